@@ -1,0 +1,9 @@
+"""Errors that users can act on. Each message is one line that names the cause and, if known, the fix."""
+
+
+class OddroadError(Exception):
+    """An input, model or output could not be used. The command exits with status 1."""
+
+
+class UsageError(OddroadError):
+    """The request itself is wrong. The command exits with status 2."""

@@ -1,0 +1,46 @@
+"""Atomic writes, content hashes and the cache folder."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yields a scratch path with the same suffix, which replaces `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex[:12]}.part{path.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def short_digest(*parts: object) -> str:
+    """A 16-digit key for the text of `parts`."""
+    return hashlib.sha256("\0".join(map(str, parts)).encode(errors="surrogateescape")).hexdigest()[:16]
+
+
+def cache_folder(name: str) -> Path:
+    """A folder for files that can be rebuilt, under `ODDROAD_CACHE` or the platform's user cache."""
+    folder = Path(os.environ.get("ODDROAD_CACHE") or platformdirs.user_cache_dir("oddroad")) / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

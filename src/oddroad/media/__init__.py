@@ -1,0 +1,1 @@
+"""Frames in: images, video and bags. No torch."""

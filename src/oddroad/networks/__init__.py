@@ -1,0 +1,1 @@
+"""Pure modules, with no I/O."""

@@ -1,0 +1,1 @@
+"""Overlays, score files, COCO and the report."""

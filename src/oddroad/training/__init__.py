@@ -1,0 +1,1 @@
+"""One loop for every method, with its recipes and synthetic pictures."""
