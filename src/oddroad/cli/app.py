@@ -4,7 +4,9 @@ import sys
 
 import typer
 
+from oddroad.cli.compare import compare
 from oddroad.cli.console import err
+from oddroad.cli.evaluate import evaluate
 from oddroad.errors import OddroadError, UsageError
 
 app = typer.Typer(
@@ -13,6 +15,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(evaluate)
+app.command()(compare)
 
 
 def main() -> None:

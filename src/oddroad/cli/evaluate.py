@@ -1,0 +1,216 @@
+"""`oddroad evaluate`."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from oddroad.cli import options
+from oddroad.cli.console import err, out
+from oddroad.errors import UsageError
+from oddroad.evaluation.settings import Coding, Protocol, Track
+
+if TYPE_CHECKING:
+    from oddroad.datasets.benchmarks.benchmark import Benchmark
+    from oddroad.detector import DetectorOptions
+    from oddroad.evaluation.report import Failure, Report
+
+_PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+_FAILURES_NAMED = 20
+
+ProtocolOption = Annotated[
+    Protocol, Option(help="exact ranks every pixel; smiyc bins scores as the SegmentMeIfYouCan toolkit does.")
+]
+TrackOption = Annotated[
+    Track | None, Option(help="Sets the smallest components that count. By default, the data set's own.")
+]
+SplitOption = Annotated[
+    str | None, Option(help="Such as validation, test or test-no-known.", rich_help_panel="Data")
+]
+LabelsOption = Annotated[
+    Coding | None,
+    Option(help="What the masks' values mean, where that is ambiguous.", rich_help_panel="Data"),
+]
+ImagesOption = Annotated[
+    Path | None,
+    Option(help="For Fishyscapes: the root of LostAndFound or Cityscapes.", rich_help_panel="Data"),
+]
+CacheOption = Annotated[bool, Option(help="Keep a model's results, and reuse those of earlier runs.")]
+JsonOption = Annotated[bool, Option("--json", help="Print JSON, with rates as fractions.")]
+
+
+def evaluate(
+    dataset: Annotated[Path, Argument(help="A benchmark's folder, or one with images/ and labels_masks/.")],
+    model: options.Model = "default",
+    scores: Annotated[
+        Path | None, Option(help="Measure saved score maps (HDF5, NPY or PNG) in place of a model.")
+    ] = None,
+    protocol: ProtocolOption = Protocol.EXACT,
+    track: TrackOption = None,
+    as_json: JsonOption = False,
+    curves: Annotated[Path | None, Option(help="Draw the curves in this PNG, SVG or PDF file.")] = None,
+    submission: Annotated[
+        Path | None, Option(help="Write SegmentMeIfYouCan score files for every frame under this folder.")
+    ] = None,
+    resize_scores: Annotated[
+        bool, Option("--resize-scores", help="Resize saved score maps to their labels' size.")
+    ] = False,
+    cache: CacheOption = True,
+    split: SplitOption = None,
+    labels: LabelsOption = None,
+    images: ImagesOption = None,
+    device: options.Device = "auto",
+    runtime: options.Runtime = "auto",
+    threshold: options.Threshold = None,
+    false_alarms: options.FalseAlarms = None,
+    inpaint_filter: options.InpaintFilter = False,
+    inpainter: options.Inpainter = None,
+    ignore_mask: options.IgnoreMask = None,
+) -> None:
+    """Measure a model, or saved score maps, on a labelled data set."""
+    from oddroad.datasets.benchmarks.layouts import open_benchmark
+    from oddroad.datasets.benchmarks.mods import is_mods
+    from oddroad.detector import DetectorOptions
+    from oddroad.evaluation.measure import measure
+    from oddroad.evaluation.sources import FileSource
+
+    wanted = DetectorOptions(
+        model=model,
+        device=device,
+        runtime=runtime,
+        threshold=threshold,
+        false_alarms=false_alarms,
+        inpaint_filter=inpaint_filter,
+        inpainter=inpainter,
+        ignore_mask=ignore_mask,
+    )
+    if threshold is not None and not math.isfinite(threshold):
+        raise UsageError("--threshold must be a finite number")
+    if scores and (wanted != DetectorOptions(threshold=threshold) or submission):
+        raise UsageError("--scores runs no model, so it cannot go with --model, its options or --submission")
+    if resize_scores and not scores:
+        raise UsageError("--resize-scores needs --scores")
+    if curves and curves.suffix.lower() not in _PICTURE_SUFFIXES:
+        raise UsageError(f"--curves takes a file name that ends in {', '.join(_PICTURE_SUFFIXES)}")
+
+    if is_mods(dataset):
+        if any([protocol is Protocol.SMIYC, track, curves, submission, resize_scores, split, labels, images]):
+            raise UsageError(
+                "MODS has its own protocol: it takes only a model's options, --scores and --json"
+            )
+        _evaluate_mods(dataset, wanted, scores, as_json)
+        return
+
+    benchmark = open_benchmark(dataset, split=split, coding=labels, images=images)
+    saved = FileSource(scores, threshold=threshold, resize=resize_scores) if scores else None
+    if curves:
+        refuse_overwriting([curves], [*benchmark.files, *(saved.scores.files if saved else []), ignore_mask])
+    note_unlabelled(benchmark)
+    report: Report | None
+    unwritten: list[Failure]
+    if saved:
+        report, unwritten = measure(benchmark, saved, protocol, track), []
+    else:
+        report, unwritten = _run_model(benchmark, wanted, protocol, track, submission, cache)
+    if report:
+        _show(report, as_json, curves)
+    _finish(benchmark.name, list(dict.fromkeys([*(report.failures if report else []), *unwritten])))
+
+
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
+    taken = {path.resolve() for path in inputs if path}
+    for path in outputs:
+        if path.resolve() in taken:
+            raise UsageError(f"{path} is one of the inputs; write somewhere else")
+
+
+def note_unlabelled(benchmark: "Benchmark") -> None:
+    if benchmark.unlabelled and benchmark.samples:
+        count = f"{benchmark.unlabelled} of {len(benchmark.frames)}"
+        err.print(f"oddroad: {benchmark.name}: {count} images have no labels and are left out")
+
+
+def name_failures(subject: str, failures: Sequence["Failure"]) -> None:
+    from oddroad.outputs.tables import printable
+
+    for failure in failures[:_FAILURES_NAMED]:
+        err.print(printable(f"oddroad: {failure}"))
+    if failures:
+        count = "1 frame failed and is" if len(failures) == 1 else f"{len(failures)} frames failed and are"
+        rest = "; --json lists them all" if len(failures) > _FAILURES_NAMED else ""
+        err.print(printable(f"oddroad: {subject}: {count} left out{rest}"))
+
+
+def _run_model(
+    benchmark: "Benchmark",
+    wanted: "DetectorOptions",
+    protocol: Protocol,
+    track: Track | None,
+    submission: Path | None,
+    keep_results: bool,
+) -> tuple["Report | None", list["Failure"]]:
+    """The report, unless this is a submission with no labels; and the frames that the submission lacks."""
+    from oddroad.evaluation.measure import measure, require_images, require_labels
+    from oddroad.evaluation.sources import ModelSource, model_title, result_cache
+    from oddroad.evaluation.submission import method_folder, write_submission
+
+    require_images(benchmark)
+    if not submission:
+        require_labels(benchmark)
+    detector = wanted.load()
+    title = model_title(detector.name, inpaint_filter=wanted.inpaint_filter)
+    unwritten = []
+    with result_cache(keep=keep_results) as cache:
+        source = ModelSource(detector, cache, title)
+        if submission:
+            folder = method_folder(submission, title)
+            unwritten = write_submission(benchmark, source, folder, track or benchmark.track)
+            err.print(f"Score files are in {folder}")
+        if not benchmark.samples:
+            err.print(f"Split {benchmark.split} has no labels, so nothing is measured")
+            return None, unwritten
+        return measure(benchmark, source, protocol, track), unwritten
+
+
+def _show(report: "Report", as_json: bool, curves: Path | None) -> None:
+    from oddroad.outputs.tables import report_tables
+
+    if as_json:
+        print(json.dumps(report.as_json(), indent=2))
+    else:
+        out.print(report_tables(report))
+    if curves:
+        from oddroad.outputs.curves import write_curves
+
+        write_curves(curves, report)
+
+
+def _evaluate_mods(root: Path, wanted: "DetectorOptions", masks: Path | None, as_json: bool) -> None:
+    from oddroad.datasets.benchmarks.mods import read_mods
+    from oddroad.evaluation.measure_mods import measure_detector, measure_masks
+    from oddroad.evaluation.sources import model_title
+    from oddroad.outputs.tables import mods_tables
+
+    samples = read_mods(root)
+    if masks and wanted.threshold is not None:
+        raise UsageError("MODS predictions are masks, which take no --threshold")
+    if masks:
+        report = measure_masks(root, samples, masks)
+    else:
+        detector = wanted.load()
+        title = model_title(detector.name, inpaint_filter=wanted.inpaint_filter)
+        report = measure_detector(root, samples, detector, title)
+    if as_json:
+        print(json.dumps(report.as_json(), indent=2))
+    else:
+        out.print(mods_tables(report))
+    _finish(report.dataset, report.failures)
+
+
+def _finish(subject: str, failures: Sequence["Failure"]) -> None:
+    name_failures(subject, failures)
+    if failures:
+        raise Exit(1)

@@ -1,0 +1,140 @@
+"""What a benchmark reader is asked, and what it returns."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddroad.datasets.benchmarks.codings import read_labels
+from oddroad.datasets.sample import Sample
+from oddroad.errors import OddroadError, UsageError
+from oddroad.evaluation.settings import Coding, Track
+from oddroad.files import file_digest, short_digest
+from oddroad.media.images import IMAGE_SUFFIXES, read_image
+
+
+@dataclass(frozen=True)
+class Request:
+    root: Path
+    split: str | None = None
+    coding: Coding | None = None
+    images: Path | None = None
+    """The source set of a benchmark that ships labels alone."""
+
+    def chosen_split(self, *splits: str) -> str:
+        """The split asked for, or else the first."""
+        if self.split is not None and self.split not in splits:
+            raise UsageError(f"{self.root} has no split {self.split!r}; --split takes {', '.join(splits)}")
+        return self.split or splits[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchmarkSample(Sample):
+    """Its labels are 0 normal, 1 anomaly and 255 ignore."""
+
+    image_files: tuple[Path, ...]
+    """What the image is made from; empty if it is missing."""
+    label_file: Path | None
+    component_labels: Callable[[], NDArray[np.uint8]] | None = None
+    """Where components and objects are counted on other labels than pixels are."""
+    submission_folder: str | None = None
+    alias: str | None = None
+    """Another name that its score file may have."""
+
+    @cached_property
+    def image_digest(self) -> str:
+        return short_digest(*map(content_digest, self.image_files))
+
+    @cached_property
+    def digest(self) -> str:
+        return short_digest(self.name, self.image_digest, self.label_file and content_digest(self.label_file))
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    root: Path
+    layout: str
+    split: str
+    coding: str
+    track: Track
+    frames: list[BenchmarkSample]
+    """The split's frames, labelled or not."""
+    others: list[BenchmarkSample] = field(default_factory=list)
+    """Frames outside the split that a submission must still hold."""
+    title: str | None = None
+
+    @property
+    def name(self) -> str:
+        root = self.root.resolve()
+        only_a_split = root.name in ("train", "val", "validation", "test")
+        return self.title or (f"{root.parent.name}/{root.name}" if only_a_split else root.name)
+
+    @property
+    def samples(self) -> list[BenchmarkSample]:
+        return [frame for frame in self.frames if frame.label_file]
+
+    @property
+    def unlabelled(self) -> int:
+        return len(self.frames) - len(self.samples)
+
+    @property
+    def files(self) -> list[Path]:
+        frames = self.frames + self.others
+        return [path for frame in frames for path in (*frame.image_files, frame.label_file) if path]
+
+
+def file_sample(
+    name: str, image: Path | None, labels: Path | None, coding: Coding, submission_folder: str | None = None
+) -> BenchmarkSample:
+    return BenchmarkSample(
+        name,
+        partial(read_image, image) if image else partial(_missing, "image"),
+        partial(read_labels, labels, coding) if labels else partial(_missing, "label file"),
+        image_files=(image,) if image else (),
+        label_file=labels,
+        submission_folder=submission_folder,
+    )
+
+
+def paired_samples(
+    images: dict[str, Path], labels: dict[str, Path], coding: Coding, submission_folder: str | None = None
+) -> list[BenchmarkSample]:
+    """A sample for every name on either side, so that what lacks its partner can be reported."""
+    names = sorted(images.keys() | labels.keys(), key=natural_order)
+    return [
+        file_sample(name, images.get(name), labels.get(name), coding, submission_folder) for name in names
+    ]
+
+
+def by_name(paths: Iterable[Path], endings: Sequence[str] = ("",)) -> dict[str, Path]:
+    """The image files among `paths` whose stem has one of the endings, by the stem without it."""
+    found: dict[str, Path] = {}
+    for path in sorted(paths):
+        ending = next((ending for ending in endings if path.stem.endswith(ending)), None)
+        if ending is None or path.name.startswith(".") or path.suffix.lower() not in IMAGE_SUFFIXES:
+            continue
+        name = path.stem.removesuffix(ending)
+        if name in found:
+            raise OddroadError(f"{found[name]} and {path} are both frame {name}; rename or remove one")
+        found[name] = path
+    return found
+
+
+def content_digest(path: Path) -> str:
+    """A file that cannot be read has a digest too, so that the fault is reported where the file is needed."""
+    try:
+        return file_digest(path)
+    except OSError:
+        return f"unreadable {path}"
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", name))], name
+
+
+def _missing(what: str) -> NDArray[np.uint8]:
+    raise OddroadError(f"it has no {what}")

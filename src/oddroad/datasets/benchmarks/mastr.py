@@ -1,0 +1,53 @@
+"""MaSTr1325 (Bovcon et al., 2019) as a benchmark: obstacle against water, with the sky ignored."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, by_name, paired_samples
+from oddroad.datasets.benchmarks.codings import read_values, recoded, value_table
+from oddroad.errors import UsageError
+from oddroad.evaluation.components import label_components
+from oddroad.evaluation.frames import IGNORE
+from oddroad.evaluation.settings import Coding, Track
+
+_OBSTACLE, _WATER, _SKY, _UNSURE = 0, 1, 2, 4
+_TABLE = value_table(normal=[_WATER], anomaly=[_OBSTACLE], ignore=[_SKY, _UNSURE])
+_FOLDERS = (("MaSTr1325_images_512x384", "MaSTr1325_masks_512x384"), ("images", "masks"))
+
+
+def read_mastr(request: Request) -> Benchmark | None:
+    for image_folder, mask_folder in _FOLDERS:
+        labels = by_name(request.root.glob(f"{mask_folder}/*m.png"), ["m"])
+        if not labels:
+            continue
+        if request.coding:
+            raise UsageError("--labels does not apply to MaSTr1325, whose masks have one meaning")
+        images = by_name(request.root.glob(f"{image_folder}/*"))
+        frames = [
+            replace(frame, labels=partial(_labels, path), component_labels=partial(_afloat_labels, path))
+            if (path := frame.label_file)
+            else frame
+            for frame in paired_samples(images, labels, Coding.STANDARD)
+        ]
+        return Benchmark(
+            request.root, "MaSTr1325", request.chosen_split("all"), "mastr", Track.OBSTACLE, frames
+        )
+    return None
+
+
+def _labels(path: Path) -> NDArray[np.uint8]:
+    return recoded(read_values(path), _TABLE, path)
+
+
+def _afloat_labels(path: Path) -> NDArray[np.uint8]:
+    """Keeps the obstacles that water surrounds: whatever joins the sky or the frame's edge is ignored."""
+    values = read_values(path)
+    ids, _ = label_components(values != _WATER)
+    attached = np.unique(np.concatenate([ids[values == _SKY], ids[0], ids[-1], ids[:, 0], ids[:, -1]]))
+    labels = recoded(values, _TABLE, path)
+    labels[np.isin(ids, attached[attached > 0])] = IGNORE
+    return labels

@@ -1,0 +1,52 @@
+"""The two tracks of SegmentMeIfYouCan: RoadAnomaly21 and RoadObstacle21."""
+
+import re
+
+from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, by_name, paired_samples
+from oddroad.evaluation.settings import Coding, Track
+
+SUBMISSION_FOLDERS = {Track.ANOMALY: "AnomalyTrack-all", Track.OBSTACLE: "ObstacleTrack-all"}
+
+_SIGNS = {
+    Track.ANOMALY: ("AnomalyTrack", re.compile(r"validation\d{4}")),
+    Track.OBSTACLE: ("ObstacleTrack", re.compile(r"validation_\d+")),
+}
+_OBSTACLE_TEST_SCENES = frozenset(
+    {
+        "curvy-street",
+        "one-way-street",
+        "gravel",
+        "greyasphalt",
+        "motorway",
+        "paving",
+        "darkasphalt",
+        "darkasphalt2",
+    }
+)
+_LEFT_OUT_OF_VALIDATION = tuple(f"validation_{number}" for number in (19, *range(21, 30)))
+
+
+def read_smiyc(request: Request) -> Benchmark | None:
+    root = request.root
+    labels = by_name(root.glob("labels_masks/*"), ["_labels_semantic"])
+    for track, (title, validation_id) in _SIGNS.items():
+        official_name = root.resolve().name == f"dataset_{title}" and (
+            labels or not any(root.glob("labels_masks/*"))
+        )
+        if not official_name and not any(map(validation_id.fullmatch, labels)):
+            continue
+        split = request.chosen_split("validation", "test", "all")
+        coding = request.coding or Coding.STANDARD
+        frames = paired_samples(by_name(root.glob("images/*")), labels, coding, SUBMISSION_FOLDERS[track])
+        inside = [frame for frame in frames if _in_split(frame.name, split, track)]
+        others = [frame for frame in frames if not _in_split(frame.name, split, track)]
+        return Benchmark(root, f"SegmentMeIfYouCan {title}", split, coding, track, inside, others)
+    return None
+
+
+def _in_split(name: str, split: str, track: Track) -> bool:
+    if split == "validation":
+        return name.startswith("validation") and not name.startswith(_LEFT_OUT_OF_VALIDATION)
+    if split == "test" and track is Track.OBSTACLE:
+        return name.partition("_")[0] in _OBSTACLE_TEST_SCENES
+    return split == "all" or not name.startswith("validation")

@@ -1,0 +1,123 @@
+"""Measures one source of scores on one benchmark."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
+from oddroad.errors import OddroadError, UsageError
+from oddroad.evaluation.components import ComponentTally, flagged_at
+from oddroad.evaluation.frames import checked_score
+from oddroad.evaluation.objects import ObjectTally
+from oddroad.evaluation.pixels import PixelTally, pixel_tally
+from oddroad.evaluation.report import AtThreshold, Failure, Report
+from oddroad.evaluation.settings import Protocol, Track
+from oddroad.evaluation.sources import Source
+from oddroad.files import short_digest
+from oddroad.progress import progress_bar
+
+Item = TypeVar("Item")
+
+
+def measure(
+    benchmark: Benchmark, source: Source, protocol: Protocol = Protocol.EXACT, track: Track | None = None
+) -> Report:
+    """Reads the frames twice, because components are counted at a threshold that all the pixels decide.
+
+    A frame that cannot be used is left out, and listed in `Report.failures`.
+    """
+    require_labels(benchmark)
+    track = track or benchmark.track
+    with pixel_tally(protocol) as tally:
+        samples, failures, times = _rank_pixels(benchmark, source, protocol, tally)
+        require_survivors(len(samples), failures)
+        pixels = tally.metrics()
+
+    at_oracle, at_own, objects = (
+        ComponentTally(track, protocol),
+        ComponentTally(track, protocol),
+        ObjectTally(track),
+    )
+    has_objects = False
+    for sample in tracked(samples, f"{benchmark.name}: components"):
+        labels = (sample.component_labels or sample.labels)()
+        prediction = source.predict(sample, labels)
+        score = checked_score(prediction.score, labels, protocol)
+        at_oracle.add(flagged_at(score, pixels.threshold, protocol), labels)
+        if source.threshold is not None:
+            at_own.add(score > np.float64(source.threshold), labels)
+        if prediction.objects is not None:
+            objects.add(prediction.objects, labels)
+            has_objects = True
+
+    shipped = None
+    if source.threshold is not None:
+        shipped = AtThreshold(source.threshold, at_own.metrics(), objects.metrics() if has_objects else None)
+    return Report(
+        provenance=source.provenance(samples),
+        dataset=benchmark.name,
+        layout=benchmark.layout,
+        split=benchmark.split,
+        coding=benchmark.coding,
+        data_fingerprint=short_digest(benchmark.coding, *(sample.digest for sample in samples)),
+        protocol=protocol,
+        track=track,
+        frames=len(samples),
+        unlabelled=benchmark.unlabelled,
+        failures=failures,
+        seconds_per_frame=statistics.median(times) if times else None,
+        pixels=pixels,
+        components=at_oracle.metrics(),
+        shipped=shipped,
+    )
+
+
+def require_labels(benchmark: Benchmark) -> None:
+    if not benchmark.samples:
+        raise OddroadError(
+            f"{benchmark.root} has no labels in split {benchmark.split} ({len(benchmark.frames)} images)"
+        )
+
+
+def require_images(benchmark: Benchmark) -> None:
+    """For a check before a model is loaded."""
+    if benchmark.frames and not any(frame.image_files for frame in benchmark.frames + benchmark.others):
+        fix = (
+            "name its source set with --images" if benchmark.layout.startswith("Fishyscapes") else "add them"
+        )
+        raise UsageError(
+            f"{benchmark.root} has {len(benchmark.samples)} label files and no images; {fix}, or use --scores"
+        )
+
+
+def require_survivors(count: int, failures: Sequence[Failure]) -> None:
+    if not count:
+        raise OddroadError(
+            f"none of the {len(failures)} frames could be measured; the first is {failures[0]}"
+        )
+
+
+def tracked(items: Sequence[Item], description: str) -> Iterator[Item]:
+    with progress_bar() as bar:
+        yield from bar.track(items, description=description)
+
+
+def _rank_pixels(
+    benchmark: Benchmark, source: Source, protocol: Protocol, tally: PixelTally
+) -> tuple[list[BenchmarkSample], list[Failure], list[float]]:
+    samples, failures, times = [], [], []
+    for sample in tracked(benchmark.samples, f"{benchmark.name}: pixels"):
+        try:
+            labels = sample.labels()
+            prediction = source.predict(sample, labels)
+            score = checked_score(prediction.score, labels, protocol)
+        except OddroadError as error:
+            failures.append(Failure(sample.name, str(error)))
+            continue
+        tally.add(score, labels)
+        samples.append(sample)
+        if prediction.seconds is not None:
+            times.append(prediction.seconds)
+    return samples, failures, times

@@ -1,0 +1,90 @@
+"""The figures of one model on one data set, with what is needed to reproduce them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from oddroad.evaluation.components import ComponentMetrics
+from oddroad.evaluation.objects import ObjectMetrics
+from oddroad.evaluation.pixels import PixelMetrics
+from oddroad.evaluation.settings import Protocol, Track
+from oddroad.evaluation.sources import Provenance
+
+
+@dataclass(frozen=True)
+class Failure:
+    frame: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"frame {self.frame}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class AtThreshold:
+    """The figures at the method's own threshold."""
+
+    threshold: float
+    components: ComponentMetrics
+    objects: ObjectMetrics | None
+
+
+@dataclass(frozen=True)
+class Report:
+    provenance: Provenance
+    dataset: str
+    layout: str
+    split: str
+    coding: str
+    data_fingerprint: str
+    protocol: Protocol
+    track: Track
+    frames: int
+    unlabelled: int
+    failures: Sequence[Failure]
+    seconds_per_frame: float | None
+    pixels: PixelMetrics
+    components: ComponentMetrics
+    """At the oracle threshold, `pixels.threshold`."""
+    shipped: AtThreshold | None
+
+    def as_json(self) -> dict[str, Any]:
+        pixels = {name: value for name, value in vars(self.pixels).items() if name != "curve"}
+        shipped = None
+        if self.shipped:
+            objects = asdict(self.shipped.objects) if self.shipped.objects else None
+            shipped = {
+                "threshold": self.shipped.threshold,
+                **asdict(self.shipped.components),
+                "objects": objects,
+            }
+        return without_nan(
+            {
+                **pixels,
+                **asdict(self.components),
+                "intervals": self.pixels.intervals | self.components.intervals,
+                "shipped": shipped,
+                **asdict(self.provenance),
+                "dataset": self.dataset,
+                "layout": self.layout,
+                "split": self.split,
+                "labels": self.coding,
+                "data_fingerprint": self.data_fingerprint,
+                "protocol": self.protocol,
+                "track": self.track,
+                "frames": self.frames,
+                "unlabelled": self.unlabelled,
+                "failed": [asdict(failure) for failure in self.failures],
+                "seconds_per_frame": self.seconds_per_frame,
+            }
+        )
+
+
+def without_nan(value: Any) -> Any:
+    """JSON has no NaN, so an undefined figure is null."""
+    if isinstance(value, dict):
+        return {key: without_nan(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [without_nan(item) for item in value]
+    return None if isinstance(value, float) and math.isnan(value) else value

@@ -1,0 +1,32 @@
+"""The choices that change a measurement. Light enough for `--help` to import."""
+
+from enum import StrEnum
+
+
+class Protocol(StrEnum):
+    EXACT = "exact"
+    SMIYC = "smiyc"
+
+
+class Track(StrEnum):
+    """The SegmentMeIfYouCan track, which sets the smallest components that count."""
+
+    OBSTACLE = "obstacle"
+    ANOMALY = "anomaly"
+
+    @property
+    def smallest_predicted(self) -> int:
+        return 50 if self is Track.OBSTACLE else 500
+
+    @property
+    def smallest_true(self) -> int:
+        return 10 if self is Track.OBSTACLE else 100
+
+
+class Coding(StrEnum):
+    """What the values in a mask file mean."""
+
+    STANDARD = "standard"
+    EPFL = "epfl"
+    NONZERO = "nonzero"
+    LOST_AND_FOUND = "lost-and-found"
