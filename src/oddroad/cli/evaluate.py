@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from oddroad.cli import options
 from oddroad.cli.console import err, out
@@ -43,6 +43,7 @@ JsonOption = Annotated[bool, Option("--json", help="Print JSON, with rates as fr
 
 
 def evaluate(
+    context: Context,
     dataset: Annotated[Path, Argument(help="A benchmark's folder, or one with images/ and labels_masks/.")],
     model: options.Model = "default",
     scores: Annotated[
@@ -89,7 +90,9 @@ def evaluate(
     )
     if threshold is not None and not math.isfinite(threshold):
         raise UsageError("--threshold must be a finite number")
-    if scores and (wanted != DetectorOptions(threshold=threshold) or submission):
+    model_source = context.get_parameter_source("model")
+    names_model = model_source is not None and model_source.name != "DEFAULT"
+    if scores and (names_model or wanted != DetectorOptions(threshold=threshold) or submission):
         raise UsageError("--scores runs no model, so it cannot go with --model, its options or --submission")
     if resize_scores and not scores:
         raise UsageError("--resize-scores needs --scores")

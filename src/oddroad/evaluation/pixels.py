@@ -16,7 +16,7 @@ from oddroad.evaluation.frames import ANOMALY, NORMAL, checked_frames
 from oddroad.evaluation.pools import BinnedPool, ExactPool, Pool
 from oddroad.evaluation.settings import Protocol
 
-_SCORE_BYTES_IN_MEMORY = 256 << 20
+_SCORE_BYTES_IN_MEMORY = 384 << 20
 _GRID_QUANTILES = 512
 _QUANTILES_PER_FRAME = 128
 

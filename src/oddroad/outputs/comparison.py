@@ -25,7 +25,7 @@ def comparison_tables(reports: Sequence[Report]) -> Group:
         table = text_table("Model", "AP", "FPR95", "Mean F1", "s/frame", "Weights")
         for report in group:
             model = Text(printable(report.provenance.model + _shortfall(report, group)))
-            table.add_row(model, *_headline(report), _seconds(report), _weights(report)[:8])
+            table.add_row(model, *_headline(report, "\n"), _seconds(report), _weights(report)[:8])
         parts += [Text(printable(dataset), "bold"), Text(_conditions(group)), table, ""]
     return Group(*parts, _LEGEND)
 
@@ -82,14 +82,14 @@ def _shortfall(report: Report, group: Sequence[Report]) -> str:
     return "" if same else f" (only {report.frames} frames)"
 
 
-def _with_interval(metrics: Metrics, name: str) -> str:
+def _with_interval(metrics: Metrics, name: str, separator: str) -> str:
     value, interval = figure(metrics, name)
-    return f"{value} ({interval})" if interval else value
+    return f"{value}{separator}({interval})" if interval else value
 
 
-def _headline(report: Report) -> list[str]:
-    pixels = [_with_interval(report.pixels, name) for name in ("ap", "fpr95")]
-    return [*pixels, _with_interval(report.components, "mean_f1")]
+def _headline(report: Report, separator: str = " ") -> list[str]:
+    pixels = [_with_interval(report.pixels, name, separator) for name in ("ap", "fpr95")]
+    return [*pixels, _with_interval(report.components, "mean_f1", separator)]
 
 
 def _seconds(report: Report) -> str:

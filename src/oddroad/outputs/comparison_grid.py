@@ -16,7 +16,7 @@ from oddroad.outputs.tables import printable
 
 _TILE_SIDE = 320
 _THRESHOLD_SHADE = 0.6
-_LEGEND = "Green: labelled anomalies. White: the outline at the best-F1 threshold. Dimmed: ignored."
+_LEGEND = "Green: labelled anomalies. Cyan: the outline at the best-F1 threshold. Dimmed: ignored."
 
 Tile = NDArray[np.uint8]
 
@@ -32,7 +32,7 @@ def score_tile(score: NDArray[np.floating], labels: NDArray[np.uint8], threshold
     span = threshold - low if threshold > low else 1.0
     shade = (_THRESHOLD_SHADE * (1 + (small - threshold) / span)).clip(0, 1)
     heat = colormaps["inferno"](shade, bytes=True)[..., :3].copy()
-    return _finished(heat, labels, (score >= threshold) & (labels != IGNORE), (255, 255, 255))
+    return _finished(heat, labels, (score >= threshold) & (labels != IGNORE), (0, 255, 255))
 
 
 @names_as_text
