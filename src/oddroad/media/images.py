@@ -39,6 +39,15 @@ def decode_image(file: Path | IO[bytes], name: str) -> NDArray[np.uint8]:
         return _from_pil(image)
 
 
+def is_image(path: Path) -> bool:
+    """Whether the file begins like an image that `read_image` accepts."""
+    try:
+        with _opened(path, path.name):
+            return True
+    except OddroadError:
+        return False
+
+
 def read_mask(path: str | os.PathLike[str]) -> NDArray[Any]:
     """Raw label values, upright: H×W (uint8, uint16 or int32; a palette's indices), or H×W×3 for colour."""
     with _opened(Path(path), os.fspath(path)) as image:

@@ -1,0 +1,142 @@
+"""MCAP files. A record is an opcode, a length and its content."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from io import BytesIO
+from pathlib import Path
+from typing import BinaryIO
+
+from mcap import records
+from mcap.data_stream import ReadDataStream
+from mcap.exceptions import McapError
+from mcap.opcode import Opcode
+from mcap.reader import SeekingReader
+
+from oddroad.errors import OddroadError
+from oddroad.media.bags.storage import (
+    CUT_OFF,
+    Block,
+    Channel,
+    Message,
+    Storage,
+    decompress,
+    join_blocks,
+    read_up_to,
+)
+from oddroad.media.recording import Damage
+
+_MAGIC = b"\x89MCAP0\r\n"
+_MALFORMED = (KeyError, ValueError, OverflowError, struct.error, McapError)
+
+
+class McapStorage(Storage):
+    def messages(self, block: Block, channel_ids: frozenset[int]) -> Iterator[Message | Damage]:
+        with self.path.open("rb") as file:
+            for _, item in _contents(file, block.begin, block.end):
+                if isinstance(item, Damage):
+                    yield Damage(self.damage or item.note)
+                elif isinstance(item, Message) and item.channel_id in channel_ids:
+                    yield item
+
+
+def open_mcap(path: Path) -> Storage:
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        if file.read(len(_MAGIC)) != _MAGIC:
+            raise OddroadError("not an MCAP file")
+        file.seek(size - len(_MAGIC))
+        if size == len(_MAGIC) or file.read() != _MAGIC:
+            return _from_walk(path, file, size, CUT_OFF)
+        try:
+            return _from_index(path, file, size) or _from_walk(path, file, size, None)
+        except (*_MALFORMED, OSError):  # a corrupt offset makes the library seek outside the file
+            return _from_walk(path, file, size, "its index is corrupt")
+
+
+def _from_index(path: Path, file: BinaryIO, size: int) -> Storage | None:
+    """None if the writer left out the index or a part of it, which the format allows."""
+    file.seek(0)
+    summary = SeekingReader(file, record_size_limit=size).get_summary()
+    if summary is None or not (summary.chunk_indexes and summary.channels and summary.schemas):
+        return None
+    channels = {key: _channel(value, summary.schemas) for key, value in summary.channels.items()}
+    blocks = join_blocks(
+        Block(
+            chunk.chunk_start_offset,
+            chunk.chunk_start_offset + chunk.chunk_length,
+            chunk.message_start_time,
+            chunk.message_end_time,
+            frozenset(chunk.message_index_offsets or channels),
+        )
+        for chunk in sorted(summary.chunk_indexes, key=lambda chunk: chunk.chunk_start_offset)
+        if chunk.message_end_time or chunk.message_index_offsets  # else it holds no message
+    )
+    return McapStorage(path, channels, blocks)
+
+
+def _from_walk(path: Path, file: BinaryIO, size: int, damage: str | None) -> Storage:
+    schemas: dict[int, records.Schema] = {}
+    channels: dict[int, Channel] = {}
+
+    def one_block_a_message() -> Iterator[Block]:
+        nonlocal damage
+        for place, item in _contents(file, len(_MAGIC), size):
+            if isinstance(item, Message):
+                yield Block(*place, item.log_ns, item.log_ns, frozenset([item.channel_id]))
+            elif isinstance(item, records.Schema):
+                schemas[item.id] = item
+            elif isinstance(item, records.Channel):
+                channels[item.id] = _channel(item, schemas)
+            else:
+                damage = damage or item.note
+
+    blocks = join_blocks(one_block_a_message())
+    return McapStorage(path, channels, blocks, damage)
+
+
+def _channel(channel: records.Channel, schemas: dict[int, records.Schema]) -> Channel:
+    schema = schemas.get(channel.schema_id)
+    name, definition = (schema.name, schema.data) if schema else ("", b"")
+    return Channel(channel.topic, name, channel.message_encoding, definition)
+
+
+def _contents(
+    file: BinaryIO, begin: int, end: int, in_chunk: bool = False
+) -> Iterator[tuple[tuple[int, int], Message | records.Schema | records.Channel | Damage]]:
+    """Messages, schemas and channels, each with the byte range of the outermost record that holds it."""
+    file.seek(begin)
+    while (start := file.tell()) < end:
+        damage = Damage(f"corrupt data at byte {start}")
+        head = file.read(9)
+        if len(head) < 9 or head[0] == 0:
+            yield (start, end), damage
+            return
+        opcode, size = struct.unpack("<BQ", head)
+        if opcode == Opcode.DATA_END:
+            return
+        content = read_up_to(file, size, end)
+        place, is_whole = (start, file.tell()), len(content) == size
+        try:
+            if opcode == Opcode.CHUNK and not in_chunk:
+                inner, is_whole = _open_chunk(content)
+                for _, item in _contents(BytesIO(inner), 0, len(inner), in_chunk=True):
+                    yield place, damage if isinstance(item, Damage) else item
+            elif opcode == Opcode.MESSAGE and is_whole:
+                channel_id, _, log_ns, _ = struct.unpack_from("<HIQQ", content)
+                yield place, Message(channel_id, log_ns, content[22:])
+            elif opcode == Opcode.SCHEMA and is_whole:
+                yield place, records.Schema.read(ReadDataStream(BytesIO(content)))
+            elif opcode == Opcode.CHANNEL and is_whole:
+                yield place, records.Channel.read(ReadDataStream(BytesIO(content)))
+        except _MALFORMED:
+            is_whole = False
+        if not is_whole:
+            yield place, damage
+
+
+def _open_chunk(content: bytes) -> tuple[bytes, bool]:
+    """The chunk's records, and whether they are intact."""
+    chunk = records.Chunk.read(ReadDataStream(BytesIO(content)))
+    inner = decompress(chunk.data, chunk.compression, chunk.uncompressed_size)
+    return inner, len(inner) == chunk.uncompressed_size and chunk.uncompressed_crc in (0, zlib.crc32(inner))

@@ -1,0 +1,124 @@
+import shutil
+
+import numpy as np
+import pytest
+from media.synthetic import number_of, numbered, write_foxglove, write_ros1, write_ros2
+
+from oddroad.errors import OddroadError, UsageError
+from oddroad.media.bags.messages import CameraMessage
+from oddroad.media.bags.raw_pixels import decode_raw
+from oddroad.media.inputs import find_inputs, open_recordings
+from oddroad.media.recording import Reading
+from oddroad.outputs.overlay import encode_jpeg
+
+COLOUR = {"r": 200, "g": 120, "b": 40, "a": 255}
+RGB = (200, 120, 40)
+YUV = {"y": 132, "u": 81, "v": 169}  # the same colour, in BT.601 with studio range
+
+
+def opened(path, topics=()):
+    return open_recordings(find_inputs([path]).inputs, topics, sequence_fps=1)
+
+
+def mosaic(pattern):
+    return np.tile(np.reshape([COLOUR[letter] for letter in pattern], (2, 2)), (3, 4))
+
+
+PIXELS = {
+    **{
+        order: np.tile([COLOUR[letter] for letter in order], (6, 8))
+        for order in ("rgb", "bgr", "rgba", "bgra")
+    },
+    **{f"bayer_{pattern}": mosaic(pattern) for pattern in ("rggb", "bggr", "gbrg", "grbg")},
+    "mono": np.full((6, 8), 77),
+}
+
+
+@pytest.mark.parametrize("padding", [0, 5])
+@pytest.mark.parametrize("dtype", ["u1", "<u2", ">u2"])
+@pytest.mark.parametrize("layout", PIXELS)
+def test_raw_encodings(layout, dtype, padding):
+    values = PIXELS[layout] if dtype == "u1" else PIXELS[layout] * 257 + 3 * (PIXELS[layout] < 255)
+    rows = np.pad(values.astype(dtype).view(np.uint8), [(0, 0), (0, padding)], constant_values=9)
+    encoding = f"{layout}{8 if dtype == 'u1' else 16}"
+    image = decode_raw(rows.tobytes(), encoding, 8, 6, rows.shape[1], dtype == ">u2")
+    assert image.shape == (6, 8, 3)
+    assert (image == (77 if layout == "mono" else RGB)).all()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "order"), [("yuv422", "uyvy"), ("uyvy", "uyvy"), ("yuv422_yuy2", "yuyv"), ("yuyv", "yuyv")]
+)
+def test_yuv(encoding, order):
+    image = decode_raw(bytes(YUV[letter] for letter in order) * 24, encoding, 8, 6, 16)
+    assert np.abs(image - np.array(RGB)).max() <= 2
+
+
+@pytest.mark.parametrize(
+    ("encoding", "size", "message"),
+    [("nv24", 144, "'nv24' is not supported"), ("rgb8", 100, "no 8×6 rgb8 image")],
+)
+def test_bad_raw_images(encoding, size, message):
+    with pytest.raises(OddroadError, match=message):
+        decode_raw(bytes(size), encoding, 8, 6, 24)
+
+
+def test_a_compressed_bayer_mosaic_is_developed():
+    jpeg = encode_jpeg(mosaic("grbg").astype(np.uint8), 100)
+    image = CameraMessage(0, jpeg, "bayer_grbg8; jpeg compressed ", None).pixels()
+    assert np.abs(image - np.array(RGB)).max() <= 3
+
+
+def test_all_cameras_are_read_or_those_named(tmp_path):
+    topics = {"/front": numbered(3), "/rear": numbered(5), "/depth": numbered(3), "/silent": []}
+    bag = write_ros1(tmp_path / "a.bag", topics, "raw")
+    assert {item.topic: len(list(Reading(item))) for item in opened(bag).recordings} == {
+        "/front": 3,
+        "/rear": 5,
+    }
+    assert [item.topic for item in opened(bag, ["rear"]).recordings] == ["/rear"]
+    with pytest.raises(UsageError, match="no camera topic /side; there are: /front, /rear"):
+        opened(bag, ["/side"])
+
+
+def test_a_bag_without_a_camera_is_named(tmp_path):
+    [problem] = opened(write_ros1(tmp_path / "a.bag", {})).failures.values()
+    assert "a.bag: no camera topic" in problem
+
+
+def test_times_count_from_the_first_message_on_any_topic(tmp_path):
+    [late] = opened(write_ros1(tmp_path / "a.bag", {"/late": numbered(30)[20:]})).recordings
+    assert next(iter(Reading(late))).time == 2
+
+
+def test_the_files_of_a_split_bag_are_one_recording(tmp_path):
+    footage, bag = numbered(33), tmp_path / "drive"
+    bag.mkdir()
+    for part in range(11):
+        written = write_ros2(tmp_path / f"drive_{part}", {"/camera": footage[3 * part : 3 * part + 3]})
+        shutil.copytree(written, bag, dirs_exist_ok=True)
+    [recording] = opened(bag).recordings
+    assert [number_of(frame.image) for frame in Reading(recording)] == list(range(33))
+
+
+def test_a_bag_compressed_as_a_whole_says_what_to_do(tmp_path):
+    bag = write_ros2(tmp_path / "a", {"/camera": numbered(3)}, compression="FILE")
+    assert "zstd -d" in opened(bag).failures[str(bag)]
+
+
+@pytest.mark.parametrize("codec", ["h264", "h265"])
+def test_video_that_begins_between_key_frames(tmp_path, codec):
+    path = write_foxglove(tmp_path / "a.mcap", {"/camera": numbered(50)}, codec, skip=10)
+    reading = Reading(*opened(path).recordings)
+    assert [(round(10 * frame.time), number_of(frame.image)) for frame in reading] == [
+        (number - 10, number) for number in range(35, 50)
+    ]
+    assert reading.damage == []
+
+
+def test_a_bag_written_by_ros(data):
+    [recording] = opened(data / "recordings" / "aruco_images.bag").recordings
+    [frame] = Reading(recording, 2)
+    assert frame.image.std() > 20
+    assert frame.stamp_ns > 10**18
+    assert recording.damage is None

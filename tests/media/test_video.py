@@ -1,0 +1,59 @@
+import socket
+
+import numpy as np
+import pytest
+from media.synthetic import cut, numbered, scene, write_video
+
+from oddroad.errors import OddroadError
+from oddroad.media.recording import Reading
+from oddroad.media.video import open_video
+
+
+@pytest.mark.parametrize(
+    "times",
+    [[n * 1001 / 30000 for n in range(40)], [0, 0.04, 0.08, 0.9, 0.95, 2.5, 2.6]],
+    ids=["29.97", "variable"],
+)
+def test_times_come_from_the_timestamps(tmp_path, times):
+    video = open_video(write_video(tmp_path / "a.mp4", [(time, scene()) for time in times]))
+    assert [frame.time for frame in Reading(video)] == pytest.approx(times, abs=1e-4)
+    assert video.damage is None
+
+
+@pytest.mark.parametrize(("counterclockwise", "turns"), [(90, 1), (180, 2), (-90, -1)])
+def test_a_rotation_tag_is_applied(tmp_path, counterclockwise, turns):
+    upright = scene((8, 8, 40, 24))
+    stored = np.ascontiguousarray(np.rot90(upright, -turns))
+    [frame] = Reading(open_video(write_video(tmp_path / "a.mp4", [(0, stored)], rotation=counterclockwise)))
+    assert np.abs(frame.image.astype(int) - upright).mean() < 5
+
+
+def test_an_mp4_without_its_index_is_named(tmp_path):
+    with pytest.raises(OddroadError, match=r"a\.mp4: not a readable video.*lost its index"):
+        open_video(cut(write_video(tmp_path / "a.mp4", numbered(50)), 0.5))
+
+
+def test_a_name_that_looks_like_a_protocol_is_a_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = write_video(tmp_path / "a.mp4", numbered(3)).rename("concat:50%d é.mp4")
+    assert len(list(Reading(open_video(path)))) == 3
+
+
+@pytest.mark.parametrize("name", ["a.m3u8", "a.mp4"])
+@pytest.mark.parametrize(
+    "playlist",
+    [
+        "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{url}\n#EXT-X-ENDLIST\n",
+        "ffconcat version 1.0\nfile {url}\n",
+        "ffconcat version 1.0\nfile other.ts\n",
+    ],
+)
+def test_a_playlist_opens_neither_the_network_nor_other_files(tmp_path, name, playlist):
+    write_video(tmp_path / "other.ts", numbered(3))
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        (tmp_path / name).write_text(playlist.format(url=f"http://127.0.0.1:{server.getsockname()[1]}/a.ts"))
+        with pytest.raises(OddroadError, match="not a readable video"):
+            open_video(tmp_path / name)
+        with pytest.raises(BlockingIOError):
+            server.accept()
