@@ -1,0 +1,1 @@
+"""The jobs behind `oddroad detect` and `oddroad demo`."""

@@ -1,0 +1,18 @@
+from detect.command import run
+
+import oddroad
+from oddroad.detecting.scene import draw_scene
+from oddroad.media.images import read_image
+
+
+def test_the_demo_says_that_its_scene_is_drawn(tmp_path, capsys):
+    done = run(capsys, "demo", "-o", tmp_path)
+    assert done.status == 0
+    assert "drawn by oddroad, not photographed" in done.out
+    assert read_image(tmp_path / "demo-overlay.jpg").shape == (720, 1280, 3)
+
+
+def test_the_default_model_finds_the_ball_and_nothing_else_on_the_road():
+    scene, ball = draw_scene()
+    [found] = [found for found in oddroad.load()(scene).objects if found.on_path]
+    assert (found.mask & ball).sum() / (found.mask | ball).sum() > 0.5
