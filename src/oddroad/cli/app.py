@@ -4,9 +4,16 @@ import sys
 
 import typer
 
+from oddroad.cli.adapt import adapt
 from oddroad.cli.compare import compare
 from oddroad.cli.console import err
+from oddroad.cli.demo import demo
+from oddroad.cli.detect import detect
 from oddroad.cli.evaluate import evaluate
+from oddroad.cli.export import export
+from oddroad.cli.models import models
+from oddroad.cli.scan import ScanCommand, scan
+from oddroad.cli.train import train
 from oddroad.errors import OddroadError, UsageError
 
 app = typer.Typer(
@@ -15,8 +22,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo)
+app.command()(detect)
+app.command(cls=ScanCommand)(scan)
 app.command()(evaluate)
 app.command()(compare)
+app.command()(train)
+app.command()(adapt)
+app.command()(export)
+app.command()(models)
 
 
 def main() -> None:

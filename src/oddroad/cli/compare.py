@@ -46,6 +46,8 @@ def compare(
     inpaint_filter: options.InpaintFilter = False,
     inpainter: options.Inpainter = None,
     ignore_mask: options.IgnoreMask = None,
+    segmenter: options.Segmenter = None,
+    class_map: options.ClassMap = None,
 ) -> None:
     """Measure several models on several data sets, in one table."""
     from oddroad.detector import DetectorOptions
@@ -61,6 +63,8 @@ def compare(
         inpaint_filter=inpaint_filter,
         inpainter=inpainter,
         ignore_mask=ignore_mask,
+        segmenter=segmenter,
+        class_map=class_map,
     )
     benchmarks = _open_all(datasets, split, labels, images)
     folder = None

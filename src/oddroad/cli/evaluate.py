@@ -70,6 +70,8 @@ def evaluate(
     inpaint_filter: options.InpaintFilter = False,
     inpainter: options.Inpainter = None,
     ignore_mask: options.IgnoreMask = None,
+    segmenter: options.Segmenter = None,
+    class_map: options.ClassMap = None,
 ) -> None:
     """Measure a model, or saved score maps, on a labelled data set."""
     from oddroad.datasets.benchmarks.layouts import open_benchmark
@@ -87,6 +89,8 @@ def evaluate(
         inpaint_filter=inpaint_filter,
         inpainter=inpainter,
         ignore_mask=ignore_mask,
+        segmenter=segmenter,
+        class_map=class_map,
     )
     if threshold is not None and not math.isfinite(threshold):
         raise UsageError("--threshold must be a finite number")

@@ -17,15 +17,22 @@ Threshold = Annotated[
 ]
 FalseAlarms = Annotated[
     float | None,
-    Option(help="Set the threshold for this many false on-path objects a clean frame.", rich_help_panel=PANEL),
+    Option(
+        help="Set the threshold for this many false on-path objects a clean frame.", rich_help_panel=PANEL
+    ),
 ]
 InpaintFilter = Annotated[
     bool,
     Option("--inpaint-filter", help="Lower the score of what inpainting explains.", rich_help_panel=PANEL),
 ]
-Inpainter = Annotated[
-    Path | None, Option(help="Your own inpainter, as an ONNX file.", rich_help_panel=PANEL)
-]
+Inpainter = Annotated[Path | None, Option(help="Your own inpainter, as an ONNX file.", rich_help_panel=PANEL)]
 IgnoreMask = Annotated[
     Path | None, Option(help="An image that is white where nothing is reported.", rich_help_panel=PANEL)
+]
+Segmenter = Annotated[
+    str | None,
+    Option(help="Your own segmenter: a transformers name or folder, or an ONNX file.", rich_help_panel=PANEL),
+]
+ClassMap = Annotated[
+    Path | None, Option(help="JSON that names that segmenter's classes in our terms.", rich_help_panel=PANEL)
 ]

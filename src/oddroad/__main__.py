@@ -1,0 +1,3 @@
+from oddroad.cli.app import main
+
+main()

@@ -1,0 +1,61 @@
+"""`oddroad adapt`."""
+
+import math
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from oddroad.cli import options
+from oddroad.cli.console import err, out
+from oddroad.models.folder import find_model
+from oddroad.progress import progress_bar
+from oddroad.runtimes.choice import check_names
+
+HIGHEST_RATE = 5.0
+
+
+def adapt(
+    footage: Annotated[list[Path], Argument(help="Normal driving: videos, bags or folders of images.")],
+    output: Annotated[Path, Option("--output", "-o", help="The new model folder.")],
+    false_alarms: Annotated[float, Option(min=0, help="On-path objects a frame that you accept.")] = 0.02,
+    labelled: Annotated[
+        Path | None, Option(help="A folder of images/ and masks/ that are white on your drivable surface.")
+    ] = None,
+    topic: Annotated[list[str] | None, Option(help="The camera topic of a bag.")] = None,
+    model: options.Model = "default",
+    ignore_mask: options.IgnoreMask = None,
+    device: options.Device = "auto",
+) -> None:
+    """Fit a model to your camera, from about a minute of footage with nothing odd in it."""
+    from oddroad.media.footage import Footage
+
+    check_names(device, "auto")
+    base, source = find_model(model), Footage(footage, topic or ())
+
+    from oddroad.training.adaptation import MOST_FRAMES, Adapter, read_labelled
+
+    adapter = Adapter(base, output, ignore_mask, device)
+    if labelled:
+        adapter.learn_surface(read_labelled(labelled))
+    rate = min(MOST_FRAMES / max(source.duration, 1), HIGHEST_RATE)
+    step = math.ceil(source.count(rate) / (1.1 * MOST_FRAMES))
+    with progress_bar() as bar:
+        frames = bar.track(
+            islice(source.frames(rate), 0, None, step), source.count(rate) // step, description="watching"
+        )
+        outcome = adapter.fit(frames, false_alarms)
+    out.print(
+        f"{output}: threshold {outcome.threshold:.2f}. On-path objects a frame, in {outcome.frames} frames: "
+        f"{outcome.before:.3f} before, {outcome.after:.3f} after.",
+        soft_wrap=True,
+    )
+    if false_alarms * outcome.frames < 1:
+        err.print(
+            f"{outcome.frames} frames cannot show a rate below {1 / outcome.frames:.3f}; the true one may be higher."
+        )
+    for line in source.damage:
+        err.print(line)
+    if source.damage:
+        raise Exit(1)

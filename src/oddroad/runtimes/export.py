@@ -1,0 +1,118 @@
+"""One ONNX file for deployment, with resizing and normalisation inside."""
+
+import base64
+import logging
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import compose, numpy_helper, parser
+
+from oddroad.errors import UsageError
+from oddroad.files import atomic_path
+from oddroad.methods.base import Method
+from oddroad.models.folder import ModelFolder
+from oddroad.models.weights import load_method
+from oddroad.runtimes.base import FEWEST_TOKENS, MULTIPLE
+from oddroad.runtimes.eager import Graph
+from oddroad.runtimes.ignore_mask import read_ignore_mask
+
+OPSET = 18
+
+# `working_size` and `fit_frame`, as a graph.
+FIT = """
+fit (uint8[N, H, W, 3] image) => (uint8[N, h, w, 3] fitted, int64[2] frame_size)
+<double tokens = {{{tokens}}}, double fewest = {{{fewest}}}, double most = {{{most}}},
+ int64 multiple = {{{multiple}}}, int64[2] swap = {{1, 0}}>
+{{
+    frame_size = Shape <start = 1, end = 3> (image)
+    sides = Cast <to = 11> (frame_size)
+    other_sides = Gather (sides, swap)
+    ratios = Div (sides, other_sides)
+    areas = Mul (tokens, ratios)
+    exact = Sqrt (areas)
+    whole = Round (exact)
+    bounded = Clip (whole, fewest, most)
+    counts = Cast <to = 7> (bounded)
+    size = Mul (counts, multiple)
+    planes = Transpose <perm = [0, 3, 1, 2]> (image)
+    floats = Cast <to = 1> (planes)
+    scaled = Resize <mode = "linear", antialias = 1, exclude_outside = 1, axes = [2, 3]> (floats, , , size)
+    rounded = Round (scaled)
+    bytes = Cast <to = 2> (rounded)
+    fitted = Transpose <perm = [0, 2, 3, 1]> (bytes)
+}}
+"""
+ENLARGE = """
+enlarge (float[N, a, b] small, int64[2] full_size) => (float[N, H, W] score)
+{
+    score = Resize <mode = "linear", axes = [1, 2]> (small, , , full_size)
+}
+"""
+ENLARGE_AND_IGNORE = """
+enlarge (float[N, a, b] small, int64[2] full_size) => (float[N, H, W] score) <int64[2] both = {1, 2}>
+{
+    full = Resize <mode = "linear", axes = [1, 2]> (small, , , full_size)
+    fitted_mask = Resize <mode = "nearest", nearest_mode = "round_prefer_ceil"> (ignore_mask, , , full_size)
+    ignored = Cast <to = 9> (fitted_mask)
+    lowest = ReduceMin (full, both)
+    score = Where (ignored, lowest, full)
+}
+"""
+
+
+def _network(method: Method) -> onnx.GraphProto:
+    dim = torch.export.Dim
+    free = {0: dim.DYNAMIC, 1: dim.DYNAMIC, 2: dim.DYNAMIC}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            Graph(method),
+            (torch.zeros(2, 336, 448, 3, dtype=torch.uint8),),
+            input_names=["frames"],
+            output_names=["low_score", "layout"],
+            dynamic_shapes=(free,),
+            opset_version=OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    graph = program.model_proto.graph
+    for node in graph.node:
+        del node.metadata_props[:]  # stack traces, with the paths of the exporting machine
+    return compose.add_prefix_graph(graph, "network/", rename_inputs=False, rename_outputs=False)
+
+
+def export(folder: ModelFolder, path: Path) -> None:
+    if path.suffix != ".onnx":
+        raise UsageError(f"{path}: the exported file's name must end in .onnx")
+    if folder.info.scope == "part":
+        raise UsageError(f"{folder.name} is a part of other models and detects nothing")
+    method = load_method(folder)
+    if reason := method.why_not_traceable():
+        raise UsageError(f"{folder.name} cannot be exported: {reason}")
+
+    tokens = folder.info.pixels / MULTIPLE**2
+    most = max(int(tokens / FEWEST_TOKENS), FEWEST_TOKENS)
+    fit = parser.parse_graph(FIT.format(tokens=tokens, fewest=FEWEST_TOKENS, most=most, multiple=MULTIPLE))
+    enlarge = parser.parse_graph(ENLARGE_AND_IGNORE if folder.ignore_mask else ENLARGE)
+    metadata = {
+        "threshold": repr(folder.info.decision.threshold),
+        "oddroad.model": folder.info.model_dump_json(),
+    }
+    if folder.ignore_mask:
+        mask = read_ignore_mask(folder.ignore_mask).astype(np.uint8)
+        enlarge.initializer.append(numpy_helper.from_array(mask, "ignore_mask"))
+        metadata["oddroad.ignore_mask"] = base64.b64encode(folder.ignore_mask.read_bytes()).decode()
+    graph = compose.merge_graphs(fit, _network(method), [("fitted", "frames")])
+    graph = compose.merge_graphs(graph, enlarge, [("low_score", "small"), ("frame_size", "full_size")])
+    graph.output.sort(key=lambda output: output.name != "score")
+    graph.doc_string = ""
+    model = onnx.helper.make_model(
+        graph, opset_imports=[onnx.helper.make_opsetid("", OPSET)], ir_version=10, producer_name="oddroad"
+    )
+    onnx.helper.set_model_props(model, metadata)
+    with atomic_path(path) as scratch:
+        onnx.save(model, scratch)

@@ -1,0 +1,90 @@
+"""Setting a model's threshold from frames that hold no anomaly."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+from safetensors.torch import save_file
+
+from oddroad.datasets.sample import Sample
+from oddroad.detector import Detector, DetectorOptions
+from oddroad.files import atomic_path
+from oddroad.methods.base import Method
+from oddroad.models.folder import INT8_RANGES, Decision, ModelFolder
+from oddroad.objects import Mask, build_result
+from oddroad.progress import progress_bar
+from oddroad.runtimes.base import LowMaps
+from oddroad.runtimes.int8 import measure_ranges
+from oddroad.training.examples import TrainingSet
+
+HIGHEST_RATE = 3.0
+"""The curve ends at this many false objects a frame."""
+LEVELS = 48
+RANGE_CROPS = 32
+
+
+def fit_decision(
+    maps: Sequence[LowMaps],
+    false_alarms: float,
+    outline: float | None,
+    *,
+    road_only: bool,
+    ignored: Mask | None = None,
+) -> Decision:
+    """The lowest threshold from which on clean frames' `maps` give at most `false_alarms` objects a frame."""
+
+    def peaks(threshold: float) -> list[float]:
+        decision = Decision(threshold=threshold, outline=outline)
+        return [
+            found.score
+            for score, layout in maps
+            for found in build_result(
+                score, layout, score.shape, decision, road_only=road_only, ignored=ignored
+            ).objects
+            if found.on_path
+        ]
+
+    scores = np.concatenate([score[::2, ::2].ravel() for score, _ in maps])
+    top = max(float(score.max()) for score, _ in maps)
+    candidates = [top, *np.quantile(scores, 1 - np.geomspace(1e-6, 0.95, LEVELS)).tolist()]
+    curve = []
+    if outline is not None:
+        # Above the outline's level objects keep their shape, so one pass gives every threshold exactly.
+        found = sorted(peaks(outline), reverse=True)
+        curve = [(level, count / len(maps)) for count, level in enumerate([*found, outline])]
+        candidates = np.linspace(outline, min(outline, float(np.median(scores))), LEVELS)[1:].tolist()
+    for threshold in candidates:
+        worst = curve[-1][1] if curve else 0
+        if worst > HIGHEST_RATE:
+            break
+        # Objects merge as the threshold falls, and a lower count for that reason is no improvement.
+        curve.append((threshold, max(worst, len(peaks(threshold)) / len(maps))))
+    kept = np.unique(np.geomspace(1, len(curve), 2 * LEVELS).round().astype(int) - 1)
+    threshold = min(level for level, rate in curve if rate <= false_alarms)
+    if outline is not None:
+        # Quiet clean frames are no reason to report what the model itself thinks is more likely normal.
+        threshold = max(threshold, outline)
+    return Decision(
+        threshold=threshold,
+        outline=outline,
+        false_alarm_curve=tuple(curve[index] for index in kept),
+        spread=float(scores.std()) or 1,
+    )
+
+
+def calibrate(folder: ModelFolder, clean: Sequence[Sample], false_alarms: float, device: str) -> Decision:
+    detector = Detector(DetectorOptions(folder.path, device), folder)
+    with progress_bar() as bar:
+        maps = [
+            detector.low_maps([sample.image()])[0] for sample in bar.track(clean, description="calibrating")
+        ]
+    return fit_decision(maps, false_alarms, folder.info.decision.outline, road_only=detector.scope == "road")
+
+
+def save_int8_ranges(method: Method, training: TrainingSet, folder: ModelFolder) -> None:
+    images = (training.batch(number, 1, 0, None)["image"] for number in range(len(training.index)))
+    with atomic_path(folder.path / INT8_RANGES) as scratch:
+        save_file(
+            {name: t.half() for name, t in measure_ranges(method, islice(images, RANGE_CROPS)).items()},
+            scratch,
+        )

@@ -1,0 +1,85 @@
+"""Recipes: TOML files that say everything a training run depends on."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from oddroad.errors import UsageError
+from oddroad.schema import Schema
+from oddroad.training.crops import CropSet, Source
+
+
+class Schedule(Schema):
+    steps: NonNegativeInt
+    batch: PositiveInt = 8
+    """For each process."""
+    optimiser: Literal["adamw", "sgd"] = "adamw"
+    rate: PositiveFloat = 2e-3
+    betas: tuple[float, float] = (0.9, 0.99)
+    """For SGD the first is the momentum."""
+    weight_decay: NonNegativeFloat = 0.01
+    decay: Literal["cosine", "poly", "linear-half", "plateau"] = "cosine"
+    warmup: float = Field(0.04, ge=0, lt=1)
+    clip: PositiveFloat | None = 1.0
+    window: tuple[PositiveInt, PositiveInt] | None = None
+    """Train on random windows of this height and width within the crops."""
+    cache: bool = True
+    validate_every: PositiveInt = 200
+
+
+class Recipe(Schema):
+    method: str
+    description: str = ""
+    terms: str = "Those of its training data."
+    seed: int = 0
+    data: Path = Path()
+    """The folder that holds the data sets, relative to the working directory."""
+    pixels: PositiveInt = 504 * 896
+    """Frames are scaled to about this area for inference."""
+    settings: dict[str, Any] = Field(default_factory=dict)
+    parts: dict[str, str] = Field(default_factory=dict)
+    """Parts copied from other models before training: the part's name, and a model's name or folder."""
+    crops: tuple[CropSet, ...] = Field(min_length=1)
+    validation: tuple[CropSet, ...] = ()
+    train: Schedule
+    clean: tuple[Source, ...] = ()
+    """Frames without anomalies, on which the threshold is set."""
+    false_alarms: PositiveFloat = 0.1
+    """On-path objects a clean frame, at the shipped threshold."""
+    int8: bool = False
+
+
+def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    return base | {
+        key: _merge(base[key], value)
+        if isinstance(value, dict) and isinstance(base.get(key), dict)
+        else value
+        for key, value in changes.items()
+    }
+
+
+def _resolve(table: dict[str, Any], folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
+    for key in ("crops", "validation"):
+        if isinstance(table.get(key), list):
+            entries = [entry if isinstance(entry, dict) else {"extends": entry} for entry in table[key]]
+            table[key] = [_resolve(entry, folder, chain) for entry in entries]
+    if "extends" not in table:
+        return table
+    return _merge(read_table(folder / str(table.pop("extends")), chain), table)
+
+
+def read_table(path: Path, chain: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A TOML file merged over the file that it `extends`. A crop set may be just a file's name."""
+    if path.resolve() in chain:
+        raise UsageError(f"{path} extends itself")
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{path}: cannot read the recipe: {error}") from None
+    return _resolve(table, path.parent, (*chain, path.resolve()))
+
+
+def read_recipe(path: Path, changes: dict[str, Any] | None = None) -> Recipe:
+    return Recipe.parse(_merge(read_table(path), changes or {}), path, UsageError)

@@ -1,0 +1,64 @@
+"""Standing a cut-out on the ground."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from oddroad.datasets.coco import CocoObject
+from oddroad.labels import OUTLIER
+from oddroad.media.images import read_image
+from oddroad.training.synthesis.canvas import Canvas, log_uniform, pick_point
+from oddroad.training.synthesis.shapes import Cutout
+
+SMALLEST_SIDE = 7
+
+
+def cut_out(item: CocoObject) -> Cutout:
+    # Eroded, because outlines are loose and a rim of the old background would give the paste away.
+    alpha = cv2.erode(item.mask().astype(np.uint8), np.ones((3, 3), np.uint8))
+    return read_image(item.picture).astype(np.float32), alpha.astype(np.float32)
+
+
+def paste(canvas: Canvas, cutout: Cutout, label: int, rng: Generator, *, large: bool, sides: tuple[float, float] | None = None) -> None:
+    """Sizes the cut-out by perspective, matches it to the light, and gives it a shadow."""
+    foot = pick_point(rng, canvas.road() if rng.random() < 0.8 else canvas.ground())
+    x, y, width, height = cv2.boundingRect((cutout[1] > 0.5).astype(np.uint8))
+    if foot is None or not width:
+        return
+    depth = foot[0] - canvas.horizon()
+    side = depth * (log_uniform(rng, 0.6, 3.0) if large else log_uniform(rng, 0.09, 0.8))
+    side = float(np.clip(side, SMALLEST_SIDE + 5 * rng.random(), canvas.shape[0]))
+    scale = (log_uniform(rng, *sides) if sides else side) / max(width, height)
+    size = (max(round(width * scale * rng.uniform(0.85, 1.15)), 3), max(round(height * scale), 3))
+    smooth = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+    colour, alpha = (
+        cv2.resize(layer[y : y + height, x : x + width], size, interpolation=smooth) for layer in cutout
+    )
+    mirror = rng.choice([-1.0, 1.0])
+    place = np.array([[mirror, 0, foot[1] - mirror * (size[0] // 2)], [0, 1, foot[0] - size[1]]])
+    frame = canvas.shape[::-1]
+    colour = cv2.warpAffine(colour, place, frame, borderMode=cv2.BORDER_REPLICATE)
+    alpha = cv2.warpAffine(alpha, place, frame)
+    inside = alpha > 0.5
+    if not inside.any():
+        return
+
+    surroundings = canvas.image[inside].mean(0)
+    colour *= (float(canvas.image.mean() + 10) / 125) ** rng.uniform(0.2, 1) * rng.uniform(0.75, 1.25)
+    if label == OUTLIER and rng.random() < 0.3:
+        # Real cargo is often as drab as the road.
+        colour += (surroundings * rng.uniform(0.65, 1.35) - colour[inside].mean(0)) * rng.uniform(0.4, 0.9)
+    if rng.random() < 0.75:
+        lean, flat = rng.uniform(-0.8, 0.8), rng.uniform(0.05, 0.3)
+        ground_line = foot[0] - 0.04 * size[1]
+        cast = np.array(
+            [[1, lean, -lean * foot[0]], [0, flat, ground_line + 0.06 * size[1] - flat * foot[0]]]
+        )
+        shadow = cv2.GaussianBlur(
+            cv2.warpAffine(alpha, cast, frame), (0, 0), 0.6 + size[0] * rng.uniform(0, 0.06)
+        )
+        canvas.blend(0, shadow * rng.uniform(0.25, 0.7))
+    softness = rng.uniform(0.25, 0.5) * max(canvas.zoom, 1)
+    canvas.blend(cv2.GaussianBlur(colour, (0, 0), softness), cv2.GaussianBlur(alpha, (0, 0), softness))
+    canvas.labels[inside] = label
+    canvas.instances[inside] = 0
