@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from itertools import count
 from time import sleep
 
 import h5py
@@ -17,6 +18,7 @@ from pycocotools.coco import COCO
 
 from oddroad.detecting.job import detect
 from oddroad.detecting.writer import Extras
+from oddroad.errors import OddroadError
 from oddroad.media.images import read_image, read_mask
 from oddroad.media.recording import Reading
 from oddroad.media.video import open_video
@@ -162,6 +164,17 @@ def test_a_cut_off_video_gives_its_start_and_is_named(tmp_path):
     )
     assert 20 < summary.frames < 60
     assert "a.mkv: cut off" in summary.problems[0]
+
+
+def test_an_input_that_the_detector_refuses_is_named_once_and_the_rest_finish(tmp_path):
+    def refuse_the_video(_):
+        if next(frames) < 10:
+            raise OddroadError("the ignore mask has another shape")
+
+    frames, video = count(), write_video(tmp_path / "a.mp4", drive(1))
+    paths = [video, save(tmp_path / "b.png", scene())]
+    summary = detect(paths, tmp_path / "out", lambda: MagentaDetector(before_frame=refuse_the_video))
+    assert (summary.frames, summary.problems) == (1, [f"{video}: the ignore mask has another shape"])
 
 
 def test_a_failure_keeps_what_was_finished(tmp_path):

@@ -33,6 +33,11 @@ def test_an_input_among_the_outputs_is_refused(tmp_path):
         find_inputs([tmp_path / "overlays" / "a.jpg"], [tmp_path / "overlays"])
 
 
+def test_a_url_is_refused_without_being_repeated():
+    with pytest.raises(UsageError, match=r"^rtsp:// is a URL[^@]*$"):
+        find_inputs([Path("rtsp://admin:secret@camera.test/live")])
+
+
 def test_footage_is_sampled_by_time_and_counted_beforehand(tmp_path):
     footage = Footage(
         [

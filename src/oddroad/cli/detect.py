@@ -23,9 +23,7 @@ _INTERRUPTED = 130
 def detect(
     inputs: Annotated[
         list[str],
-        Argument(
-            metavar="INPUT...", help="Images, folders, videos and bags; or `webcam`, or a stream's URL."
-        ),
+        Argument(metavar="INPUT", help="Images, folders, videos and bags; or `webcam`, or a stream's URL."),
     ],
     output: Annotated[Path, Option("--output", "-o", help="The folder to write into.")],
     overlays: Annotated[bool, Option(help="Draw the findings on each image or video.")] = True,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from oddroad.detecting.writer import SUBFOLDERS, Extras, Origin, detection_writer
+from oddroad.detecting.writer import SUBFOLDERS, DetectionWriter, Extras, Origin, detection_writer
 from oddroad.detector import Detector
 from oddroad.errors import OddroadError, UsageError
 from oddroad.media.images import read_image
@@ -72,15 +72,24 @@ def detect(
         with detection_writer(folder, extras or Extras(), detector) as writer, progress_bar() as bar:
             task = bar.add_task("", total=None if live else 1)
             for step in steps_to_run:
-                result = detector(step.frame.image)
-                writer.write(step.origin, step.frame, result)
-                summary.frames += 1
-                summary.objects += len(result.objects)
-                summary.objects_on_path += sum(found.on_path for found in result.objects)
+                _run_step(step, detector, writer, summary)
                 bar.update(task, completed=step.progress, description=printable(step.origin.source)[-40:])
                 if stop.is_set():
                     break
     return summary
+
+
+def _run_step(step: _Step, detector: Detector, writer: DetectionWriter, summary: Summary) -> None:
+    try:
+        result = detector(step.frame.image)
+    except OddroadError as error:  # such as an ignore mask that fits other inputs, but not this one
+        if (problem := f"{step.origin.source}: {error}") not in summary.problems:
+            summary.problems.append(problem)
+        return
+    writer.write(step.origin, step.frame, result)
+    summary.frames += 1
+    summary.objects += len(result.objects)
+    summary.objects_on_path += sum(found.on_path for found in result.objects)
 
 
 def _live_steps(address: str, stop: threading.Event, problems: list[str]) -> Generator[_Step, None, None]:

@@ -61,6 +61,10 @@ def find_inputs(paths: Iterable[Path], outputs: Collection[Path] = ()) -> Found:
         if any(path.resolve().is_relative_to(folder) for folder in written):
             raise UsageError(f"{path} is where output would be written: choose another output folder")
         if not path.exists():
+            if url := re.match(r"([A-Za-z]{2,}):[/\\]", str(path)):  # the rest may hold a password
+                raise UsageError(
+                    f"{url[1]}:// is a URL: only `detect` reads streams, so name a file or folder"
+                )
             found.problems.append(f"{path}: no such file or folder")
             continue
         if path.is_dir():

@@ -17,7 +17,6 @@ OFF_PATH_COLOUR = (255, 204, 0)
 _DRIVABLE_COLOUR = (0, 170, 255)
 _DRIVABLE_OPACITY = 36
 _OBJECT_OPACITY = 64
-_MAX_LABELS = 12
 
 Box = tuple[int, int, int, int]
 
@@ -27,6 +26,7 @@ def draw_overlay(
     objects: Sequence[DetectedObject],
     drivable: NDArray[np.bool_] | None = None,
     caption: str | None = None,
+    max_labels: int = 12,
 ) -> NDArray[np.uint8]:
     """A copy of an RGB frame: the road tinted blue, objects on the path red, other objects yellow."""
     picture = Image.fromarray(image)
@@ -38,7 +38,7 @@ def draw_overlay(
         _draw_object(picture, found, unit)
     draw, taken = ImageDraw.Draw(picture), [found.box for found in by_importance if found.on_path]
     font = font_of_size(max(11, round(max(picture.size) / 70)))
-    for found in by_importance[:_MAX_LABELS]:
+    for found in by_importance[:max_labels]:
         _draw_label(draw, picture.size, found, font, unit, taken)
     if caption:
         _, _, right, bottom = draw.textbbox((4 * unit, 2 * unit), caption, font)
