@@ -1,7 +1,7 @@
-"""What `oddroad scan` costs: throughput against the bare model, memory against length, and an hour of footage.
+"""What `oddroad scan` costs: throughput against the bare model, memory by length, an hour of footage.
 
-A clip is scanned once as it is and once repeated ten times, each in a fresh process. The bare model is timed on
-the clip's sampled frames, already decoded, before and after each scan. Loading the model is not timed.
+A clip is scanned once as it is and once repeated ten times, each in a fresh process. The bare model is timed
+on the clip's sampled frames, already decoded, before and after each scan. Loading the model is not timed.
 Without a clip, eight seconds of the demo scene are encoded as 1280×720 H.264 at 30 frames a second.
 
     python benchmarks/scan.py [CLIP.mp4] [--model default]
@@ -121,8 +121,9 @@ def main() -> int:
     print("footage  samples  events  bare model    scan  throughput  peak memory")
     for run in (short, long):
         print(
-            f"{run.footage_seconds:5.0f} s  {run.samples:7}  {run.events:6}  {run.bare_seconds_a_frame:8.3f} s  "
-            f"{run.scan_seconds:4.1f} s  {run.throughput:10.0%}  {run.peak_bytes / 1e6:8.0f} MB"
+            f"{run.footage_seconds:5.0f} s  {run.samples:7}  {run.events:6}  "
+            f"{run.bare_seconds_a_frame:8.3f} s  {run.scan_seconds:4.1f} s  {run.throughput:10.0%}  "
+            f"{run.peak_bytes / 1e6:8.0f} MB"
         )
     growth, hours = long.peak_bytes / short.peak_bytes, long.scan_seconds / long.footage_seconds
     print(f"Throughput: {long.throughput:.0%} of the bare model's (at least {LEAST_THROUGHPUT:.0%})")

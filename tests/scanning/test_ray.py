@@ -18,7 +18,10 @@ def test_ray_gives_the_same_events_survives_a_death_and_stays_on_loopback(tmp_pa
         url = f"http://127.0.0.1:{proxy.getsockname()[1]}"
         proxies = {"http_proxy": url, "https_proxy": url, "no_proxy": "127.0.0.1,localhost"}
         process = spawn(logs, tmp_path / "ray", module="scanning.on_ray", **proxies)
-        out, err = process.communicate()
+        try:
+            out, err = process.communicate(timeout=600)  # Ray waits for ever for a worker that cannot start
+        finally:
+            process.kill()
         proxy.setblocking(False)
         with pytest.raises(BlockingIOError):
             proxy.accept()
@@ -30,3 +33,13 @@ def test_ray_gives_the_same_events_survives_a_death_and_stays_on_loopback(tmp_pa
     loads = [line.split(maxsplit=1) for line in (tmp_path / "loads").read_text().splitlines()]
     assert 2 <= len(loads) == len({process_id for process_id, _ in loads}) <= 3
     assert {home for _, home in loads} == {str(Path.home())}
+
+
+def test_an_address_with_no_cluster_is_one_line(tmp_path, logs):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        process = spawn("scan", logs, "-o", tmp_path / "out", "--ray", address)
+        [message] = process.communicate()[1].splitlines()
+    assert process.returncode == 1
+    assert f"cannot use Ray at {address}" in message

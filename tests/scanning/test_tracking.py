@@ -62,8 +62,17 @@ def test_neighbours_keep_their_own_tracks_in_any_order():
     assert [(track.sightings, track.last[1].score) for track in tracks(frames)] == [(6, 1), (6, 2)]
 
 
-@pytest.mark.parametrize(("places", "on_path", "score"), [("-+--", False, 4), ("-++-", True, 3)])
-def test_an_event_is_on_the_path_if_it_was_twice_and_shows_it_there(places, on_path, score):
+@pytest.mark.parametrize(
+    ("places", "on_path", "score"),
+    [
+        ("---+", False, 4),
+        ("-++-", True, 3),
+        ("++-+----", False, 8),
+        ("------++", True, 8),
+        ("--++++----", True, 6),
+    ],
+)
+def test_an_event_needs_more_than_stray_sightings_to_be_on_the_path(places, on_path, score):
     [track] = tracks([seen(score=n, on_path=place == "+")] for n, place in enumerate(places, 1))
     event = Event.of(track, None, SETTINGS)
     assert (event.on_path, event.sighting.score) == (on_path, score)

@@ -40,7 +40,7 @@ class ScanCommand(TyperCommand):
 def scan(
     logs: Annotated[
         list[Path],
-        Argument(metavar="LOG...", help="Videos, bags, MCAP files, image sequences, or folders of them."),
+        Argument(metavar="LOG", help="Videos, bags, MCAP files, image sequences, or folders of them."),
     ],
     output: Annotated[Path, Option("--output", "-o", help="The folder to write into, and to continue from.")],
     rate: Annotated[float, Option(help="Frames to look at for each second.")] = ScanSettings.rate,

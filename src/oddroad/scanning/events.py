@@ -25,8 +25,7 @@ class Event:
 
     @classmethod
     def of(cls, track: Track, recording: Recording, settings: ScanSettings) -> "Event":
-        # Being on the path for a single frame is a flicker too.
-        best_on_path = track.best_on_path if track.sightings_on_path >= settings.min_frames else None
+        best_on_path = track.best_on_path if track.is_on_path(settings.min_frames) else None
         sample, sighting = best_on_path or track.best
         return cls(
             recording,

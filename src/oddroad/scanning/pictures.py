@@ -108,7 +108,7 @@ def _overlay(image: NDArray[np.uint8], sighting: Sighting, on_path: bool) -> NDA
     found = DetectedObject(
         (x0, y0, x1, y1), sighting.score, on_path, box_mask, (small.shape[0], small.shape[1])
     )
-    return draw_overlay(small, [found])
+    return draw_overlay(small, [found], max_labels=0)  # too small to read; the card has the score
 
 
 def _fit(image: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:

@@ -33,8 +33,7 @@ def load_in_worker(options: DetectorOptions, cores: int) -> Detector:
 
 
 class _Worker:
-    def load(self, load_detector: Callable[[int], Detector], cores: int, environment: dict[str, str]) -> Any:
-        os.environ.update(environment)
+    def load(self, load_detector: Callable[[int], Detector], cores: int) -> Any:
         try:
             self._detector = load_detector(cores)
         except (OddroadError, OSError) as error:
@@ -74,7 +73,7 @@ class RayRunner:
     def start(self) -> ModelInfo:
         # A local Ray is told that it has a core for each worker, so that it never leaves one waiting.
         cpus = max(self._workers, os.cpu_count() or 1) if self._workers and self._address == LOCAL else None
-        self._environment = self._session.enter_context(ray_session(self._address, cpus))
+        self._session.enter_context(ray_session(self._address, cpus))
         self._plan_workers()
         # The first loads alone, so that the model is downloaded and compiled once.
         self._add_worker()
@@ -116,8 +115,8 @@ class RayRunner:
     def _add_worker(self) -> None:
         import ray
 
-        actor = ray.remote(_Worker).options(num_cpus=self._cores, num_gpus=self._gpus).remote()
-        self._busy[actor.load.remote(self._load_detector, self._cores, self._environment)] = actor, None  # type: ignore[attr-defined]
+        actor: Any = ray.remote(_Worker).options(num_cpus=self._cores, num_gpus=self._gpus).remote()
+        self._busy[actor.load.remote(self._load_detector, self._cores)] = actor, None
 
     def _next_result(self) -> tuple[Any, Any]:
         """Waits for any worker. The task is None if it was loading, and the result is None if it died."""

@@ -2,7 +2,9 @@
 
 import logging
 import os
+import secrets
 import site
+import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,19 +13,21 @@ from pathlib import Path
 from oddroad.errors import OddroadError, UsageError
 
 LOCAL = "local"
+_HOME_VARIABLES = ("HOME", "USERPROFILE")
 _OBJECT_STORE_BYTES = 256 * 2**20  # only results pass through it; frames stay in the workers
 
 
 @contextmanager
-def ray_session(address: str = LOCAL, cpus: int | None = None) -> Iterator[dict[str, str]]:
-    """Yields the environment variables that a worker must set before it loads a model.
-
-    A local Ray listens on loopback and contacts nothing. `cpus` overrides its count of cores.
-    """
-    settings = {"RAY_USAGE_STATS_ENABLED": "0"}
+def ray_session(address: str = LOCAL, cpus: int | None = None) -> Iterator[None]:
+    """A local Ray listens on loopback and contacts nothing. `cpus` overrides its count of cores."""
+    # Under `uv run`, Ray would copy the working folder to its workers, recordings and all.
+    settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
     if address == LOCAL or address.startswith(("127.", "localhost:")):
         # Keeps Ray on loopback. Otherwise it finds this machine's address by a socket to a public DNS server.
         settings["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    if address == LOCAL:
+        # Its own token, because Ray would keep one in the home folder, which its processes do not share here.
+        settings["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
     with _environment(settings), tempfile.TemporaryDirectory(prefix="oddroad-ray-") as home:
         try:
             import ray
@@ -33,13 +37,21 @@ def ray_session(address: str = LOCAL, cpus: int | None = None) -> Iterator[dict[
             if address == LOCAL:
                 _start_local(Path(home), cpus)
             else:
+                _check_reachable(address)
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-        except (ConnectionError, ValueError, RuntimeError, ImportError) as error:
+        except (OSError, ValueError, RuntimeError, ImportError, ray.exceptions.RayError) as error:
             raise OddroadError(f"cannot use Ray at {address}: {str(error).splitlines()[0]}") from error
         try:
-            yield {"HOME": str(Path.home()), "USERPROFILE": str(Path.home())} if address == LOCAL else {}
+            yield
         finally:
             ray.shutdown()
+
+
+def _check_reachable(address: str) -> None:
+    """Ray itself keeps trying a wrong address for minutes."""
+    host, _, port = address.removeprefix("ray://").rpartition(":")
+    if port.isdigit():
+        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
 
 
 def _start_local(home: Path, cpus: int | None) -> None:
@@ -51,12 +63,14 @@ def _start_local(home: Path, cpus: int | None) -> None:
     # Even with usage statistics and the dashboard off, Ray asks the cloud metadata addresses where it is
     # running, unless it finds a cluster configuration in the home folder. So it gets an empty one.
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-    with _environment({"HOME": str(home), "USERPROFILE": str(home), "PYTHONUSERBASE": site.getuserbase()}):
+    real_home = dict.fromkeys(_HOME_VARIABLES, str(Path.home()))
+    with _environment({**dict.fromkeys(_HOME_VARIABLES, str(home)), "PYTHONUSERBASE": site.getuserbase()}):
         ray.init(
             LOCAL,
             num_cpus=cpus,
             resources={"TPU": 0},  # finding one makes it ask the metadata server too
             object_store_memory=_OBJECT_STORE_BYTES,
+            runtime_env={"env_vars": real_home},  # where the workers find the model caches
             include_dashboard=False,
             logging_level=logging.ERROR,
             log_to_driver=False,

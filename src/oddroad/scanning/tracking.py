@@ -32,6 +32,8 @@ class Track:
     best_on_path: Seen | None
     sightings: int = 1
     sightings_on_path: int = 0
+    run_on_path: int = 0
+    longest_run_on_path: int = 0
     misses: int = 0
     velocity: complex = 0j
     """Pixels a second, as x + iy."""
@@ -41,11 +43,21 @@ class Track:
         self.last = sample, sighting
         self.sightings += 1
         self.sightings_on_path += sighting.on_path
+        self.run_on_path = self.run_on_path + 1 if sighting.on_path else 0
+        self.longest_run_on_path = max(self.longest_run_on_path, self.run_on_path)
         self.misses = 0
         if sighting.score > self.best[1].score:
             self.best = self.last
         if sighting.on_path and (self.best_on_path is None or sighting.score > self.best_on_path[1].score):
             self.best_on_path = self.last
+
+    def is_on_path(self, min_frames: int) -> bool:
+        """A thing by the road seems to be on it now and then while it is far, so a few sightings won't do."""
+        return self.sightings_on_path >= min_frames and (
+            2 * self.sightings_on_path >= self.sightings
+            or self.longest_run_on_path >= 2 * min_frames
+            or self.best[1].on_path
+        )
 
 
 class Tracker:
@@ -79,7 +91,7 @@ class Tracker:
     def _start(self, sample: Sample, sighting: Sighting) -> Track:
         seen = sample, sighting
         track = Track(self._started, sample, seen, seen, seen if sighting.on_path else None)
-        track.sightings_on_path = int(sighting.on_path)
+        track.sightings_on_path = track.run_on_path = int(sighting.on_path)
         self._started += 1
         self._open.append(track)
         return track
