@@ -1,4 +1,5 @@
 import shutil
+import struct
 
 import numpy as np
 import pytest
@@ -122,3 +123,17 @@ def test_a_bag_written_by_ros(data):
     assert frame.image.std() > 20
     assert frame.stamp_ns > 10**18
     assert recording.damage is None
+
+
+def test_the_open_chunk_of_a_recorder_that_was_killed(tmp_path):
+    """ROS writes zeros for the index's position and the chunk's two sizes, and fills them in on closing."""
+    content = bytearray(write_ros1(tmp_path / "a.bag", {"/camera": numbered(3)}).read_bytes())
+    index_field, size_field = content.index(b"index_pos=") + 10, content.index(b"size=") + 5
+    [chunk_size] = struct.unpack_from("<I", content, size_field)
+    data_size_field = content.index(struct.pack("<I", chunk_size), size_field + 4)
+    for start, length in [(index_field, 8), (size_field, 4), (data_size_field, 4)]:
+        content[start : start + length] = bytes(length)
+    (tmp_path / "a.bag.active").write_bytes(content[: data_size_field + 4 + chunk_size])
+    [recording] = opened(tmp_path / "a.bag.active").recordings
+    assert [number_of(frame.image) for frame in Reading(recording)] == [0, 1, 2]
+    assert "never closed" in recording.damage

@@ -1,5 +1,6 @@
 import socket
 
+import av
 import numpy as np
 import pytest
 from media.synthetic import cut, numbered, scene, write_video
@@ -57,3 +58,18 @@ def test_a_playlist_opens_neither_the_network_nor_other_files(tmp_path, name, pl
             open_video(tmp_path / name)
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.flv"])
+def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path, name):
+    with av.open(str(tmp_path / name), "w") as container:
+        picture = container.add_stream("libx264", rate=10, width=96, height=64)
+        sound = container.add_stream("aac", rate=8000, layout="mono")
+        for _, image in numbered(10):
+            container.mux(picture.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 32000), np.float32), "fltp", "mono")
+        silence.sample_rate, silence.pts = 8000, 0
+        container.mux([*picture.encode(None), *sound.encode(silence), *sound.encode(None)])
+    video = open_video(tmp_path / name)
+    assert (video.damage, len(list(Reading(video)))) == (None, 10)
+    assert video.duration == pytest.approx(1, abs=0.11)
