@@ -6,7 +6,9 @@ import pytest
 from detect.command import spawn
 from detect.fake import MagentaDetector
 
+from oddroad.detector import DetectorOptions
 from oddroad.scanning.job import scan
+from oddroad.scanning.ray_runner import with_absolute_paths
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings
 
@@ -43,3 +45,10 @@ def test_an_address_with_no_cluster_is_one_line(tmp_path, logs):
         [message] = process.communicate()[1].splitlines()
     assert process.returncode == 1
     assert f"cannot use Ray at {address}" in message
+
+
+def test_workers_get_absolute_paths_but_names_stay_names(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("bonnet.png").touch()
+    options = with_absolute_paths(DetectorOptions(ignore_mask=Path("bonnet.png")))
+    assert options == DetectorOptions("default", ignore_mask=tmp_path / "bonnet.png")

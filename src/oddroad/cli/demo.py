@@ -23,6 +23,8 @@ def demo(
     inpaint_filter: options.InpaintFilter = False,
     inpainter: options.Inpainter = None,
     ignore_mask: options.IgnoreMask = None,
+    segmenter: options.Segmenter = None,
+    class_map: options.ClassMap = None,
 ) -> None:
     """Run the real model on a road scene that oddroad draws itself."""
     from oddroad.detecting.demo import NOTICE, run_demo
@@ -36,6 +38,8 @@ def demo(
         inpaint_filter=inpaint_filter,
         inpainter=inpainter,
         ignore_mask=ignore_mask,
+        segmenter=segmenter,
+        class_map=class_map,
     ).load()
     result, overlay = run_demo(detector, output)
     lines = [NOTICE, f"Model {detector.name} found {counted(len(result.objects), 'object')}."]

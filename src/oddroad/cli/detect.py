@@ -45,6 +45,8 @@ def detect(
     inpaint_filter: options.InpaintFilter = False,
     inpainter: options.Inpainter = None,
     ignore_mask: options.IgnoreMask = None,
+    segmenter: options.Segmenter = None,
+    class_map: options.ClassMap = None,
 ) -> None:
     """Find anomalies in images, videos, bags, a webcam or a stream."""
     from oddroad.detecting import job
@@ -62,6 +64,8 @@ def detect(
         inpaint_filter=inpaint_filter,
         inpainter=inpainter,
         ignore_mask=ignore_mask,
+        segmenter=segmenter,
+        class_map=class_map,
     )
     extras = Extras(overlays=overlays, scores=scores, masks=masks, coco=coco, explain=explain)
     live = len(inputs) == 1 and is_live(inputs[0])

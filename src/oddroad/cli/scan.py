@@ -77,6 +77,8 @@ def scan(
     inpaint_filter: options.InpaintFilter = False,
     inpainter: options.Inpainter = None,
     ignore_mask: options.IgnoreMask = None,
+    segmenter: options.Segmenter = None,
+    class_map: options.ClassMap = None,
 ) -> None:
     """Mine recordings for events, and write a page to review them."""
     from oddroad.scanning import job
@@ -95,6 +97,8 @@ def scan(
         inpaint_filter=inpaint_filter,
         inpainter=inpainter,
         ignore_mask=ignore_mask,
+        segmenter=segmenter,
+        class_map=class_map,
     )
     try:
         with ExitStack() as session:

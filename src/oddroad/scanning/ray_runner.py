@@ -16,16 +16,18 @@ from oddroad.scanning.settings import ModelInfo
 
 _CORES_A_WORKER = 2
 _ATTEMPTS = 3
+_PATH_OPTIONS = ("model", "inpainter", "ignore_mask", "segmenter", "class_map")
 
 
 def with_absolute_paths(options: DetectorOptions) -> DetectorOptions:
     """A cluster's workers run in another folder."""
-    return replace(
-        options,
-        model=Path(options.model).absolute() if Path(options.model).exists() else options.model,
-        inpainter=options.inpainter and options.inpainter.absolute(),
-        ignore_mask=options.ignore_mask and options.ignore_mask.absolute(),
-    )
+    named = {name: getattr(options, name) for name in _PATH_OPTIONS}
+    paths: dict[str, Any] = {
+        name: Path(value).absolute()
+        for name, value in named.items()
+        if isinstance(value, str | Path) and Path(value).exists()  # else it is a model's name
+    }
+    return replace(options, **paths)
 
 
 def load_in_worker(options: DetectorOptions, cores: int) -> Detector:
