@@ -52,7 +52,9 @@ def open_road(layout: NDArray[np.uint8]) -> Mask:
     holes = np.bincount(gaps.ravel()) < SMALLEST_ROAD * 5 * layout.size
     road = road | (holes & ~outside)[gaps]
     between = np.logical_or.accumulate(road, 1) & np.logical_or.accumulate(road[:, ::-1], 1)[:, ::-1]
-    return road | _stands_on(~road & ((layout == TRAFFIC) | (between & (layout == OTHER))), road)
+    road |= _stands_on(~road & ((layout == TRAFFIC) | (between & (layout == OTHER))), road)
+    # One stray cell under a vehicle would otherwise leave a slit through all of it.
+    return cv2.morphologyEx(road.view(np.uint8), cv2.MORPH_CLOSE, np.ones((1, 5), np.uint8)).view(bool)
 
 
 def _on_path(box: tuple[int, int, int, int], mask: Mask, road: Mask, frame_shape: tuple[int, ...]) -> bool:

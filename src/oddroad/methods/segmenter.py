@@ -1,7 +1,7 @@
 """The segmenter that most methods wrap, and its training from labels that may stand for several classes."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import ClassVar, Literal
 
 import torch
 from pydantic import Field, PositiveInt
@@ -23,11 +23,11 @@ class SegmenterSettings(Schema):
     kind: Literal["dinov2", "deeplab", "external"] = "dinov2"
     backbone: Published = DINOV2_SMALL
     """For `external`, the whole segmenter: a transformers model's name or folder, or an ONNX file."""
-    classes: tuple[str, ...] = Field(ROAD_CLASSES, min_length=2)
+    classes: tuple[str, ...] = Field(default=ROAD_CLASSES, min_length=2)
     """The first is the drivable surface."""
     token_width: PositiveInt = 384
     registers: int = 4
-    taps: tuple[PositiveInt, ...] = Field((6, 9, 12), min_length=1)
+    taps: tuple[PositiveInt, ...] = Field(default=(6, 9, 12), min_length=1)
     head_width: PositiveInt = 128
     depths: tuple[int, int, int, int] = (3, 4, 23, 3)
     """Of DeepLab's ResNet."""
@@ -54,7 +54,7 @@ class WrapperSettings(Schema):
 class Wrapper(Method):
     """A method around a frozen segmenter."""
 
-    Settings = WrapperSettings
+    Settings: ClassVar[type[Schema]] = WrapperSettings
     accepts_any_segmenter = False
     """Whether its trained weights still hold around another segmenter."""
 

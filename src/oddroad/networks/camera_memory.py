@@ -25,11 +25,11 @@ class CameraMemory(nn.Module):
     surfaces: Tensor
     """2×K×C: tokens of the drivable surface, then of everything else."""
 
-    def __init__(self, width: int, normal: int, surfaces: int) -> None:
+    def __init__(self, normal: Tensor, surfaces: Tensor) -> None:
         super().__init__()
-        self.register_buffer("normal", torch.zeros(normal, width))
-        self.register_buffer("surfaces", torch.zeros(2, surfaces, width))
-        self.has_normal, self.has_surfaces = normal > 0, surfaces > 0
+        self.register_buffer("normal", normal)
+        self.register_buffer("surfaces", surfaces)
+        self.has_normal, self.has_surfaces = normal.numel() > 0, surfaces.numel() > 0
 
     def forward(self, tokens: Tensor, score: Tensor, layout: Tensor) -> tuple[Tensor, Tensor]:
         size = score.shape[2:]

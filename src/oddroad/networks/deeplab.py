@@ -18,7 +18,7 @@ class DilatedResNet(Pretrained):
     def __init__(self, source: Published, depths: Sequence[int]) -> None:
         super().__init__(source)
         self.resnet = ResNetModel(ResNetConfig(depths=list(depths)))
-        for number, block in enumerate(self.resnet.encoder.stages[-1].layers):
+        for number, block in enumerate(self.resnet.get_submodule("encoder.stages.3.layers").children()):
             for layer in block.modules():
                 if isinstance(layer, nn.Conv2d):
                     layer.stride = (1, 1)

@@ -62,6 +62,11 @@ def resize(maps: Tensor, size: Sequence[int]) -> Tensor:
     return F.interpolate(maps, tuple(size), mode="bilinear")
 
 
+def shares(mask: Tensor, size: Sequence[int]) -> Tensor:
+    """The share of each cell of a coarser grid that a mask N×C×H×W covers."""
+    return F.adaptive_avg_pool2d(mask.float(), (size[0], size[1]))
+
+
 def conv_bn_relu(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1) -> nn.Sequential:
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, kernel, padding=dilation * (kernel // 2), dilation=dilation, bias=False),

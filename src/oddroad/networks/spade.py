@@ -22,14 +22,31 @@ def halvings(size: Sequence[int], count: int) -> list[tuple[int, int]]:
     return [((size[0] + 2**k - 1) // 2**k, (size[1] + 2**k - 1) // 2**k) for k in reversed(range(count))]
 
 
+class InstanceNorm(nn.Module):
+    """Written out, because the built-in one is several times slower on a CPU with channels last."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        centred = features - features.mean((2, 3), keepdim=True)
+        return centred * ((centred * centred).mean((2, 3), keepdim=True) + 1e-5).rsqrt()
+
+
+class PlainBatchNorm(nn.BatchNorm2d):
+    """No learned scale or shift. The neutral ones are spelled out, since the exporter cannot infer their size."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, affine=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        ones = features.new_ones(self.num_features, dtype=torch.float32)
+        return F.batch_norm(features, self.running_mean, self.running_var, ones, 0 * ones, self.training)
+
+
 class Spade(nn.Module):
     """norm(x)·(1 + γ(s)) + β(s), for a condition s of x's size."""
 
     def __init__(self, width: int, conditions: int, hidden: int, *, instance: bool = False) -> None:
         super().__init__()
-        self.norm = (
-            nn.GroupNorm(width, width, affine=False) if instance else nn.BatchNorm2d(width, affine=False)
-        )
+        self.norm = InstanceNorm() if instance else PlainBatchNorm(width)
         self.modulation = nn.Sequential(
             nn.Conv2d(conditions, hidden, 3, padding=1), nn.ReLU(), nn.Conv2d(hidden, 2 * width, 3, padding=1)
         )
@@ -109,7 +126,7 @@ class SpadeGenerator(Generator):
 def critic_layer(inputs: int, outputs: int, kernel: int, stride: int, *, norm: bool = True) -> nn.Sequential:
     return nn.Sequential(
         spectral_norm(nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2)),
-        nn.GroupNorm(outputs, outputs, affine=False) if norm else nn.Identity(),
+        InstanceNorm() if norm else nn.Identity(),
         nn.LeakyReLU(SLOPE),
     )
 

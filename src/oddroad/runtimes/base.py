@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 MULTIPLE = 14
-FEWEST_TOKENS = 4
+FEWEST_TOKENS = 6
 """Along a side. A strip of any thinness is seen at least this thick."""
 
 Frame = NDArray[np.uint8]

@@ -41,7 +41,7 @@ def _cuda_is_usable() -> bool:
 
 
 def _compile(folder: ModelFolder, method: Callable[[], "Method"], threads: int | None) -> Runtime:
-    from oddroad.runtimes.compiled import CompiledRuntime, cached_graph, has_fast_int8
+    from oddroad.runtimes.compiled import CompiledRuntime, compile_once, has_fast_int8
 
     ranges = folder.int8_ranges if has_fast_int8() else None
 
@@ -53,8 +53,8 @@ def _compile(folder: ModelFolder, method: Callable[[], "Method"], threads: int |
         print(f"Compiling {folder.name} for this machine, once.", file=sys.stderr)
         return trace_method(method(), ranges)
 
-    graph = cached_graph(f"{folder.graph_key} {ranges is not None}", convert)
-    return CompiledRuntime(graph, folder.info.pixels, threads, int8=ranges is not None)
+    compiled = compile_once(f"{folder.graph_key} {ranges is not None}", convert, threads)
+    return CompiledRuntime(compiled, folder.info.pixels, int8=ranges is not None)
 
 
 def open_runtime(

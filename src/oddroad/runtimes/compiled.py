@@ -1,5 +1,6 @@
 """OpenVINO on the CPU. A model is converted once, for every frame size, and the graph is cached."""
 
+import io
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -9,64 +10,64 @@ import numpy as np
 import openvino as ov
 from filelock import FileLock
 
-from oddroad.files import atomic_path, cache_folder, short_digest, write_text
+from oddroad.files import atomic_path, cache_folder, short_digest
 from oddroad.runtimes.base import Frame, LowMaps, fit_frame
 
 PACKAGE = Path(__file__).parents[1]
 
 
-def _checksum(paths: list[Path]) -> str:
-    checksum = 0
-    for path in paths:
-        checksum = zlib.crc32(path.read_bytes(), checksum)
-    return f"{checksum:08x}"
-
-
-def _code_checksum() -> str:
+def _code_checksum() -> int:
     """A graph is stale once the code that traced it has changed."""
     rooms = ("networks", "methods", "runtimes")
-    return _checksum(
-        [PACKAGE / "labels.py", *sorted(p for room in rooms for p in (PACKAGE / room).rglob("*.py"))]
-    )
+    sources = [
+        PACKAGE / "labels.py",
+        *sorted(path for room in rooms for path in (PACKAGE / room).rglob("*.py")),
+    ]
+    return zlib.crc32(b"".join(path.read_bytes() for path in sources))
 
 
-def cached_graph(key: str, convert: Callable[[], ov.Model]) -> ov.Model:
-    """Converts anew if the cached files are stale, missing or damaged. Processes take turns."""
-    stem = cache_folder("compiled") / short_digest(key, ov.get_version(), _code_checksum())
-    structure, weights, checksum = (stem.with_suffix(suffix) for suffix in (".xml", ".bin", ".crc"))
-    with FileLock(stem.with_suffix(".lock")):
-        present = all(path.is_file() for path in (structure, weights, checksum))
-        if not present or checksum.read_bytes() != _checksum([structure, weights]).encode():
-            graph = convert()
-            # New files, never overwritten ones: another process may have the old weights mapped.
-            with atomic_path(structure) as new_structure, atomic_path(weights) as new_weights:
-                ov.serialize(graph, new_structure, new_weights)
-            write_text(checksum, _checksum([structure, weights]))
-        return ov.Core().read_model(structure, weights)
+def _cpu_features() -> list[str]:
+    found = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
+    return [name for name, present in found.items() if present]
 
 
 def has_fast_int8() -> bool:
-    """Without VNNI or AMX, x86's 8-bit products can saturate; on Arm this path has not been measured."""
-    features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
-    return bool(features.get("AVX512VNNI") or features.get("AVXVNNI"))
+    """Without VNNI, x86's 8-bit products can saturate; on Arm this path has not been measured."""
+    return "AVX512VNNI" in _cpu_features()
+
+
+def _config(threads: int | None) -> dict[str, object]:
+    capabilities = ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return {
+        # Named outright: the default on Arm is half precision, in which nothing here has been measured.
+        "INFERENCE_PRECISION_HINT": "bf16" if "BF16" in capabilities else "f32",
+        "INFERENCE_NUM_THREADS": threads or 0,
+        # Processes that each take a few threads would all be pinned to the same few cores.
+        "ENABLE_CPU_PINNING": not threads,
+        "CPU_RUNTIME_CACHE_CAPACITY": 2000,
+    }
 
 
 def compile_graph(graph: ov.Model, threads: int | None) -> ov.CompiledModel:
-    core = ov.Core()
-    # Named outright: the default on Arm is half precision, in which nothing here has been measured.
-    precision = "bf16" if "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
-    config = {
-        "INFERENCE_PRECISION_HINT": precision,
-        "INFERENCE_NUM_THREADS": threads or 0,
-        "ENABLE_CPU_PINNING": False,
-        "CPU_RUNTIME_CACHE_CAPACITY": 1000,
-    }
-    return core.compile_model(graph, "CPU", config)
+    return ov.Core().compile_model(graph, "CPU", _config(threads))
+
+
+def compile_once(key: str, convert: Callable[[], ov.Model], threads: int | None) -> ov.CompiledModel:
+    """Converts anew if the cached file is stale, missing or damaged. Processes take turns."""
+    name = short_digest(key, ov.get_version(), _code_checksum(), _cpu_features())
+    path = cache_folder("compiled") / f"{name}.blob"
+    with FileLock(path.with_suffix(".lock")):
+        stored = path.read_bytes() if path.is_file() else b""
+        blob = stored[4:]
+        if not blob or stored[:4] != zlib.crc32(blob).to_bytes(4):
+            blob = compile_graph(convert(), None).export_model().getvalue()
+            with atomic_path(path) as scratch:
+                scratch.write_bytes(zlib.crc32(blob).to_bytes(4) + blob)
+    return ov.Core().import_model(io.BytesIO(blob), "CPU", _config(threads))
 
 
 class CompiledRuntime:
-    def __init__(self, graph: ov.Model, pixels: int, threads: int | None, *, int8: bool) -> None:
-        compiled = compile_graph(graph, threads)
+    def __init__(self, compiled: ov.CompiledModel, pixels: int, *, int8: bool) -> None:
         self.request, self.pixels, self.lock = compiled.create_infer_request(), pixels, Lock()
         precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
         self.name = f"openvino {'int8+' if int8 else ''}{precision}"

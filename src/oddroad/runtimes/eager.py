@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn.utils import parametrize
 
 from oddroad.errors import UsageError
 from oddroad.methods.base import Method
@@ -39,6 +40,9 @@ class Graph(nn.Module):
 
     def __init__(self, method: Method) -> None:
         super().__init__()
+        # Spectral normalisation is only a constraint of training; its result is kept as a plain weight.
+        for layer in filter(parametrize.is_parametrized, list(method.modules())):
+            parametrize.remove_parametrizations(layer, "weight")
         self.method = method
         self.training = False
 

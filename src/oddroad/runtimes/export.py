@@ -1,7 +1,7 @@
 """One ONNX file for deployment, with resizing and normalisation inside."""
 
 import base64
-import logging
+import io
 import warnings
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from oddroad.runtimes.ignore_mask import read_ignore_mask
 
 OPSET = 18
 
-# `working_size` and `fit_frame`, as a graph.
+# `working_size` and `fit_frame`, as a graph. Resize gets whole shapes: its `axes` trip up ONNX Runtime's optimiser.
 FIT = """
 fit (uint8[N, H, W, 3] image) => (uint8[N, h, w, 3] fitted, int64[2] frame_size)
 <double tokens = {{{tokens}}}, double fewest = {{{fewest}}}, double most = {{{most}}},
@@ -39,7 +39,9 @@ fit (uint8[N, H, W, 3] image) => (uint8[N, h, w, 3] fitted, int64[2] frame_size)
     size = Mul (counts, multiple)
     planes = Transpose <perm = [0, 3, 1, 2]> (image)
     floats = Cast <to = 1> (planes)
-    scaled = Resize <mode = "linear", antialias = 1, exclude_outside = 1, axes = [2, 3]> (floats, , , size)
+    leading = Shape <end = 2> (planes)
+    shape = Concat <axis = 0> (leading, size)
+    scaled = Resize <mode = "linear", antialias = 1, exclude_outside = 1> (floats, , , shape)
     rounded = Round (scaled)
     bytes = Cast <to = 2> (rounded)
     fitted = Transpose <perm = [0, 2, 3, 1]> (bytes)
@@ -48,13 +50,17 @@ fit (uint8[N, H, W, 3] image) => (uint8[N, h, w, 3] fitted, int64[2] frame_size)
 ENLARGE = """
 enlarge (float[N, a, b] small, int64[2] full_size) => (float[N, H, W] score)
 {
-    score = Resize <mode = "linear", axes = [1, 2]> (small, , , full_size)
+    count = Shape <end = 1> (small)
+    full_shape = Concat <axis = 0> (count, full_size)
+    score = Resize <mode = "linear"> (small, , , full_shape)
 }
 """
 ENLARGE_AND_IGNORE = """
 enlarge (float[N, a, b] small, int64[2] full_size) => (float[N, H, W] score) <int64[2] both = {1, 2}>
 {
-    full = Resize <mode = "linear", axes = [1, 2]> (small, , , full_size)
+    count = Shape <end = 1> (small)
+    full_shape = Concat <axis = 0> (count, full_size)
+    full = Resize <mode = "linear"> (small, , , full_shape)
     fitted_mask = Resize <mode = "nearest", nearest_mode = "round_prefer_ceil"> (ignore_mask, , , full_size)
     ignored = Cast <to = 9> (fitted_mask)
     lowest = ReduceMin (full, both)
@@ -64,24 +70,24 @@ enlarge (float[N, a, b] small, int64[2] full_size) => (float[N, H, W] score) <in
 
 
 def _network(method: Method) -> onnx.GraphProto:
-    dim = torch.export.Dim
-    free = {0: dim.DYNAMIC, 1: dim.DYNAMIC, 2: dim.DYNAMIC}
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings():
+    written = io.BytesIO()
+    with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
-        program = torch.onnx.export(
+        # The tracing exporter takes seconds. The newer one takes minutes over these size-dependent graphs.
+        torch.onnx.export(
             Graph(method),
-            (torch.zeros(2, 336, 448, 3, dtype=torch.uint8),),
+            (torch.zeros(1, 224, 336, 3, dtype=torch.uint8),),
+            written,  # type: ignore[arg-type]
             input_names=["frames"],
             output_names=["low_score", "layout"],
-            dynamic_shapes=(free,),
+            dynamic_axes={
+                name: {0: "N", 1: f"{name}_height", 2: f"{name}_width"}
+                for name in ("frames", "low_score", "layout")
+            },
             opset_version=OPSET,
-            verbose=False,
+            dynamo=False,
         )
-    assert program is not None
-    graph = program.model_proto.graph
-    for node in graph.node:
-        del node.metadata_props[:]  # stack traces, with the paths of the exporting machine
+    graph = onnx.load_from_string(written.getvalue()).graph
     return compose.add_prefix_graph(graph, "network/", rename_inputs=False, rename_outputs=False)
 
 

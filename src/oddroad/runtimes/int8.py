@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 import torch
@@ -12,22 +13,16 @@ from torch.nn import functional as F
 from oddroad.methods.base import Method
 from oddroad.models.published import read_tensors
 
-SMOOTHING = 0.6
+SMOOTHING = 0.5
 """How much of the channels' unevenness moves from the input to the weights (SmoothQuant, Xiao et al., 2023)."""
 
 
-def _linear_layers(method: Method) -> dict[str, nn.Linear]:
-    backbone = method.frozen_backbone()
-    inside = set(backbone.modules()) if backbone else set()
-    return {
-        name: layer
-        for name, layer in method.named_modules()
-        if layer in inside and isinstance(layer, nn.Linear)
-    }
+def _linear_layers(backbone: nn.Module) -> dict[str, nn.Linear]:
+    return {name: layer for name, layer in backbone.named_modules() if isinstance(layer, nn.Linear)}
 
 
 @torch.no_grad()
-def measure_ranges(method: Method, images: Iterable[Tensor]) -> dict[str, Tensor]:
+def measure_ranges(backbone: nn.Module, images: Iterable[Tensor]) -> dict[str, Tensor]:
     """By layer, 2×C: the least and greatest value of each input channel."""
     ranges: dict[str, Tensor] = {}
 
@@ -39,10 +34,10 @@ def measure_ranges(method: Method, images: Iterable[Tensor]) -> dict[str, Tensor
 
     hooks = [
         layer.register_forward_pre_hook(partial(record, name))
-        for name, layer in _linear_layers(method).items()
+        for name, layer in _linear_layers(backbone).items()
     ]
     for image in images:
-        method(image)
+        backbone(image)
     for hook in hooks:
         hook.remove()
     return ranges
@@ -59,7 +54,7 @@ class Int8Linear(nn.Module):
         self.zero = round(-low / self.step)
         self.gain, self.weight, self.bias = 1 / smoothing, layer.weight * smoothing, layer.bias
         self.weight_steps = self.weight.abs().amax(1).clamp(min=1e-12) / 127
-        self.weight_zeros = torch.zeros(len(self.weight), dtype=torch.int32)
+        self.weight_zeros = torch.zeros_like(self.weight_steps, dtype=torch.int32)
 
     def forward(self, tokens: Tensor) -> Tensor:
         tokens = torch.fake_quantize_per_tensor_affine(tokens * self.gain, self.step, self.zero, 0, 255)
@@ -69,9 +64,25 @@ class Int8Linear(nn.Module):
         return F.linear(tokens, weight, self.bias)
 
 
+@torch.no_grad()
+def least_harmed(backbone: nn.Module, ranges: dict[str, Tensor], image: Tensor, share: float) -> list[str]:
+    """The layers, up to a `share` of the work, whose rounding changes the output least for the work it saves."""
+    layers, reference, harm = _linear_layers(backbone), backbone(image), {}
+    for name, layer in layers.items():
+        backbone.set_submodule(name, Int8Linear(layer, ranges[name].to(image)))
+        harm[name] = float(F.mse_loss(backbone(image), reference)) / layer.weight.numel()
+        backbone.set_submodule(name, layer)
+    ranked = sorted(harm, key=harm.__getitem__)
+    work = list(accumulate(layers[name].weight.numel() for name in ranked))
+    return [name for name, total in zip(ranked, work, strict=True) if total <= share * work[-1]]
+
+
 def quantised(method: Method, ranges_file: Path) -> Method:
-    ranges = read_tensors(ranges_file, "copy or install the model again")
+    """A copy in which the layers named in the file are rounded."""
     method = copy.deepcopy(method)
-    for name, layer in _linear_layers(method).items():
-        method.set_submodule(name, Int8Linear(layer, ranges[name].float()))
+    backbone = method.frozen_backbone()
+    assert backbone is not None
+    layers = _linear_layers(backbone)
+    for name, ranges in read_tensors(ranges_file, "copy or install the model again").items():
+        backbone.set_submodule(name, Int8Linear(layers[name], ranges.float()))
     return method

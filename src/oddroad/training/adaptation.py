@@ -9,53 +9,32 @@ import numpy as np
 import torch
 from PIL import Image
 from scipy.cluster.vq import kmeans2
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from oddroad.datasets.semantic import pictures
 from oddroad.errors import OddroadError, UsageError
 from oddroad.files import atomic_path
 from oddroad.media.images import read_image
-from oddroad.methods.outlier_head import CELLS, OutlierHead
+from oddroad.methods.outlier_head import CELLS, OutlierHead, Sight, View
 from oddroad.models.folder import IGNORE_MASK, INT8_RANGES, Decision, ModelFolder
 from oddroad.models.weights import load_method, save_weights
 from oddroad.networks.camera_memory import ALIKE, CameraMemory
+from oddroad.networks.layers import shares
 from oddroad.objects import Mask, build_result
 from oddroad.runtimes.base import Frame, LowMaps, fit_frame
-from oddroad.runtimes.eager import choose_device
+from oddroad.runtimes.eager import choose_device, to_image
 from oddroad.runtimes.ignore_mask import check_ignore_mask, read_ignore_mask
 from oddroad.training.calibration import fit_decision
 from oddroad.training.store import frozen_runner
 
-MOST_FRAMES, FEWEST_FRAMES, MOST_LABELLED = 180, 12, 50
+MOST_FRAMES, FEWEST_FRAMES, MOST_LABELLED = 150, 12, 30
 STRETCHES = 6
 """The footage is cut into this many. Something is normal only if it shows in two of them."""
 SUSPICION = -2.0
 """Tokens that score above this are worth remembering."""
-TOKENS_A_FRAME = 60
+TOKENS_A_VIEW = 60
 NORMAL_PROTOTYPES, SURFACE_PROTOTYPES = 256, 64
-
-
-@dataclass(frozen=True)
-class Seen:
-    """One frame through the model, before any memory; each is a batch of one."""
-
-    tokens: Tensor
-    score: Tensor
-    layout: Tensor
-
-    def maps(self, memory: nn.Module) -> LowMaps:
-        score, layout = memory(self.tokens.float(), self.score, self.layout)
-        return score[0, 0].numpy(), layout[0].byte().numpy()
-
-    def unit_tokens(self, where: Tensor) -> Tensor:
-        return F.normalize(self.tokens[0].flatten(1).T[where].float(), dim=1)
-
-    def suspicious(self) -> Tensor:
-        peaks = F.max_pool2d(self.score, CELLS).flatten()
-        # Spread over the whole range, since the top alone would all be of one thing.
-        ranked = peaks.argsort(descending=True)[: int((peaks > SUSPICION).sum())]
-        return self.unit_tokens(ranked[:: len(ranked) // TOKENS_A_FRAME + 1])
 
 
 @dataclass(frozen=True)
@@ -66,6 +45,17 @@ class Adaptation:
     """On-path objects a frame of the footage."""
     after: float
     """The same, with each stretch judged by a memory of the others."""
+
+
+def _unit_tokens(view: View, where: Tensor) -> Tensor:
+    return F.normalize(view.tokens[0].flatten(1).T[where], dim=1)
+
+
+def _suspicious(view: View) -> Tensor:
+    peaks = F.max_pool2d(view.score, CELLS).flatten()
+    # Spread over the whole range, since the top alone would all be of one thing.
+    ranked = peaks.argsort(descending=True)[: int((peaks > SUSPICION).sum())]
+    return _unit_tokens(view, ranked[:: len(ranked) // TOKENS_A_VIEW + 1])
 
 
 def _cluster(tokens: Tensor, count: int) -> Tensor:
@@ -108,44 +98,43 @@ class Adapter:
             raise UsageError(f"{base.name} cannot be adapted: use default, fast or a model made from them")
         if output.exists() and (not output.is_dir() or any(output.iterdir())):
             raise UsageError(f"{output} already holds something: name a new folder")
-        self.base, self.output, self.device = base, output, choose_device(device)
+        self.base, self.output = base, output
         mask = ignore_mask or base.ignore_mask
         self.ignored = read_ignore_mask(mask) if mask else None
         method = load_method(base)
         assert isinstance(method, OutlierHead)
-        self.method = method.to(self.device)
-        self.backbone = frozen_runner(method.segmenter.get_submodule("backbone"))
-        self.old_memory = method.memory.cpu()
-        self.surfaces = self.old_memory.surfaces
+        self.method, self.old_memory = method, method.memory
+        # Only the backbone, which is nearly all of the work, goes to the device.
+        self.backbone = frozen_runner(method.backbone.to(choose_device(device)))
 
     @torch.no_grad()
-    def see(self, frame: Frame) -> Seen:
+    def see(self, frame: Frame) -> Sight:
         check_ignore_mask(self.ignored, frame.shape)
-        image = torch.from_numpy(fit_frame(frame, self.base.info.pixels)).permute(2, 0, 1)[None] / 255
-        stages = self.method.stages(image.to(self.device), self.backbone(image).to(self.device))
-        return Seen(stages["last"].half().cpu(), stages["score"].cpu(), stages["layout"].argmax(1).cpu())
+        image = to_image(torch.from_numpy(fit_frame(frame, self.base.info.pixels))[None])
+        return self.method.look(image, self.backbone)
+
+    def _maps(self, sight: Sight, memory: CameraMemory) -> LowMaps:
+        score, layout = sight.maps(memory, edges=self.method.settings.edges)
+        return score[0, 0].numpy(), layout[0].byte().numpy()
 
     def learn_surface(self, labelled: Iterable[tuple[Frame, Mask]]) -> None:
         surface, rest = [], []
         for frame, mask in labelled:
-            seen = self.see(frame)
-            share = F.adaptive_avg_pool2d(
-                torch.from_numpy(mask).float()[None], seen.tokens.shape[2:]
-            ).flatten()
-            surface.append(seen.unit_tokens(share > 0.9)[::2])
-            rest.append(seen.unit_tokens(share < 0.1)[::2])
+            seen = self.see(frame).whole
+            share = shares(torch.from_numpy(mask).float()[None], seen.tokens.shape[2:]).flatten()
+            surface.append(_unit_tokens(seen, share > 0.9)[::2])
+            rest.append(_unit_tokens(seen, share < 0.1)[::2])
         sides = [torch.cat(surface), torch.cat(rest)]
         if min(map(len, sides)) < SURFACE_PROTOTYPES:
             raise OddroadError(
                 "the masks show too little of the surface (white), or of everything else (black)"
             )
-        self.surfaces = torch.stack([_cluster(side, SURFACE_PROTOTYPES) for side in sides])
+        surfaces = torch.stack([_cluster(side, SURFACE_PROTOTYPES) for side in sides])
+        self.method.memory = CameraMemory(self.old_memory.normal, surfaces)
 
     def _memory(self, stretches: Sequence[Tensor]) -> CameraMemory:
         normal = torch.cat([self.old_memory.normal, recurring_prototypes(stretches)])
-        memory = CameraMemory(normal.shape[1], len(normal), self.surfaces.shape[1])
-        memory.load_state_dict({"normal": normal, "surfaces": self.surfaces})
-        return memory
+        return CameraMemory(normal, self.method.memory.surfaces)
 
     def _objects_a_frame(self, maps: Sequence[LowMaps], decision: Decision) -> float:
         results = (
@@ -161,16 +150,19 @@ class Adapter:
                 f"the footage gave {len(seen)} frames, and adapting needs at least {FEWEST_FRAMES}"
             )
         stretches = [[seen[index] for index in part] for part in np.array_split(range(len(seen)), STRETCHES)]
-        suspicious = [torch.cat([frame.suspicious() for frame in stretch]) for stretch in stretches]
+        suspicious = [
+            torch.cat([_suspicious(view) for sight in stretch for view in (sight.whole, sight.far) if view])
+            for stretch in stretches
+        ]
         # A memory explains the frames it was made from too well, so the threshold is set on held-out stretches.
         held_out = []
         for index, stretch in enumerate(stretches):
             memory = self._memory(suspicious[:index] + suspicious[index + 1 :])
-            held_out += [frame.maps(memory) for frame in stretch]
+            held_out += [self._maps(sight, memory) for sight in stretch]
         old = self.base.info.decision
         decision = fit_decision(held_out, false_alarms, old.outline, road_only=False, ignored=self.ignored)
         self._write(self._memory(suspicious), decision)
-        before = self._objects_a_frame([frame.maps(self.old_memory) for frame in seen], old)
+        before = self._objects_a_frame([self._maps(sight, self.old_memory) for sight in seen], old)
         return Adaptation(len(seen), decision.threshold, before, self._objects_a_frame(held_out, decision))
 
     def _write(self, memory: CameraMemory, decision: Decision) -> None:

@@ -1,26 +1,28 @@
 """Setting a model's threshold from frames that hold no anomaly."""
 
 from collections.abc import Sequence
-from itertools import islice
+from pathlib import Path
 
 import numpy as np
 from safetensors.torch import save_file
+from torch import nn
 
 from oddroad.datasets.sample import Sample
 from oddroad.detector import Detector, DetectorOptions
 from oddroad.files import atomic_path
-from oddroad.methods.base import Method
 from oddroad.models.folder import INT8_RANGES, Decision, ModelFolder
 from oddroad.objects import Mask, build_result
 from oddroad.progress import progress_bar
 from oddroad.runtimes.base import LowMaps
-from oddroad.runtimes.int8 import measure_ranges
+from oddroad.runtimes.int8 import least_harmed, measure_ranges
 from oddroad.training.examples import TrainingSet
 
 HIGHEST_RATE = 3.0
 """The curve ends at this many false objects a frame."""
 LEVELS = 48
-RANGE_CROPS = 32
+RANGE_CROPS = 24
+PROBE = (168, 224)
+"""The window of a crop on which each layer's rounding is tried."""
 
 
 def fit_decision(
@@ -81,10 +83,9 @@ def calibrate(folder: ModelFolder, clean: Sequence[Sample], false_alarms: float,
     return fit_decision(maps, false_alarms, folder.info.decision.outline, road_only=detector.scope == "road")
 
 
-def save_int8_ranges(method: Method, training: TrainingSet, folder: ModelFolder) -> None:
-    images = (training.batch(number, 1, 0, None)["image"] for number in range(len(training.index)))
-    with atomic_path(folder.path / INT8_RANGES) as scratch:
-        save_file(
-            {name: t.half() for name, t in measure_ranges(method, islice(images, RANGE_CROPS)).items()},
-            scratch,
-        )
+def save_int8_ranges(backbone: nn.Module, training: TrainingSet, share: float, folder: Path) -> None:
+    images = [training.batch(number, 1, 0, None)["image"] for number in range(RANGE_CROPS)]
+    ranges = measure_ranges(backbone, images)
+    chosen = least_harmed(backbone, ranges, images[0][..., -PROBE[0] :, : PROBE[1]], share)
+    with atomic_path(folder / INT8_RANGES) as scratch:
+        save_file({name: ranges[name].half() for name in chosen}, scratch)

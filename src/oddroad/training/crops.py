@@ -115,7 +115,9 @@ class CropMaker:
             kind = spec.outliers[rng.integers(len(spec.outliers))]
             item = self._pick("things" if kind == "shapes" else kind, rng)
             cutout = draw_shape(rng, read_image(item.picture)) if kind == "shapes" else cut_out(item)
-            paste(canvas, cutout, OUTLIER, rng, large=rng.random() < spec.large_share, sides=spec.outlier_sides)
+            paste(
+                canvas, cutout, OUTLIER, rng, large=rng.random() < spec.large_share, sides=spec.outlier_sides
+            )
         if spec.polygon_sides:
             paste_polygons(canvas, rng, spec.polygon_sides)
         if spec.conditions:

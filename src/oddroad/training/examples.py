@@ -87,8 +87,9 @@ class TrainingSet:
         @torch.no_grad()
         def prepared(number: int) -> Example:
             rng = np.random.default_rng([maker.spec.seed, number, 1])
+            batch = collate([crops[number]], self.device)
             with torch.autocast(self.device.type, torch.bfloat16, enabled=has_fast_bfloat16(self.device)):
-                batch = self.method.prepare(collate([crops[number]], self.device), rng)
+                batch = self.method.prepare(batch, rng)
             return {name: tensor[0].cpu() for name, tensor in batch.items()}
 
         key = short_digest(key, self.method.preparation(), _frozen_digest(self.method))

@@ -48,7 +48,8 @@ class Recipe(Schema):
     """Frames without anomalies, on which the threshold is set."""
     false_alarms: PositiveFloat = 0.1
     """On-path objects a clean frame, at the shipped threshold."""
-    int8: bool = False
+    int8: float = Field(0, ge=0, le=1)
+    """The share of a DINOv2 backbone's linear layers, by work, that the compiled runtime runs in 8 bits."""
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -114,8 +114,8 @@ def train(recipe: Recipe, output: Path, device: str = "auto") -> None:
         terms=recipe.terms,
         recipe=described | {"parts": {name: folder.weights_hash for name, folder in parts.items()}},
     )
-    if recipe.int8:
-        save_int8_ranges(method, training, ModelFolder(output, info))
+    if recipe.int8 and (backbone := method.frozen_backbone()):
+        save_int8_ranges(backbone, training, recipe.int8, output)
     if method.scope != "part" and clean:
         decision = calibrate(ModelFolder(output, info), clean, recipe.false_alarms, device)
         info = info.model_copy(update={"decision": decision})

@@ -1,5 +1,7 @@
 """JSR-Net: the segmenter's logits, fused with the error of a decoder that can only redraw road."""
 
+from typing import ClassVar
+
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
@@ -11,6 +13,7 @@ from oddroad.methods.dacup.reconstruction import Decoder, ssim_error
 from oddroad.methods.segmenter import Wrapper, WrapperSettings, class_colours, shrink_labels
 from oddroad.networks.aspp import Aspp
 from oddroad.networks.layers import conv_bn_relu, resize
+from oddroad.schema import Schema
 
 
 class RoadModelSettings(WrapperSettings):
@@ -22,7 +25,7 @@ class RoadModelSettings(WrapperSettings):
 class RoadModel(Wrapper):
     """What JSR-Net and DaCUP share. `stages` has at least `logits` and `score`, and the pictures to explain."""
 
-    Settings = RoadModelSettings
+    Settings: ClassVar[type[Schema]] = RoadModelSettings
     scope = "road"
 
     def __init__(self, settings: RoadModelSettings) -> None:

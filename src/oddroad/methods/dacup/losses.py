@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from oddroad.methods.segmenter import is_label
+from oddroad.networks.layers import shares
 
 ANOMALY, ROAD, IGNORED = range(3)
 SLACK = 0.001
@@ -33,8 +34,7 @@ def road_targets(labels: Tensor, under: Tensor, *, road_box: bool) -> Tensor:
 
 def majority_labels(targets: Tensor, size: Sequence[int]) -> Tensor:
     """Each cell's most frequent target; ties go to the lower one."""
-    votes = F.one_hot(targets, 3).permute(0, 3, 1, 2).float()
-    return F.adaptive_avg_pool2d(votes, (size[0], size[1])).argmax(1)
+    return shares(F.one_hot(targets, 3).permute(0, 3, 1, 2), size).argmax(1)
 
 
 def _mean_over(values: Tensor, mask: Tensor) -> Tensor:

@@ -92,9 +92,8 @@ class SynBoost(Wrapper):
     ) -> Batch:
         size = photo.shape[2:]
         synthesis = self.synthesiser(condition_of(class_map, self.class_count, instances), photo)[0]
-        difference = sum(
-            resize(term.float(), size) for term in perceptual_terms(self.perceptual, photo, synthesis)
-        )
+        terms = perceptual_terms(self.perceptual, photo, synthesis)
+        difference = torch.stack([resize(term.float(), size) for term in terms]).sum(0)
         uncertainty = [
             _stretch(entropy(logits), by_range=False),
             _stretch(difference, by_range=True),

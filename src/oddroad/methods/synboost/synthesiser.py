@@ -22,7 +22,7 @@ PERCEPTUAL_WEIGHTS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1)
 class SynthesiserSettings(Schema):
     kind: Literal["cc-fpse", "spade"] = "cc-fpse"
     classes: tuple[str, ...] = ROAD_CLASSES
-    widths: tuple[PositiveInt, ...] = Field((1024, 1024, 1024, 512, 256, 128, 64), min_length=2)
+    widths: tuple[PositiveInt, ...] = Field(default=(1024, 1024, 1024, 512, 256, 128, 64), min_length=2)
     hidden: PositiveInt = 128
     subpixels: Literal[1, 2] = 1
     code: PositiveInt = 256

@@ -18,7 +18,9 @@ def bonnet(canvas: Canvas, rng: Generator) -> None:
     reflection = cv2.GaussianBlur(cv2.flip(canvas.image, 0), (0, 0), rng.uniform(2, 10))
     colour = rng.uniform(10, 170) * rng.uniform(0.7, 1.3, 3)
     gloss = rng.uniform(0.05, 0.6)
-    canvas.blend(colour * (1 - gloss) + reflection * gloss, cv2.GaussianBlur(np.float32(covered), (0, 0), 1))
+    canvas.blend(
+        colour * (1 - gloss) + reflection * gloss, cv2.GaussianBlur(covered.astype(np.float32), (0, 0), 1)
+    )
     canvas.labels[covered] = canvas.under[covered] = NORMAL
 
 

@@ -19,7 +19,15 @@ def cut_out(item: CocoObject) -> Cutout:
     return read_image(item.picture).astype(np.float32), alpha.astype(np.float32)
 
 
-def paste(canvas: Canvas, cutout: Cutout, label: int, rng: Generator, *, large: bool, sides: tuple[float, float] | None = None) -> None:
+def paste(
+    canvas: Canvas,
+    cutout: Cutout,
+    label: int,
+    rng: Generator,
+    *,
+    large: bool,
+    sides: tuple[float, float] | None = None,
+) -> None:
     """Sizes the cut-out by perspective, matches it to the light, and gives it a shadow."""
     foot = pick_point(rng, canvas.road() if rng.random() < 0.8 else canvas.ground())
     x, y, width, height = cv2.boundingRect((cutout[1] > 0.5).astype(np.uint8))

@@ -56,7 +56,7 @@ def box(rng: Generator, photo: Array) -> Cutout:
 def rock(rng: Generator, photo: Array) -> Cutout:
     """One faceted stone, or a heap of them."""
     count = 1 if rng.random() < 0.7 else int(rng.integers(3, 25))
-    shade = np.zeros(SHAPE, np.float32)
+    shade: Array = np.zeros(SHAPE, np.float32)
     for _ in range(count):
         radius = SIDE * (0.48 if count == 1 else rng.uniform(0.05, 0.2))
         centre = SIDE / 2 + rng.uniform(-1, 1, 2) * (SIDE / 2 - radius) * [1, 0.35]

@@ -1,0 +1,54 @@
+"""Finding the far end of the road, and moving maps in and out of a window there.
+
+Places are whole numbers throughout, which reduced precision cannot shift.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+FAR_SHARE = 16
+"""The far road is the highest of this many equal parts of the road's area."""
+FEATHER = 8
+
+
+def far_road_corner(road: Tensor, grid: Sequence[int], window: Sequence[int]) -> Tensor:
+    """N×2: the top left cell of a `window` in `grid`, centred on the far part of the N×h×w mask `road`."""
+    road = road.long()
+    widths = road.sum(2)
+    far = road * ((widths.cumsum(1) - widths) * FAR_SHARE <= widths.sum(1, keepdim=True))[:, :, None]
+    corner = []
+    for axis, profile in enumerate((far.sum(2), far.sum(1))):
+        length = profile.shape[1]
+        # One vote for the middle, which settles frames without any road.
+        moment = (profile * torch.arange(length, device=road.device)).sum(1) + length // 2
+        start = moment // (profile.sum(1) + 1) * grid[axis] // length - window[axis] // 2
+        corner.append(
+            torch.minimum(start.clamp(min=0), torch.zeros_like(start) + (grid[axis] - window[axis]))
+        )
+    return torch.stack(corner, 1)
+
+
+def take_window(maps: Tensor, corner: Tensor, size: Sequence[int]) -> Tensor:
+    """From each of N×C×H×W `maps`, the window at its own corner. Beyond the edge, the edge repeats."""
+    maps = maps.permute(0, 2, 3, 1)
+    for axis in (0, 1):
+        count, length = maps.shape[0], maps.shape[1]
+        lines = (corner[:, axis, None] + torch.arange(size[axis], device=maps.device)).clamp(min=0)
+        lines = torch.minimum(lines, torch.zeros_like(lines) + (length - 1))
+        lines = lines + torch.arange(count, device=maps.device)[:, None] * length
+        taken = maps.flatten(0, 1).index_select(0, lines.flatten())
+        maps = taken.reshape(count, size[axis], maps.shape[2], maps.shape[3]).transpose(1, 2)
+    return maps.permute(0, 3, 1, 2)
+
+
+def place_window(window: Tensor, corner: Tensor, size: Sequence[int]) -> tuple[Tensor, Tensor]:
+    """An N×1×h×w window back in a map of `size`, and a weight that fades to 0 at the window's edge."""
+    inside = F.pad(torch.ones_like(window), (FEATHER,) * 4)
+    for kernel in ((2 * FEATHER + 1, 1), (1, 2 * FEATHER + 1)):
+        inside = F.avg_pool2d(inside, kernel, 1)
+    both = F.pad(torch.cat([window, (2 * inside - 1).clamp(min=0)], 1), (1, 1, 1, 1))
+    placed = take_window(both, 1 - corner, size)
+    return placed[:, :1], placed[:, 1:]

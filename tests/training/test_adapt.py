@@ -1,0 +1,100 @@
+import subprocess
+import sys
+from functools import cache
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from streets import shrunken, street
+
+import oddroad
+from oddroad.detecting.scene import draw_scene
+from oddroad.errors import OddroadError, UsageError
+from oddroad.models.folder import find_model
+from oddroad.runtimes.export import export
+from oddroad.training.adaptation import Adapter, read_labelled, recurring_prototypes
+
+SIZE = (224, 336)
+
+
+@cache
+def country_road(with_ball):
+    image, ball = draw_scene(with_ball)
+    return cv2.resize(image, SIZE[::-1], interpolation=cv2.INTER_AREA), cv2.resize(
+        np.uint8(ball), SIZE[::-1]
+    ) > 0
+
+
+def with_mascot(shift, with_ball=False):
+    """A road that sways behind something fixed to the vehicle."""
+    image = np.roll(country_road(with_ball)[0], 3 * shift, axis=1)
+    cv2.circle(image, (110, 190), 22, (230, 40, 160), -1)
+    cv2.circle(image, (104, 184), 7, (250, 240, 60), -1)
+    return image
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    return shrunken("default", tmp_path_factory.mktemp("base") / "base", 3 * SIZE[0] * SIZE[1])
+
+
+def test_only_what_recurs_is_remembered():
+    bonnet, obstacle = torch.eye(2, 8)
+    assert (
+        recurring_prototypes([torch.stack([bonnet, obstacle, obstacle]), bonnet[None]]).tolist()
+        == [bonnet.tolist()] * 2
+    )
+
+
+def test_adapting_silences_the_mascot_and_nothing_else(base, tmp_path):
+    (tmp_path / "drive").mkdir()
+    for seed in range(12):
+        Image.fromarray(with_mascot(seed)).save(tmp_path / f"drive/{seed}.png")
+    mask = np.zeros(SIZE, bool)
+    mask[:20] = True
+    Image.fromarray(mask).save(tmp_path / "mask.png")
+    command = ["adapt", "drive", "-o", "mine", "-m", base, "--ignore-mask", "mask.png"]
+    subprocess.run([sys.executable, "-m", "oddroad", *command], cwd=tmp_path, check=True)
+
+    image = with_mascot(0, with_ball=True)
+    before, after = (oddroad.load(model, runtime="eager")(image) for model in (base, tmp_path / "mine"))
+    assert before.score[190, 110] > 0 > after.score[190, 110]
+    assert np.median(after.score[country_road(True)[1]]) > 0
+
+    export(find_model(tmp_path / "mine"), tmp_path / "mine.onnx")
+    exported = oddroad.load(tmp_path / "mine.onnx")
+    assert np.abs(exported(image).score - after.score)[20:].mean() < 0.2
+    assert (exported.low_maps([image])[0][0][:20] == exported(image).score.min()).all()
+
+
+def test_a_labelled_frame_teaches_a_new_surface(base, tmp_path):
+    for folder in ("images", "masks"):
+        (tmp_path / folder).mkdir()
+    image, mask = street(0, *SIZE)
+    Image.fromarray(image).save(tmp_path / "images/a.png")
+    with pytest.raises(OddroadError, match="lack a mask"):
+        list(read_labelled(tmp_path))
+    for seed in range(3):
+        image, mask = street(seed, *SIZE)
+        Image.fromarray(image).save(tmp_path / f"images/{'abc'[seed]}.png")
+        Image.fromarray(mask == 0).save(tmp_path / f"masks/{'abc'[seed]}.png")
+    adapter = Adapter(find_model(base), tmp_path / "plane", None, "cpu")
+    adapter.learn_surface(read_labelled(tmp_path))
+    with pytest.raises(OddroadError, match="at least 12"):
+        adapter.fit([image], 0.1)
+    adapter.fit([street(seed, *SIZE)[0] for seed in range(12)], 0.1)
+    image, mask = street(50, *SIZE)
+    before, after = (
+        oddroad.load(model, runtime="eager")(image).drivable for model in (base, tmp_path / "plane")
+    )
+    assert before[mask == 0].mean() < 0.5
+    assert after[mask == 0].mean() > 0.9
+
+
+def test_it_overwrites_nothing_and_names_models_it_cannot_adapt(base, tmp_path):
+    with pytest.raises(UsageError, match="already holds"):
+        Adapter(find_model(base), base, None, "cpu")
+    with pytest.raises(UsageError, match="cannot be adapted"):
+        Adapter(find_model("entropy"), tmp_path / "new", None, "cpu")

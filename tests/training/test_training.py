@@ -1,0 +1,237 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+from streets import CLASS_MAP, street, write_streets
+
+import oddroad
+from oddroad.errors import UsageError
+from oddroad.labels import OUTLIER
+from oddroad.methods import build_method
+from oddroad.models.folder import bundled_names, find_model
+from oddroad.training import loop
+from oddroad.training.crops import CropMaker, CropSet
+from oddroad.training.recipe import read_recipe
+from oddroad.training.run import train
+
+RECIPES = Path(__file__).parents[2] / "recipes"
+RUNNABLE = sorted(p for p in RECIPES.rglob("*.toml") if p.parent.name != "crops" and p.name != "common.toml")
+OWN = {"layout": "folder", "path": "streets", "class_map": CLASS_MAP}
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    """A data folder with drawn streets, in the layouts of own masks, Cityscapes and COCO."""
+    root = tmp_path_factory.mktemp("data")
+    write_streets(root / "streets")
+    image, mask = street()
+    ids = np.uint8([23, 7, 22, 26])[mask]
+    for name, array in {
+        "cityscapes/leftImg8bit/train/ulm/a_leftImg8bit.png": image,
+        "cityscapes/gtFine/train/ulm/a_gtFine_labelIds.png": ids,
+        "cityscapes/gtFine/train/ulm/a_gtFine_instanceIds.png": np.where(ids == 26, np.uint16(26000), ids),
+        "coco/images/1.png": street(9)[0],
+    }.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(array).save(root / name)
+    square = {
+        "segmentation": [[5, 5, 65, 5, 65, 65, 5, 65]],
+        "bbox": [5, 5, 60, 60],
+        "area": 3600,
+        "image_id": 1,
+    }
+    index = {
+        "categories": [{"id": n, "name": name} for n, name in enumerate(["cow", "suitcase", "car"])],
+        "images": [{"id": 1, "file_name": "1.png", "height": 112, "width": 168}],
+        "annotations": [square | {"category_id": n} for n in range(3)],
+    }
+    (root / "coco/instances.json").write_text(json.dumps(index))
+    return root
+
+
+@pytest.fixture(autouse=True)
+def own_cache(root, monkeypatch):
+    monkeypatch.setenv("ODDROAD_CACHE", str(root / "cache"))
+
+
+def small(name, root, steps=3, source=OWN, **changes):
+    """A recipe of the repository, cut down to a few steps on drawn streets."""
+    recipe = read_recipe(RECIPES / f"{name}.toml")
+    crops = {"sources": [source], "count": 4, "size": [112, 168], "polygon_sides": [8, 24]}
+    schedule = {"steps": steps if recipe.train.steps else 0, "batch": 2, "window": None, "validate_every": 2}
+    validation = [crops] if recipe.validation else []
+    common = {"data": root, "pixels": 112 * 168, "clean": [], "int8": 0, "validation": validation}
+    return read_recipe(RECIPES / f"{name}.toml", common | {"crops": [crops], "train": schedule} | changes)
+
+
+@pytest.mark.parametrize("path", RUNNABLE, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_every_recipe_is_valid_and_keeps_off_held_out_data(path):
+    recipe = read_recipe(path)
+    with torch.device("meta"):
+        assert build_method(recipe.method, recipe.settings, path).scope
+    for source in (source for crops in recipe.crops for source in crops.sources):
+        assert "val" not in source.splits
+        assert "dev" not in source.path.parts
+        assert source.layout != "mastr" or source.splits == ("train",)
+
+
+@pytest.mark.parametrize("name", bundled_names())
+def test_bundled_models_come_from_their_recipes(name):
+    recipe = read_recipe(RECIPES / f"{name}.toml")
+    described = recipe.model_dump(mode="json", exclude={"data", "parts"}, exclude_defaults=True)
+    parts = {part: find_model(model).weights_hash for part, model in recipe.parts.items()}
+    assert find_model(name).info.recipe == described | {"parts": parts}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "segmenter",
+        "default",
+        "inpainter",
+        "jsrnet",
+        "dacup",
+        "synthesiser",
+        "synthesiser-light",
+        "synboost",
+        "ablations/synboost-learned",
+        "mahalanobis",
+        "max-entropy",
+    ],
+)
+def test_every_method_trains_and_leaves_its_parts_frozen(name, root, tmp_path):
+    recipe = small(name, root)
+    train(recipe, tmp_path / "model", "cpu")
+    weights = load_file(tmp_path / "model/weights.safetensors")
+    assert all(tensor.isfinite().all() for tensor in weights.values())
+    for part, model in recipe.parts.items():
+        original = load_file(find_model(model).path / "weights.safetensors")
+        kept = all(
+            torch.equal(tensor, weights[key]) for key, tensor in original.items() if key.startswith(part)
+        )
+        assert kept == (name != "max-entropy")
+    if find_model(tmp_path / "model").info.scope != "part":
+        assert oddroad.load(tmp_path / "model", runtime="eager")(street()[0]).score.std() > 0
+
+
+def test_training_learns_and_calibrates(root, tmp_path):
+    recipe = small("default", root, steps=60, clean=[OWN], false_alarms=0.01)
+    train(recipe, tmp_path / "model", "cpu")
+    detector = oddroad.load(tmp_path / "model", device="cpu")
+    crops = [CropMaker(recipe.crops[0], root)(number) for number in range(4)]
+    scores = np.stack([detector(crop["image"].transpose(1, 2, 0)).score for crop in crops])
+    pasted = np.stack([crop["labels"] == OUTLIER for crop in crops])
+    assert np.median(scores[pasted]) > np.quantile(scores[~pasted], 0.95)
+    assert not any(found.on_path for found in detector(street(0)[0]).objects)
+    assert list((tmp_path / "model/training/logs").glob("events.*"))
+
+
+def test_the_papers_sizes_train_for_a_few_steps(root, tmp_path):
+    """With ResNet-50 and VGG-16, which are quicker to fetch, and small crops; every width is the paper's."""
+    cityscapes = {"layout": "cityscapes", "path": "cityscapes"}
+    resnet = {"segmenter": {"backbone": {"name": "microsoft/resnet-50"}, "depths": [3, 4, 6, 3]}}
+    vgg = {"depth": 16, "weights": find_model("synboost").info.settings["vgg"]["weights"]}
+    segmenter, synthesiser = (str(tmp_path / name) for name in ("segmenter", "synthesiser"))
+    for name, changes in {
+        "segmenter": {"settings": resnet},
+        "synthesiser": {"settings": {"vgg": vgg}},
+        "dacup": {"parts": {"segmenter": segmenter}},
+        "synboost": {
+            "parts": {"segmenter": segmenter, "synthesiser": synthesiser},
+            "settings": {"perceptual_vgg": vgg},
+        },
+    }.items():
+        train(small(f"paper/{name}", root, 2, cityscapes, **changes), tmp_path / name, "cpu")
+    for name in ("dacup", "synboost"):
+        assert oddroad.load(tmp_path / name, runtime="eager")(street()[0]).score.std() > 0
+
+
+def test_a_killed_run_ends_as_an_unbroken_one(root, tmp_path, monkeypatch):
+    recipe = small("jsrnet", root, steps=6)
+    train(recipe, tmp_path / "unbroken", "cpu")
+    step, taken = loop.Trainer._step, []
+
+    def die_once(self, objective, training, number):
+        taken.append(number)
+        if taken == [0, 1, 2, 3]:
+            raise KeyboardInterrupt
+        return step(self, objective, training, number)
+
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop.Trainer, "_step", die_once)
+    with pytest.raises(KeyboardInterrupt):
+        train(recipe, tmp_path / "killed", "cpu")
+    assert not (tmp_path / "killed/model.json").exists()
+    train(recipe, tmp_path / "killed", "cpu")
+    assert taken == [0, 1, 2, 3, 3, 4, 5]
+    assert find_model(tmp_path / "killed").weights_hash == find_model(tmp_path / "unbroken").weights_hash
+    with pytest.raises(UsageError, match="another model or run"):
+        train(small("jsrnet", root, steps=7), tmp_path / "killed", "cpu")
+
+
+def test_two_processes_train_one_model(root, tmp_path):
+    class_map = ", ".join(f'{value} = "{label}"' for value, label in CLASS_MAP.items())
+    (tmp_path / "own.toml").write_text(
+        'method = "segmenter"\ntrain = { steps = 3, batch = 2 }\n[[crops]]\ncount = 6\nsize = [56, 84]\n'
+        f'sources = [{{ layout = "folder", path = "streets", class_map = {{ {class_map} }} }}]'
+    )
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    command = [
+        "-m",
+        "oddroad",
+        "train",
+        tmp_path / "own.toml",
+        "--data",
+        root,
+        "-o",
+        tmp_path / "two",
+        "--device",
+        "cpu",
+    ]
+    subprocess.run(
+        [*launch, *command], check=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=300
+    )
+    train(read_recipe(tmp_path / "own.toml", {"data": root}), tmp_path / "one", "cpu")
+    assert find_model(tmp_path / "two").weights_hash != find_model(tmp_path / "one").weights_hash
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"train": {"step": 5}}, "train.step"),
+        ({"train": {"rate": -1}}, "train.rate"),
+        ({"method": "magic"}, "no method is called"),
+        ({"settings": {"widht": 3}}, "widht"),
+        ({"parts": {"segmenter": "inpainter"}}, "no such part"),
+    ],
+)
+def test_a_wrong_recipe_is_named_before_any_work(changes, words, tmp_path):
+    with pytest.raises(UsageError, match=words):
+        train(read_recipe(RECIPES / "default.toml", changes), tmp_path / "model", "cpu")
+    assert not (tmp_path / "model").exists()
+
+
+def test_a_frozen_part_must_be_trained(root, tmp_path):
+    with pytest.raises(UsageError, match="name a trained one"):
+        train(small("default", root).model_copy(update={"parts": {}}), tmp_path / "model", "cpu")
+
+
+def test_crops_depend_only_on_their_number(root):
+    everything = {
+        "outliers": ["things", "animals", "shapes"],
+        "known_objects": True,
+        "marks": True,
+        "conditions": True,
+    }
+    spec = CropSet(sources=[OWN], count=40, size=(112, 168), **everything)
+    crops = [CropMaker(spec, root)(number) for number in range(40)]
+    assert np.array_equal(crops[7]["image"], CropMaker(spec, root)(7)["image"])
+    assert np.mean([(crop["labels"] == OUTLIER).any() for crop in crops]) > 0.8
+    assert not any((crop["under"] == OUTLIER).any() for crop in crops)
