@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from PIL import Image
@@ -15,6 +16,9 @@ from oddroad.methods.segmenter import DINOV2_SMALL
 from oddroad.models.published import read_published, weights_file
 from oddroad.networks.dinov2 import Dinov2
 from oddroad.networks.layers import standardise
+from oddroad.onnx_session import open_session
+from oddroad.runtimes.base import fit_frame
+from oddroad.runtimes.export import as_model, fitting_graph
 
 
 @pytest.fixture
@@ -168,3 +172,12 @@ def test_every_setting_moves_the_fingerprint(folder):
     prints = [oddroad.load(folder, runtime="eager", **options).fingerprint for options in [*variants, {}]]
     assert prints[0] == prints[-1]
     assert len(set(prints)) == len(variants)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (37, 211), (720, 1280), (2, 900), (1001, 333)])
+def test_an_export_scales_frames_as_the_library_does(shape, tmp_path):
+    frames = np.random.default_rng(0).integers(256, size=(2, *shape, 3), dtype=np.uint8)
+    onnx.save(as_model(fitting_graph(30_000)), tmp_path / "fit.onnx")
+    session = open_session(tmp_path / "fit.onnx")
+    for frame, fitted in zip(frames, session.run(["fitted"], {"image": frames})[0], strict=True):
+        assert np.abs(fitted.astype(int) - fit_frame(frame, 30_000)).max() <= 2

@@ -3,9 +3,9 @@
 import math
 from typing import Protocol
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 MULTIPLE = 14
 FEWEST_TOKENS = 6
@@ -35,6 +35,19 @@ def working_size(height: int, width: int, pixels: int) -> tuple[int, int]:
 
 
 def fit_frame(frame: Frame, pixels: int) -> Frame:
-    """Antialiased bilinear scaling, which an exported graph can repeat."""
-    height, width = working_size(frame.shape[0], frame.shape[1], pixels)
-    return np.array(Image.fromarray(frame).resize((width, height), Image.Resampling.BILINEAR))
+    """Bilinear to the next multiple of the working size, then the mean of each block.
+
+    That is antialiased, quicker than Pillow, and simple for an exported graph to repeat.
+    """
+    size = working_size(frame.shape[0], frame.shape[1], pixels)[::-1]
+    # Enlarging comes last, so that a long thin strip is never made thick.
+    shrunk = np.minimum(frame.shape[1::-1], size)
+    multiple = np.ceil(frame.shape[1::-1] / shrunk).astype(int) * shrunk
+    for step, interpolation in (
+        (multiple, cv2.INTER_LINEAR),
+        (shrunk, cv2.INTER_AREA),
+        (size, cv2.INTER_LINEAR),
+    ):
+        if tuple(step) != frame.shape[1::-1]:
+            frame = np.asarray(cv2.resize(frame, tuple(step), interpolation=interpolation), np.uint8)
+    return np.require(frame, requirements=["C", "W"])

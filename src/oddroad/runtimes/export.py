@@ -25,7 +25,8 @@ OPSET = 18
 FIT = """
 fit (uint8[N, H, W, 3] image) => (uint8[N, h, w, 3] fitted, int64[2] frame_size)
 <double tokens = {{{tokens}}}, double fewest = {{{fewest}}}, double most = {{{most}}},
- int64 multiple = {{{multiple}}}, int64[2] swap = {{1, 0}}>
+ int64 multiple = {{{multiple}}}, int64[2] swap = {{1, 0}}, int64[4] interleave = {{0, 2, 1, 3}},
+ int64[2] within_blocks = {{3, 5}}>
 {{
     frame_size = Shape <start = 1, end = 3> (image)
     sides = Cast <to = 11> (frame_size)
@@ -40,8 +41,18 @@ fit (uint8[N, H, W, 3] image) => (uint8[N, h, w, 3] fitted, int64[2] frame_size)
     planes = Transpose <perm = [0, 3, 1, 2]> (image)
     floats = Cast <to = 1> (planes)
     leading = Shape <end = 2> (planes)
-    shape = Concat <axis = 0> (leading, size)
-    scaled = Resize <mode = "linear", antialias = 1, exclude_outside = 1> (floats, , , shape)
+    wanted = Cast <to = 11> (size)
+    shrinking = Div (sides, wanted)
+    block_sides = Ceil (shrinking)
+    block = Cast <to = 7> (block_sides)
+    multiple_size = Mul (size, block)
+    shape = Concat <axis = 0> (leading, multiple_size)
+    stretched = Resize <mode = "linear"> (floats, , , shape)
+    size_and_block = Concat <axis = 0> (size, block)
+    block_grid = Gather (size_and_block, interleave)
+    blocks_shape = Concat <axis = 0> (leading, block_grid)
+    blocks = Reshape (stretched, blocks_shape)
+    scaled = ReduceMean <keepdims = 0> (blocks, within_blocks)
     rounded = Round (scaled)
     bytes = Cast <to = 2> (rounded)
     fitted = Transpose <perm = [0, 2, 3, 1]> (bytes)
@@ -67,6 +78,17 @@ enlarge (float[N, a, b] small, int64[2] full_size) => (float[N, H, W] score) <in
     score = Where (ignored, lowest, full)
 }
 """
+
+
+def fitting_graph(pixels: int) -> onnx.GraphProto:
+    tokens = pixels / MULTIPLE**2
+    most = max(int(tokens / FEWEST_TOKENS), FEWEST_TOKENS)
+    return parser.parse_graph(FIT.format(tokens=tokens, fewest=FEWEST_TOKENS, most=most, multiple=MULTIPLE))
+
+
+def as_model(graph: onnx.GraphProto) -> onnx.ModelProto:
+    opsets = [onnx.helper.make_opsetid("", OPSET)]
+    return onnx.helper.make_model(graph, opset_imports=opsets, ir_version=10, producer_name="oddroad")
 
 
 def _network(method: Method) -> onnx.GraphProto:
@@ -100,9 +122,6 @@ def export(folder: ModelFolder, path: Path) -> None:
     if reason := method.why_not_traceable():
         raise UsageError(f"{folder.name} cannot be exported: {reason}")
 
-    tokens = folder.info.pixels / MULTIPLE**2
-    most = max(int(tokens / FEWEST_TOKENS), FEWEST_TOKENS)
-    fit = parser.parse_graph(FIT.format(tokens=tokens, fewest=FEWEST_TOKENS, most=most, multiple=MULTIPLE))
     enlarge = parser.parse_graph(ENLARGE_AND_IGNORE if folder.ignore_mask else ENLARGE)
     metadata = {
         "threshold": repr(folder.info.decision.threshold),
@@ -112,13 +131,11 @@ def export(folder: ModelFolder, path: Path) -> None:
         mask = read_ignore_mask(folder.ignore_mask).astype(np.uint8)
         enlarge.initializer.append(numpy_helper.from_array(mask, "ignore_mask"))
         metadata["oddroad.ignore_mask"] = base64.b64encode(folder.ignore_mask.read_bytes()).decode()
-    graph = compose.merge_graphs(fit, _network(method), [("fitted", "frames")])
+    graph = compose.merge_graphs(fitting_graph(folder.info.pixels), _network(method), [("fitted", "frames")])
     graph = compose.merge_graphs(graph, enlarge, [("low_score", "small"), ("frame_size", "full_size")])
     graph.output.sort(key=lambda output: output.name != "score")
     graph.doc_string = ""
-    model = onnx.helper.make_model(
-        graph, opset_imports=[onnx.helper.make_opsetid("", OPSET)], ir_version=10, producer_name="oddroad"
-    )
+    model = as_model(graph)
     onnx.helper.set_model_props(model, metadata)
     with atomic_path(path) as scratch:
         onnx.save(model, scratch)
