@@ -1,6 +1,11 @@
+import os
 from pathlib import Path
 
 import pytest
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # The workers fill the cores already, and OpenMP's threads would only spin against each other.
+    os.environ["OMP_NUM_THREADS"] = "1"
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

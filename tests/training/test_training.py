@@ -235,3 +235,16 @@ def test_crops_depend_only_on_their_number(root):
     assert np.array_equal(crops[7]["image"], CropMaker(spec, root)(7)["image"])
     assert np.mean([(crop["labels"] == OUTLIER).any() for crop in crops]) > 0.8
     assert not any((crop["under"] == OUTLIER).any() for crop in crops)
+
+
+def test_mahalanobis_is_fitted_to_a_users_segmenter(root, tmp_path):
+    from transformers import SegformerConfig, SegformerForSemanticSegmentation
+
+    config = SegformerConfig(depths=[1] * 4, decoder_hidden_size=16, id2label={0: "road", 1: "sky"})
+    SegformerForSemanticSegmentation(config).save_pretrained(tmp_path / "own")
+    settings = {"segmenter": {"kind": "external", "backbone": {"name": str(tmp_path / "own")}}}
+    recipe = small("mahalanobis", root, settings=settings).model_copy(update={"parts": {}})
+    train(recipe, tmp_path / "model", "cpu")
+    detector = oddroad.load(tmp_path / "model")
+    noise = np.random.default_rng(0).integers(256, size=(112, 168, 3), dtype=np.uint8)
+    assert detector(noise).score.mean() > detector(street()[0]).score.mean()

@@ -108,7 +108,7 @@ class Mahalanobis(Baseline):
         assert embedding is not None
         offsets = embedding.flatten(2).transpose(1, 2)[:, None] - self.means
         # The logarithm keeps the order, and fits half-precision score files.
-        nearest = (offsets @ self.whitening).square().sum(3).amin(1).log()
+        nearest = (offsets @ self.whitening).square().sum(3).amin(1).clamp(min=1e-6).log()
         return nearest.reshape(embedding.shape[0], 1, embedding.shape[2], embedding.shape[3])
 
     def finish(self, batches: Iterable[Batch]) -> None:
