@@ -1,7 +1,7 @@
 """Many models on the three dev sets, quickly: the backbone runs once a frame, and each model from its tokens.
 
-Usage: python benchmarks/ablations.py DEV COUNT MODEL...
-COUNT is 3 for all sets, or 1 for obstacle21 alone.
+Usage: python benchmarks/ablations.py DEV SETS MODEL...
+SETS is `all`, or one set's name.
 MODEL+filter adds the inpainting filter. All models must share one backbone.
 """
 
@@ -31,8 +31,7 @@ def pairs(scores, labels):
 
 
 @torch.no_grad()
-def main(dev, count, *names):
-    count = int(count)
+def main(dev, sets, *names):
     folders = {name.removesuffix("+filter"): find_model(name.removesuffix("+filter")) for name in names}
     filters = {
         name: InpaintFilter(folder.info.decision, None, "cpu")
@@ -54,7 +53,7 @@ def main(dev, count, *names):
     for method in methods.values():
         method.frozen_backbone().forward = tokens
     cells = defaultdict(list)
-    for data in SETS[:count]:
+    for data in SETS if sets == "all" else [sets]:
         scores, labels = defaultdict(list), []
         for sample in open_benchmark(Path(dev) / data).samples:
             frame = sample.image()

@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -95,30 +96,38 @@ def cpu_name():
     return f"{fields.get('model name', platform.machine())}, family {fields.get('cpu family')}"
 
 
-def multiply_peak():
-    """The best rate of a large matrix product, in operations a second, for each number format."""
+def multiply_peak(formats):
+    """The best rate of a large matrix product, in operations a second, for each of these number formats."""
     import torch
 
-    peaks = {}
-    for name, dtype in {"f32": torch.float32, "bf16": torch.bfloat16, "int8": torch.int8}.items():
-        matrix, times = (torch.rand(2048, 2048) * 9).to(dtype), []
-        for _ in range(12):
-            start = time.perf_counter()
-            torch._int_mm(matrix, matrix) if name == "int8" else matrix @ matrix
-            times.append(time.perf_counter() - start)
-        peaks[name] = 2 * 2048**3 / min(times)
-    return peaks
+    matrix = torch.rand(2048, 2048) * 9
+    floats, halves, integers = matrix.numpy(), matrix.bfloat16(), matrix.to(torch.int8)
+    products = {
+        "f32": lambda: floats @ floats,  # NumPy's, since torch's is slow on AMD
+        "bf16": lambda: halves @ halves,
+        "int8": lambda: torch._int_mm(integers, integers),
+    }
+    return {
+        name: 2 * 2048**3 / min(timeit.repeat(product, number=1, repeat=12))
+        for name, product in products.items()
+        if name == "f32" or name in formats
+    }
 
 
 def seconds_at_peak(model, runtime_name, peaks):
-    """The time that the backbone's matrix products alone would take at those rates."""
+    """The time that the backbone's matrix products alone, over both looks, would take at those rates."""
+    from oddroad.networks.far_road import far_window
+
     info = find_model(model).info
     settings = info.settings["segmenter"]
-    tokens = np.prod(working_size(*SHAPE, info.pixels)) / 14**2 + 1 + settings["registers"]
+    rows, columns = (side // 14 for side in working_size(*SHAPE, info.pixels))
+    looks = np.array([(rows // 2) * (columns // 2), np.prod(far_window(rows, columns))])
+    tokens = looks + 1 + settings["registers"]
     width, blocks = settings["token_width"], max(settings["taps"])
     floats = peaks["bf16" if "bf16" in runtime_name else "f32"]
-    linear = 24 * tokens * width**2 / (peaks["int8"] if "int8" in runtime_name else floats)
-    return blocks * (linear + 4 * tokens**2 * width / floats)
+    share = info.recipe["int8"] if "int8" in runtime_name else 0
+    linear = 24 * tokens * width**2 * (share / peaks.get("int8", 1) + (1 - share) / floats)
+    return blocks * (linear + 4 * tokens**2 * width / floats).sum()
 
 
 def start_up(rounds):
@@ -162,7 +171,7 @@ def main():
             pipe.send(True)
             times[name] += pipe.recv()
 
-    peaks = multiply_peak()
+    peaks = multiply_peak(" ".join(runtimes.values()))
     print(f"{cpu_name()}, {multiprocessing.cpu_count()} cores; device {arguments.device}")
     print("Matrix products:", ", ".join(f"{name} {rate / 1e9:.0f} GOP/s" for name, rate in peaks.items()))
     print(

@@ -16,7 +16,13 @@ def atomic_path(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex[:12]}.part{path.suffix}")
     try:
+        scratch.touch()
+        usual_mode = scratch.stat().st_mode
+        scratch.unlink()
         yield scratch
+        # safetensors writes for the owner alone, which would hide a model from other users of a shared disk.
+        if scratch.stat().st_mode != usual_mode:
+            scratch.chmod(usual_mode)
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(path)

@@ -1,5 +1,8 @@
 """What every bundled model must do."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -70,6 +73,9 @@ def test_it_explains_itself(detector):
 def test_saving_gives_the_same_weights(folder, tmp_path):
     save_weights(load_method(find_model(folder)), tmp_path)
     assert (tmp_path / WEIGHTS).read_bytes() == (folder / WEIGHTS).read_bytes()
+    assert (tmp_path / WEIGHTS).stat().st_mode == Path(
+        shutil.copyfile(folder / WEIGHTS, tmp_path / "copy")
+    ).stat().st_mode
 
 
 @pytest.mark.parametrize("name", CONVERTED)

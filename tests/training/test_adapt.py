@@ -69,6 +69,15 @@ def test_adapting_silences_the_mascot_and_nothing_else(base, tmp_path):
     assert (exported.low_maps([image])[0][0][:20] == exported(image).score.min()).all()
 
 
+def test_one_obstacle_in_the_footage_does_not_blind_the_model(base, tmp_path):
+    footage = [with_mascot(shift, with_ball=shift == 5) for shift in range(12)]
+    outcome = Adapter(find_model(base), tmp_path / "mine", None, "cpu").fit(footage, 0)
+    assert outcome.after == pytest.approx(1 / 12)
+    image, ball = country_road(True)
+    [found] = oddroad.load(tmp_path / "mine", runtime="eager")(image).objects
+    assert found.mask[ball].any()
+
+
 def test_a_labelled_frame_teaches_a_new_surface(base, tmp_path):
     for folder in ("images", "masks"):
         (tmp_path / folder).mkdir()

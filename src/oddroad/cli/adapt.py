@@ -51,7 +51,12 @@ def adapt(
         f"{outcome.before:.3f} before, {outcome.after:.3f} after.",
         soft_wrap=True,
     )
-    if false_alarms * outcome.frames < 1:
+    if outcome.after > false_alarms:
+        err.print(
+            f"The rate is above {false_alarms:g}: the footage has things that look like real obstacles, and a "
+            f"threshold that hid them would hide those too. See them with oddroad detect, or mask them."
+        )
+    elif false_alarms * outcome.frames < 1:
         err.print(
             f"{outcome.frames} frames cannot show a rate below {1 / outcome.frames:.3f}; the true one may be higher."
         )

@@ -18,7 +18,7 @@ from oddroad.methods.segmenter import Wrapper, WrapperSettings, class_colours, i
 from oddroad.networks.camera_memory import CameraMemory
 from oddroad.networks.dinov2 import PATCH
 from oddroad.networks.edges import follow_edges
-from oddroad.networks.far_road import far_road_corner, place_window, take_window
+from oddroad.networks.far_road import far_road_corner, far_window, place_window, take_window
 from oddroad.networks.layers import Mixer, masked_mean, resize, shares
 from oddroad.networks.uncertainty import entropy
 
@@ -137,7 +137,7 @@ class OutlierHead(Wrapper):
         if not self.settings.second_look:
             return Sight(whole)
         rows, columns = (side // PATCH for side in image.shape[2:])
-        window = ((rows * 9 + 31) // 32, (columns * 5 + 15) // 16)
+        window = far_window(rows, columns)
         corner = far_road_corner(self.memory(*whole)[1] == ROAD, (rows, columns), window)
         far = view(take_window(image, corner * PATCH, (window[0] * PATCH, window[1] * PATCH)))
         return Sight(whole, far, corner * CELLS, resize(small, (rows * CELLS, columns * CELLS)))

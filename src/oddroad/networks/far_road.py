@@ -14,6 +14,11 @@ FAR_SHARE = 16
 FEATHER = 8
 
 
+def far_window(rows: int, columns: int) -> tuple[int, int]:
+    """The size of the second look in a grid of tokens: 9/32 of its height by 5/16 of its width."""
+    return (rows * 9 + 31) // 32, (columns * 5 + 15) // 16
+
+
 def far_road_corner(road: Tensor, grid: Sequence[int], window: Sequence[int]) -> Tensor:
     """N×2: the top left cell of a `window` in `grid`, centred on the far part of the N×h×w mask `road`."""
     road = road.long()

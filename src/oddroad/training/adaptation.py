@@ -28,11 +28,13 @@ from oddroad.runtimes.ignore_mask import check_ignore_mask, read_ignore_mask
 from oddroad.training.calibration import fit_decision
 from oddroad.training.store import frozen_runner
 
-MOST_FRAMES, FEWEST_FRAMES, MOST_LABELLED = 150, 12, 30
+MOST_FRAMES, FEWEST_FRAMES, MOST_LABELLED = 100, 12, 30
 STRETCHES = 6
 """The footage is cut into this many. Something is normal only if it shows in two of them."""
 SUSPICION = -2.0
 """Tokens that score above this are worth remembering."""
+CERTAINTY = 2.0
+"""The threshold stops here, or one real obstacle in the footage would raise it until none is ever found."""
 TOKENS_A_VIEW = 60
 NORMAL_PROTOTYPES, SURFACE_PROTOTYPES = 256, 64
 
@@ -161,6 +163,7 @@ class Adapter:
             held_out += [self._maps(sight, memory) for sight in stretch]
         old = self.base.info.decision
         decision = fit_decision(held_out, false_alarms, old.outline, road_only=False, ignored=self.ignored)
+        decision = decision.model_copy(update={"threshold": min(decision.threshold, CERTAINTY)})
         self._write(self._memory(suspicious), decision)
         before = self._objects_a_frame([self._maps(sight, self.old_memory) for sight in seen], old)
         return Adaptation(len(seen), decision.threshold, before, self._objects_a_frame(held_out, decision))
