@@ -44,9 +44,9 @@ def fit_frame(frame: Frame, pixels: int) -> Frame:
     shrunk = np.minimum(frame.shape[1::-1], size)
     multiple = np.ceil(frame.shape[1::-1] / shrunk).astype(int) * shrunk
     for step, interpolation in (
-        (multiple, cv2.INTER_LINEAR),
+        (multiple, cv2.INTER_LINEAR_EXACT),
         (shrunk, cv2.INTER_AREA),
-        (size, cv2.INTER_LINEAR),
+        (size, cv2.INTER_LINEAR_EXACT),
     ):
         if tuple(step) != frame.shape[1::-1]:
             frame = np.asarray(cv2.resize(frame, tuple(step), interpolation=interpolation), np.uint8)

@@ -22,11 +22,12 @@ from oddroad.runtimes.ignore_mask import read_ignore_mask
 OPSET = 18
 
 # `working_size` and `fit_frame`, as a graph. Resize gets whole shapes: its `axes` trip up ONNX Runtime's optimiser.
+# The nudges repeat OpenCV's rounding, which takes halves up after stretching and in blocks of two by two.
 FIT = """
 fit (uint8[N, H, W, 3] image) => (uint8[N, h, w, 3] fitted, int64[2] frame_size)
 <double tokens = {{{tokens}}}, double fewest = {{{fewest}}}, double most = {{{most}}},
  int64 multiple = {{{multiple}}}, int64[2] swap = {{1, 0}}, int64[4] interleave = {{0, 2, 1, 3}},
- int64[2] within_blocks = {{3, 5}}>
+ int64[2] within_blocks = {{3, 5}}, float nudge = {{0.001}}, int64 two = {{2}}>
 {{
     frame_size = Shape <start = 1, end = 3> (image)
     sides = Cast <to = 11> (frame_size)
@@ -48,12 +49,19 @@ fit (uint8[N, H, W, 3] image) => (uint8[N, h, w, 3] fitted, int64[2] frame_size)
     multiple_size = Mul (size, block)
     shape = Concat <axis = 0> (leading, multiple_size)
     stretched = Resize <mode = "linear"> (floats, , , shape)
+    nudged = Add (stretched, nudge)
+    levels = Round (nudged)
     size_and_block = Concat <axis = 0> (size, block)
     block_grid = Gather (size_and_block, interleave)
     blocks_shape = Concat <axis = 0> (leading, block_grid)
-    blocks = Reshape (stretched, blocks_shape)
+    blocks = Reshape (levels, blocks_shape)
     scaled = ReduceMean <keepdims = 0> (blocks, within_blocks)
-    rounded = Round (scaled)
+    halved = Equal (block, two)
+    halved_flags = Cast <to = 1> (halved)
+    both_halved = ReduceMin <keepdims = 0> (halved_flags)
+    block_nudge = Mul (both_halved, nudge)
+    nudged_means = Add (scaled, block_nudge)
+    rounded = Round (nudged_means)
     bytes = Cast <to = 2> (rounded)
     fitted = Transpose <perm = [0, 2, 3, 1]> (bytes)
 }}

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from oddroad.methods.base import Method
 from oddroad.models.published import read_tensors
 
-SMOOTHING = 0.5
+SMOOTHING = 0.7
 """How much of the channels' unevenness moves from the input to the weights (SmoothQuant, Xiao et al., 2023)."""
 
 
@@ -23,14 +23,12 @@ def _linear_layers(backbone: nn.Module) -> dict[str, nn.Linear]:
 
 @torch.no_grad()
 def measure_ranges(backbone: nn.Module, images: Iterable[Tensor]) -> dict[str, Tensor]:
-    """By layer, 2×C: the least and greatest value of each input channel."""
-    ranges: dict[str, Tensor] = {}
+    """By layer, 3×C: the least, greatest and mean value of each input channel."""
+    seen: dict[str, list[Tensor]] = {}
 
     def record(name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:
-        seen = torch.cat(
-            [inputs[0].flatten(0, -2).float().cpu(), *([ranges[name]] if name in ranges else [])]
-        )
-        ranges[name] = torch.stack(seen.aminmax(dim=0))
+        tokens = inputs[0].flatten(0, -2).float().cpu()
+        seen.setdefault(name, []).append(torch.stack([*tokens.aminmax(dim=0), tokens.mean(0)]))
 
     hooks = [
         layer.register_forward_pre_hook(partial(record, name))
@@ -40,7 +38,11 @@ def measure_ranges(backbone: nn.Module, images: Iterable[Tensor]) -> dict[str, T
         backbone(image)
     for hook in hooks:
         hook.remove()
-    return ranges
+    stacks = {name: torch.stack(each, 1) for name, each in seen.items()}
+    return {
+        name: torch.stack([lows.amin(0), highs.amax(0), means.mean(0)])
+        for name, (lows, highs, means) in stacks.items()
+    }
 
 
 class Int8Linear(nn.Module):
@@ -48,20 +50,25 @@ class Int8Linear(nn.Module):
 
     def __init__(self, layer: nn.Linear, ranges: Tensor) -> None:
         super().__init__()
-        smoothing = ranges.abs().amax(0).clamp(min=1e-3) ** SMOOTHING
+        inputs, weights = ranges.abs().amax(0).clamp(min=1e-3), layer.weight.norm(dim=0).clamp(min=1e-6)
+        smoothing = inputs**SMOOTHING / weights ** (1 - SMOOTHING)
         low, high = min(float((ranges[0] / smoothing).min()), 0), float((ranges[1] / smoothing).max())
         self.step = (high - low) / 255
         self.zero = round(-low / self.step)
-        self.gain, self.weight, self.bias = 1 / smoothing, layer.weight * smoothing, layer.bias
+        self.gain, self.weight = 1 / smoothing, layer.weight * smoothing
         self.weight_steps = self.weight.abs().amax(1).clamp(min=1e-12) / 127
         self.weight_zeros = torch.zeros_like(self.weight_steps, dtype=torch.int32)
+        # Takes back the shift that rounded weights give every token alike.
+        self.bias = layer.bias + (self.weight - self._rounded_weight()) @ (ranges[2] / smoothing)
+
+    def _rounded_weight(self) -> Tensor:
+        return torch.fake_quantize_per_channel_affine(
+            self.weight, self.weight_steps, self.weight_zeros, 0, -127, 127
+        )
 
     def forward(self, tokens: Tensor) -> Tensor:
         tokens = torch.fake_quantize_per_tensor_affine(tokens * self.gain, self.step, self.zero, 0, 255)
-        weight = torch.fake_quantize_per_channel_affine(
-            self.weight, self.weight_steps, self.weight_zeros, 0, -127, 127
-        )
-        return F.linear(tokens, weight, self.bias)
+        return F.linear(tokens, self._rounded_weight(), self.bias)
 
 
 @torch.no_grad()

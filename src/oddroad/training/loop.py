@@ -43,6 +43,18 @@ class Position:
     halvings: float = 0
 
 
+def use_channels_last(network: nn.Module) -> None:
+    """The quicker layout, for every convolution that is safe in it."""
+    for layer in network.modules():
+        if not isinstance(layer, nn.Conv2d):
+            continue
+        if layer.dilation != (1, 1) and layer.in_channels % 16:
+            # In bf16 on a CPU, torch 2.13 reads past its buffers for such a layer's channels-last gradient.
+            layer.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
+        else:
+            layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
 def rate_share(schedule: Schedule, progress: float, halvings: float = 0) -> float:
     decays = {
         "cosine": (1 + math.cos(math.pi * progress)) / 2,

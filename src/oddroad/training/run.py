@@ -15,7 +15,7 @@ from oddroad.progress import progress_bar
 from oddroad.runtimes.eager import choose_device, has_fast_bfloat16
 from oddroad.training.calibration import calibrate, save_int8_ranges
 from oddroad.training.examples import TrainingSet
-from oddroad.training.loop import Trainer
+from oddroad.training.loop import Trainer, use_channels_last
 from oddroad.training.recipe import Recipe
 
 WORK = "training"
@@ -77,9 +77,7 @@ def train(recipe: Recipe, output: Path, device: str = "auto") -> None:
     )
     parts = {name: find_model(model) for name, model in recipe.parts.items()}
     method = assemble(recipe, parts).to(accelerator.device)
-    for module in method.modules():
-        if isinstance(module, torch.nn.Conv2d):
-            module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    use_channels_last(method)
     training, validation = (
         TrainingSet(specs, recipe.data, method, accelerator.device, recipe.train.cache)
         for specs in (recipe.crops, recipe.validation)
