@@ -14,5 +14,5 @@ for path in sys.argv[1:]:
         folder = find_model(report["model"])
         if report["weights_hash"] != folder.weights_hash:
             sys.exit(f"{path} measured other weights than those of {folder.name}")
-        measured = {report["dataset"]: (round(report["ap"], 5), round(report["fpr95"], 5))}
+        measured = {report["dataset"]: (report["ap"], report["fpr95"])}
         folder.info.model_copy(update={"figures": folder.info.figures | measured}).write(folder.path)

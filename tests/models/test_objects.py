@@ -77,6 +77,13 @@ def test_the_fitted_threshold_keeps_its_rate(layout, outline, rate):
     assert 10 * rate - (0 if outline == 0 else 2) <= alarms <= 10 * rate
 
 
+def test_traffic_does_not_raise_a_road_models_threshold(layout):
+    layout[30:40, 30:45] = TRAFFIC
+    clean = scores((30, 30, 45, 40, 9), (60, 45, 66, 50, 1))
+    decision = fit_decision([(clean, layout)], 0.25, None, road_only=True)
+    assert 1 <= decision.threshold < 3
+
+
 @settings(derandomize=True, max_examples=200)
 @given(st.integers(1, 20_000), st.integers(1, 20_000))
 def test_the_working_size_keeps_area_and_proportions(height, width):

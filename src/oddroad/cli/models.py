@@ -17,11 +17,13 @@ def models(as_json: Annotated[bool, Option("--json", help="Print one JSON object
     if as_json:
         print(json.dumps({name: info.model_dump(mode="json") for name, info in infos.items()}))
         return
-    table = Table("model", "scope", "what it is", "AP / FPR95, %", box=box.SIMPLE_HEAD)
-    table.columns[0].no_wrap = table.columns[3].no_wrap = True
+    table = Table("model", "scope", "what it is, and AP / FPR95 in %", box=box.SIMPLE_HEAD)
+    table.columns[0].no_wrap = True
     for name, info in sorted(infos.items(), key=lambda item: (item[0] != "default", item[1].scope == "part")):
-        figures = [f"{data} {100 * ap:.1f} / {100 * fpr:.2f}" for data, (ap, fpr) in info.figures.items()]
-        table.add_row(name, info.scope, info.description, "\n".join(figures))
+        figures = [
+            f"  {data:24}{100 * ap:5.1f} / {100 * fpr:.2f}" for data, (ap, fpr) in info.figures.items()
+        ]
+        table.add_row(name, info.scope, "\n".join([info.description, *figures]))
     out.print(table)
     out.print("Road figures are on half of each validation set. A part detects nothing by itself.")
     for terms in sorted({info.terms for info in infos.values()}):

@@ -3,16 +3,20 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 from safetensors.torch import save_file
 from torch import nn
 
 from oddroad.datasets.sample import Sample
 from oddroad.detector import Detector, DetectorOptions
 from oddroad.files import atomic_path
+from oddroad.labels import TRAFFIC
 from oddroad.models.folder import INT8_RANGES, Decision, ModelFolder
-from oddroad.objects import Mask, build_result
+from oddroad.objects import Mask, build_result, resized
 from oddroad.progress import progress_bar
+from oddroad.result import DetectedObject
 from oddroad.runtimes.base import LowMaps
 from oddroad.runtimes.int8 import least_harmed, measure_ranges
 from oddroad.training.examples import TrainingSet
@@ -25,6 +29,10 @@ PROBE = (168, 224)
 """The window of a crop on which each layer's rounding is tried."""
 
 
+def _touches_traffic(found: DetectedObject, layout: NDArray[np.uint8]) -> bool:
+    return bool((resized(layout, found.frame_shape, cv2.INTER_NEAREST_EXACT)[found.mask] == TRAFFIC).any())
+
+
 def fit_decision(
     maps: Sequence[LowMaps],
     false_alarms: float,
@@ -33,7 +41,11 @@ def fit_decision(
     road_only: bool,
     ignored: Mask | None = None,
 ) -> Decision:
-    """The lowest threshold from which on clean frames' `maps` give at most `false_alarms` objects a frame."""
+    """The lowest threshold from which on clean frames' `maps` give at most `false_alarms` objects a frame.
+
+    A road model is meant to flag vehicles and people, and a threshold above those is above every obstacle.
+    So its objects that touch traffic are not counted.
+    """
 
     def peaks(threshold: float) -> list[float]:
         decision = Decision(threshold=threshold, outline=outline)
@@ -43,7 +55,7 @@ def fit_decision(
             for found in build_result(
                 score, layout, score.shape, decision, road_only=road_only, ignored=ignored
             ).objects
-            if found.on_path
+            if found.on_path and not (road_only and _touches_traffic(found, layout))
         ]
 
     scores = np.concatenate([score[::2, ::2].ravel() for score, _ in maps])
