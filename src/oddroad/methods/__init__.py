@@ -9,6 +9,7 @@ from oddroad.methods.base import Method
 METHODS = {
     "segmenter": "segmenter:SegmenterTraining",
     "outlier-head": "outlier_head:OutlierHead",
+    "partner-head": "outlier_head:PartnerTraining",
     "dacup": "dacup.dacup:Dacup",
     "jsrnet": "dacup.jsrnet:JsrNet",
     "inpainter": "inpainter:InpainterTraining",

@@ -1,11 +1,11 @@
-"""The method of `default` and `fast`: a small head on frozen DINOv2 tokens, trained on pasted outliers.
+"""The method of `default` and `fast`: small heads on frozen DINOv2 tokens, trained on pasted outliers.
 
-The score is the log-odds that a pixel belongs to no known class. The head also predicts what lies
+The score is the log-odds that a pixel belongs to no known class. Each head also predicts what lies
 under an outlier, so that the road stays whole. At inference it takes a second, closer look at the far road.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import torch
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -19,12 +19,9 @@ from oddroad.networks.camera_memory import CameraMemory
 from oddroad.networks.dinov2 import PATCH
 from oddroad.networks.edges import follow_edges
 from oddroad.networks.far_road import far_road_corner, far_window, place_window, take_window
-from oddroad.networks.layers import Mixer, masked_mean, resize, shares
-from oddroad.networks.uncertainty import entropy
+from oddroad.networks.layers import resize, shares
+from oddroad.networks.outlier_head import CELLS, LAYOUTS, Cues, Head, doubt, lookalike_weights
 
-CELLS = 4
-"""Outputs along each side of a token."""
-LAYOUTS = 4
 NO_LAYOUT = -100
 
 
@@ -39,6 +36,8 @@ class OutlierHeadSettings(WrapperSettings):
     """See the whole image at half its size, then the far road at full size."""
     unsure: tuple[str, ...] = ()
     """Labels that may hide outliers, as "vehicle" hides carts and diggers. They teach the score nothing."""
+    partner: bool = False
+    """Average with a second head, trained apart and named under the recipe's `parts`."""
     small_object_weight: float = Field(0.5, ge=0)
     """The power of an outlier's sparseness by which its pixels are weighted."""
     normal_prototypes: NonNegativeInt = 0
@@ -75,19 +74,21 @@ class Sight(NamedTuple):
 
 class OutlierHead(Wrapper):
     Settings = OutlierHeadSettings
-    scope = "scene"
+    scope: ClassVar[Literal["scene", "part"]] = "scene"
     outline = 0.0
 
     def __init__(self, settings: OutlierHeadSettings) -> None:
         super().__init__(settings)
         width, token_width = settings.width, settings.segmenter.token_width
         tokens = token_width * len(settings.segmenter.taps)
-        self.project = nn.Sequential(nn.Dropout2d(settings.dropout), nn.Conv2d(tokens, width, 1), nn.GELU())
-        self.from_road = nn.Conv2d(width, width, 1) if settings.road_distance else None
-        self.from_doubt = nn.Conv2d(2, width, 1) if settings.uncertainty else None
-        self.from_group = nn.Conv2d(width, width, 1) if settings.grouping else None
-        self.first, self.second = Mixer(width), Mixer(width)
-        self.coarse = nn.Sequential(nn.Conv2d(width, (1 + LAYOUTS) * CELLS**2, 1), nn.PixelShuffle(CELLS))
+        cues = {
+            "road": settings.road_distance,
+            "doubt": settings.uncertainty,
+            "lookalikes": settings.grouping,
+        }
+        self.head = Head(tokens, width, settings.dropout, **cues)
+        if settings.partner:
+            self.partner = Head(tokens, width, settings.dropout, **cues).requires_grad_(False)
         self.memory = CameraMemory(
             torch.zeros(settings.normal_prototypes, token_width),
             torch.zeros(2, settings.surface_prototypes, token_width),
@@ -102,23 +103,24 @@ class OutlierHead(Wrapper):
             tokens = self.backbone(image)
         logits, last, _ = self.segmenter(image, tokens)
         stages = {"logits": logits, "last": last}
-        logits = F.avg_pool2d(logits.float(), CELLS)
-        features = self.project(tokens)
-        if self.from_road:
-            offset = (features - masked_mean(features, logits.softmax(1)[:, :1].to(features))).abs()
-            stages["distance to this road"] = offset.mean(1, keepdim=True)
-            features = features + self.from_road(offset)
-        if self.from_doubt:
-            stages["entropy"] = entropy(logits)
-            doubt = torch.cat([stages["entropy"], logits.amax(1, keepdim=True) / 10], 1)
-            features = features + self.from_doubt(doubt)
-        features = self.first(features)
-        if self.from_group:
-            features = features + self.from_group(average_over_lookalikes(features, last))
-        coarse = self.coarse(self.second(features))
-        score, layout = coarse.float().split([1, LAYOUTS], 1)
+        logits, settings = F.avg_pool2d(logits.float(), CELLS), self.settings
+        cues = Cues(
+            logits.softmax(1)[:, :1] if settings.road_distance else None,
+            doubt(logits) if settings.uncertainty else None,
+            lookalike_weights(last) if settings.grouping else None,
+        )
+        # A head learns alone: a frozen partner is left in evaluation mode, and joins only at inference.
+        heads = [
+            head for head in self.children() if isinstance(head, Head) and head.training == self.training
+        ]
+        outputs, distances = zip(*(head(tokens, cues) for head in heads), strict=True)
+        if cues.doubt is not None:
+            stages["entropy"] = cues.doubt[:, :1]
+        if cues.road is not None:
+            stages["distance to this road"] = distances[0]
+        score, layout = (sum(outputs[1:], outputs[0]) / len(outputs)).split([1, LAYOUTS], 1)
         stages["score from tokens"] = score
-        if self.settings.edges:
+        if settings.edges:
             score = follow_edges(score, resize(F.avg_pool2d(image, 2), score.shape[2:]), (1, 2), rounds=2)
         return stages | {"score": score, "layout": layout}
 
@@ -159,26 +161,26 @@ class OutlierHead(Wrapper):
         labels = shrink_labels(labels, score.shape[2:])[:, None]
         density = F.avg_pool2d(F.avg_pool2d(target, CELLS), 5, 1, 2)
         emphasis = resize(density, score.shape[2:]).clamp(min=0.01) ** -self.settings.small_object_weight
-        weight = ~is_label(labels, ("ignore", "void object", *self.settings.unsure)) * (
-            1 + target * (emphasis - 1)
-        )
+        taught = ~is_label(labels, ("ignore", "void object", *self.settings.unsure))
+        weight = taught * (1 + target * (emphasis - 1))
 
         under = shrink_labels(batch["under"], score.shape[2:])
         layout = under.new_tensor([layout_of(name) for name in LABELS])[under]
         layout[is_label(under, ("ignore", "outlier", "scenery", "void object", "normal"))] = NO_LAYOUT
-        layout_loss = F.cross_entropy(
-            stages["layout"].float(), layout, ignore_index=NO_LAYOUT, reduction="none"
-        )
+        layout_loss = F.cross_entropy(stages["layout"], layout, ignore_index=NO_LAYOUT, reduction="none")
         return {
             "outliers": 4 * F.binary_cross_entropy_with_logits(score, target, weight),
             "layout": 0.5 * layout_loss.mean(),
         }
 
 
-def average_over_lookalikes(features: Tensor, tokens: Tensor, sharpness: float = 15) -> Tensor:
-    """Each position's mean of `features` over the tokens that resemble its own, which is mostly its object."""
-    keys = F.normalize(tokens, dim=1)
-    # Half the resolution is enough to draw from, and a quarter of the work.
-    sources, values = (F.avg_pool2d(maps, 2).flatten(2) for maps in (keys, features))
-    likeness = keys.flatten(2).transpose(1, 2) @ F.normalize(sources, dim=1)
-    return (values @ (sharpness * likeness).softmax(2).transpose(1, 2)).reshape_as(features)
+class PartnerTraining(OutlierHead):
+    """One head, kept under the name by which another model takes it in."""
+
+    scope = "part"
+
+    def __init__(self, settings: OutlierHeadSettings) -> None:
+        super().__init__(settings.model_copy(update={"partner": False}))
+        self.settings = settings.model_copy(update={"partner": True})
+        self.partner = self.head
+        del self.head

@@ -16,11 +16,12 @@ from oddroad.datasets.semantic import pictures
 from oddroad.errors import OddroadError, UsageError
 from oddroad.files import atomic_path
 from oddroad.media.images import read_image
-from oddroad.methods.outlier_head import CELLS, OutlierHead, Sight, View
+from oddroad.methods.outlier_head import OutlierHead, Sight, View
 from oddroad.models.folder import IGNORE_MASK, INT8_RANGES, Decision, ModelFolder
 from oddroad.models.weights import load_method, save_weights
 from oddroad.networks.camera_memory import ALIKE, CameraMemory
 from oddroad.networks.layers import shares
+from oddroad.networks.outlier_head import CELLS
 from oddroad.objects import Mask, build_result
 from oddroad.runtimes.base import Frame, LowMaps, fit_frame
 from oddroad.runtimes.eager import choose_device, to_image
