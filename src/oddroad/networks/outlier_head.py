@@ -60,7 +60,7 @@ class Head(nn.Module):
         if self.from_doubt:
             features = features + self.from_doubt(cues.doubt)
         features = self.first(features)
-        if self.from_group:
+        if self.from_group and cues.lookalikes is not None:
             alike = F.avg_pool2d(features, 2).flatten(2) @ cues.lookalikes
             features = features + self.from_group(alike.reshape_as(features))
         return self.coarse(self.second(features)).float(), distance
