@@ -20,7 +20,7 @@ from oddroad.networks.dinov2 import PATCH
 from oddroad.networks.edges import follow_edges
 from oddroad.networks.far_road import far_road_corner, far_window, place_window, take_window
 from oddroad.networks.layers import resize, shares
-from oddroad.networks.outlier_head import CELLS, LAYOUTS, Cues, Head, doubt, lookalike_weights
+from oddroad.networks.outlier_head import CELLS, LAYOUTS, Head, find_cues
 
 NO_LAYOUT = -100
 
@@ -103,24 +103,19 @@ class OutlierHead(Wrapper):
             tokens = self.backbone(image)
         logits, last, _ = self.segmenter(image, tokens)
         stages = {"logits": logits, "last": last}
-        logits, settings = F.avg_pool2d(logits.float(), CELLS), self.settings
-        cues = Cues(
-            logits.softmax(1)[:, :1] if settings.road_distance else None,
-            doubt(logits) if settings.uncertainty else None,
-            lookalike_weights(last) if settings.grouping else None,
-        )
+        cues = find_cues(F.avg_pool2d(logits.float(), CELLS), last)
         # A head learns alone: a frozen partner is left in evaluation mode, and joins only at inference.
         heads = [
             head for head in self.children() if isinstance(head, Head) and head.training == self.training
         ]
         outputs, distances = zip(*(head(tokens, cues) for head in heads), strict=True)
-        if cues.doubt is not None:
+        if self.settings.uncertainty:
             stages["entropy"] = cues.doubt[:, :1]
-        if cues.road is not None:
+        if self.settings.road_distance:
             stages["distance to this road"] = distances[0]
         score, layout = (sum(outputs[1:], outputs[0]) / len(outputs)).split([1, LAYOUTS], 1)
         stages["score from tokens"] = score
-        if settings.edges:
+        if self.settings.edges:
             score = follow_edges(score, resize(F.avg_pool2d(image, 2), score.shape[2:]), (1, 2), rounds=2)
         return stages | {"score": score, "layout": layout}
 

@@ -16,26 +16,26 @@ SHARPNESS = 15
 
 
 class Cues(NamedTuple):
-    """What heads can share. A cue that is None is not used."""
+    """What heads can share."""
 
-    road: Tensor | None
+    road: Tensor
     """N×1×h×w, the probability of road."""
-    doubt: Tensor | None
-    """N×2×h×w."""
-    lookalikes: Tensor | None
-    """N×(hw/4)×hw, from `lookalike_weights`."""
+    doubt: Tensor
+    """N×2×h×w: the entropy, and the largest logit."""
+    lookalikes: Tensor
+    """N×(hw/4)×hw: for each token, weights over those that resemble it, which are mostly of its object."""
 
 
-def doubt(logits: Tensor) -> Tensor:
-    return torch.cat([entropy(logits), logits.amax(1, keepdim=True) / 10], 1)
-
-
-def lookalike_weights(tokens: Tensor) -> Tensor:
-    """For each token, weights over the tokens that resemble it, which are mostly those of its object."""
+def find_cues(logits: Tensor, tokens: Tensor) -> Cues:
+    """From the segmenter's logits and the last block's tokens, on one grid."""
     keys = F.normalize(tokens, dim=1)
     # Half the resolution is enough to draw from, and a quarter of the work.
     sources = F.normalize(F.avg_pool2d(keys, 2).flatten(2), dim=1)
-    return (SHARPNESS * (keys.flatten(2).transpose(1, 2) @ sources)).softmax(2).transpose(1, 2)
+    return Cues(
+        logits.softmax(1)[:, :1],
+        torch.cat([entropy(logits), logits.amax(1, keepdim=True) / 10], 1),
+        (SHARPNESS * (keys.flatten(2).transpose(1, 2) @ sources)).softmax(2).transpose(1, 2),
+    )
 
 
 class Head(nn.Module):
@@ -53,14 +53,14 @@ class Head(nn.Module):
     def forward(self, tokens: Tensor, cues: Cues) -> tuple[Tensor, Tensor | None]:
         """The score and the layout's logits, N×5×4h×4w, and the distance to this image's road, N×1×h×w."""
         features, distance = self.project(tokens), None
-        if self.from_road and cues.road is not None:
+        if self.from_road:
             offset = (features - masked_mean(features, cues.road.to(features))).abs()
             distance = offset.mean(1, keepdim=True)
             features = features + self.from_road(offset)
         if self.from_doubt:
             features = features + self.from_doubt(cues.doubt)
         features = self.first(features)
-        if self.from_group and cues.lookalikes is not None:
+        if self.from_group:
             alike = F.avg_pool2d(features, 2).flatten(2) @ cues.lookalikes
             features = features + self.from_group(alike.reshape_as(features))
         return self.coarse(self.second(features)).float(), distance
