@@ -12,15 +12,15 @@ from pathlib import Path
 
 import torch
 
+from oddroad.core.objects import resized
 from oddroad.datasets.benchmarks.layouts import open_benchmark
 from oddroad.evaluation.components import component_metrics
 from oddroad.evaluation.pixels import pixel_metrics
 from oddroad.models.folder import find_model
-from oddroad.models.weights import load_method
-from oddroad.objects import resized
+from oddroad.nn.eager import has_fast_bfloat16, to_image
+from oddroad.nn.inpaint_filter import InpaintFilter
+from oddroad.nn.weights import load_method
 from oddroad.runtimes.base import fit_frame
-from oddroad.runtimes.eager import has_fast_bfloat16, to_image
-from oddroad.runtimes.inpaint_filter import InpaintFilter
 from oddroad.training.store import frozen_runner
 
 SETS = ("obstacle21", "road-anomaly", "fishyscapes-lost-found")

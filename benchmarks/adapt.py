@@ -16,12 +16,12 @@ import cv2
 import numpy as np
 
 import oddroad
-from oddroad.datasets.coco import Coco
-from oddroad.datasets.semantic import read_semantic
-from oddroad.labels import CODES, OUTLIER
+from oddroad.core.labels import CODES, OUTLIER
 from oddroad.media.footage import Footage
 from oddroad.models.folder import find_model
 from oddroad.training.adaptation import Adapter
+from oddroad.training.datasets.coco import Coco
+from oddroad.training.datasets.semantic import read_semantic
 from oddroad.training.synthesis.canvas import Canvas
 from oddroad.training.synthesis.pasting import cut_out, paste
 

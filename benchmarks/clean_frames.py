@@ -12,12 +12,12 @@ import numpy as np
 import torch
 
 import oddroad
-from oddroad.datasets.semantic import read_semantic
-from oddroad.labels import allowed_classes
+from oddroad.core.labels import allowed_classes
 from oddroad.models.folder import find_model
-from oddroad.models.weights import load_method
+from oddroad.nn.eager import to_image
+from oddroad.nn.weights import load_method
 from oddroad.runtimes.base import fit_frame
-from oddroad.runtimes.eager import to_image
+from oddroad.training.datasets.semantic import read_semantic
 from oddroad.training.store import frozen_runner
 
 SEGMENTER_PIXELS = 336 * 448

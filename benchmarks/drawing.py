@@ -12,21 +12,21 @@ import numpy as np
 import torch
 from PIL import Image
 
-from oddroad.datasets.semantic import read_semantic
-from oddroad.labels import ROAD_CLASSES
-from oddroad.methods.inpainter import random_strokes
-from oddroad.methods.synboost.synthesiser import (
+from oddroad.core.labels import ROAD_CLASSES
+from oddroad.models.folder import find_model
+from oddroad.nn.eager import to_image
+from oddroad.nn.methods.inpainter import random_strokes
+from oddroad.nn.methods.synboost.synthesiser import (
     PERCEPTUAL_TAPS,
     classes_of,
     condition_of,
     one_hot,
     perceptual_terms,
 )
-from oddroad.models.folder import find_model
-from oddroad.models.weights import load_method, load_published_parts
-from oddroad.networks.layers import masked_mean, to_bytes
-from oddroad.networks.vgg import Vgg, VggSettings
-from oddroad.runtimes.eager import to_image
+from oddroad.nn.networks.layers import masked_mean, to_bytes
+from oddroad.nn.networks.vgg import Vgg, VggSettings
+from oddroad.nn.weights import load_method, load_published_parts
+from oddroad.training.datasets.semantic import read_semantic
 
 HEIGHT, WIDTH = 208, 272
 

@@ -20,7 +20,7 @@ from scipy.special import digamma
 
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
 from oddroad.evaluation.measure import measure
-from oddroad.evaluation.settings import Protocol, Track
+from oddroad.evaluation.settings import ComponentTrack, Protocol
 from oddroad.evaluation.sources import Prediction, Provenance
 
 HEIGHT, WIDTH = 1080, 1920
@@ -55,7 +55,9 @@ def half_anomalous(frames: int) -> Benchmark:
         BenchmarkSample(str(frame), image.copy, labels.copy, image_files=(), label_file=Path(__file__))
         for frame in range(frames)
     ]
-    return Benchmark(Path(), "synthetic", "all", "standard", Track.OBSTACLE, samples, title="synthetic")
+    return Benchmark(
+        Path(), "synthetic", "all", "standard", ComponentTrack.OBSTACLE, samples, title="synthetic"
+    )
 
 
 def expected(frames: int) -> tuple[float, float]:

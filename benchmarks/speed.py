@@ -116,7 +116,7 @@ def multiply_peak(formats):
 
 def seconds_at_peak(model, runtime_name, peaks):
     """The time that the backbone's matrix products alone, over both looks, would take at those rates."""
-    from oddroad.networks.far_road import far_window
+    from oddroad.nn.networks.far_road import far_window
 
     info = find_model(model).info
     settings = info.settings["segmenter"]

@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.errors import OddroadError, UsageError
-from oddroad.files import file_digest, short_digest
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.files import file_digest, short_digest
+from oddroad.core.objects import build_result
+from oddroad.core.result import Result
+from oddroad.media.ignore_mask import check_ignore_mask, read_ignore_mask
 from oddroad.media.images import ImageInput, as_rgb
 from oddroad.models.folder import ModelFolder, find_model
-from oddroad.objects import build_result
-from oddroad.result import Result
-from oddroad.runtimes.base import Frame, LowMaps, Runtime, fit_frame
+from oddroad.runtimes.base import LowMaps, Rgb, Runtime, fit_frame
 from oddroad.runtimes.choice import check_names, open_runtime
-from oddroad.runtimes.ignore_mask import check_ignore_mask, read_ignore_mask
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from oddroad.methods.base import Method
-    from oddroad.runtimes.inpaint_filter import InpaintFilter
+    from oddroad.nn.inpaint_filter import InpaintFilter
+    from oddroad.nn.methods.base import Method
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ class Detector:
                 )
         return [results[place] for place in range(len(frames))]
 
-    def low_maps(self, frames: list[Frame]) -> list[LowMaps]:
+    def low_maps(self, frames: list[Rgb]) -> list[LowMaps]:
         """Score and layout at the model's own resolution, for frames of one size."""
         maps = self._runtime(frames)
         if self._filter:
@@ -151,7 +151,7 @@ class Detector:
 
     def explain(self, image: ImageInput) -> dict[str, NDArray[np.uint8] | NDArray[np.float32]]:
         """The method's stages by title, from the input to the score: RGB pictures h×w×3, or maps h×w."""
-        from oddroad.runtimes.eager import explain
+        from oddroad.nn.eager import explain
 
         frame = as_rgb(image)
         stages = explain(self._method, fit_frame(frame, self.info.pixels))
@@ -167,7 +167,7 @@ class Detector:
 
     @cached_property
     def _method(self) -> "Method":
-        from oddroad.models.replacements import load_with_replacements
+        from oddroad.nn.replacements import load_with_replacements
 
         if self._folder is None:
             raise UsageError("an exported file has no stages to explain: use the model it came from")
@@ -186,7 +186,7 @@ class Detector:
         return open_runtime(folder, lambda: self._method, options.device, runtime, options.threads)
 
     def _open_filter(self) -> "InpaintFilter":
-        from oddroad.runtimes.inpaint_filter import InpaintFilter
+        from oddroad.nn.inpaint_filter import InpaintFilter
 
         return InpaintFilter(self.info.decision, self.options.inpainter, self.options.device)
 

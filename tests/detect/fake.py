@@ -5,7 +5,7 @@ import json
 import cv2
 import numpy as np
 
-from oddroad.result import DetectedObject, Result
+from oddroad.core.result import DetectedObject, Result
 
 
 class MagentaDetector:

@@ -16,9 +16,9 @@ from media.synthetic import LATENCY_NS, cut, drive, log_ns, numbered, scene, wri
 from PIL import Image
 from pycocotools.coco import COCO
 
+from oddroad.core.errors import OddroadError
 from oddroad.detecting.job import detect
 from oddroad.detecting.writer import Extras
-from oddroad.errors import OddroadError
 from oddroad.media.images import read_image, read_mask
 from oddroad.media.recording import Reading
 from oddroad.media.video import open_video

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from oddroad.errors import UsageError
-from oddroad.result import DetectedObject, Result
+from oddroad.core.errors import UsageError
+from oddroad.core.result import DetectedObject, Result
 
 SHAPE = (40, 60)
 

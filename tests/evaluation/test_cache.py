@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from evaluation.scenes import objects_of
 
+from oddroad.core.result import Result
 from oddroad.evaluation.cache import ResultCache
-from oddroad.result import Result
 
 
 def random_result(seed):

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from oddroad.evaluation.components import component_metrics, component_overlaps
 from oddroad.evaluation.objects import ObjectTally
-from oddroad.evaluation.settings import Track
+from oddroad.evaluation.settings import ComponentTrack
 
 
 def painted(*boxes, shape=(60, 120)):
@@ -40,7 +40,9 @@ def test_overlaps_follow_the_definition(seed):
     labels = np.where(ignored > 0.2, 255, truth > 0.12).astype(np.uint8)
     flagged = truth + noise > 0.08
     for ours, theirs in zip(
-        component_overlaps(flagged, labels, Track.OBSTACLE), by_definition(flagged, labels), strict=True
+        component_overlaps(flagged, labels, ComponentTrack.OBSTACLE),
+        by_definition(flagged, labels),
+        strict=True,
     ):
         assert len(theirs) > 0
         assert sorted(ours) == pytest.approx(sorted(theirs))
@@ -91,7 +93,7 @@ def test_reported_objects_are_true_false_or_unjudged():
     labels[50:] = 255
     on_path = (4, 4, 3, 3), (0, 30, 4, 4), (30, 0, 2, 2), (20, 48, 4, 10)
     flagged = painted(*on_path, (80, 10, 3, 3), (90, 40, 3, 3))
-    tally = ObjectTally(Track.OBSTACLE)
+    tally = ObjectTally(ComponentTrack.OBSTACLE)
     tally.add(objects_of(flagged, painted((0, 0, 60, 60))), labels)
     tally.add([], painted())
     metrics = tally.metrics()

@@ -9,7 +9,7 @@ import pytest
 from evaluation.scenes import picture, save, square
 from PIL import Image
 
-from oddroad.outputs.scores import write_hdf5
+from oddroad.writers.scores import write_hdf5
 
 FIGURES = ("ap", "fpr95", "auroc", "best_f1", "threshold", "siou", "ppv", "mean_f1")
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from oddroad.errors import OddroadError
+from oddroad.core.errors import OddroadError
 from oddroad.evaluation import bootstrap, pixels
 from oddroad.evaluation.pixels import PixelTally, pixel_metrics
 from oddroad.evaluation.pools import ExactPool

@@ -13,7 +13,7 @@ from PIL import Image
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from oddroad.outputs.overlay import encode_jpeg
+from oddroad.core.overlay import encode_jpeg
 
 MAGENTA = (255, 0, 255)
 EPOCH_NS = 1_700_000_000_123_456_789

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from media.synthetic import number_of, numbered, write_foxglove, write_ros1, write_ros2
 
-from oddroad.errors import OddroadError, UsageError
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.overlay import encode_jpeg
 from oddroad.media.bags.messages import CameraMessage
 from oddroad.media.bags.raw_pixels import decode_raw
 from oddroad.media.inputs import find_inputs, open_recordings
 from oddroad.media.recording import Reading
-from oddroad.outputs.overlay import encode_jpeg
 
 COLOUR = {"r": 200, "g": 120, "b": 40, "a": 255}
 RGB = (200, 120, 40)

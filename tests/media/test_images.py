@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from oddroad.errors import OddroadError
+from oddroad.core.errors import OddroadError
 from oddroad.media.images import as_rgb, read_image, read_mask
 
 RGB = np.random.default_rng(0).integers(0, 256, (2, 3, 3), np.uint8).repeat(8, 0).repeat(8, 1)

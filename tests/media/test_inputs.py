@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from media.synthetic import number_of, numbered, write_ros1, write_sequence, write_video
 
-from oddroad.errors import OddroadError, UsageError
+from oddroad.core.errors import OddroadError, UsageError
 from oddroad.media.footage import Footage
 from oddroad.media.inputs import find_inputs
 from oddroad.media.prefetch import prefetch

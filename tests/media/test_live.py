@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from media.synthetic import number_of, numbered
 
-from oddroad.errors import OddroadError, UsageError
+from oddroad.core.errors import OddroadError, UsageError
 from oddroad.media.live import live_frames, newest_frames, public_name
 from oddroad.media.recording import Frame
 

@@ -10,7 +10,7 @@ from mcap.writer import CompressionType, IndexType
 from media import synthetic
 from media.synthetic import LATENCY_NS, cut, log_ns, number_of, numbered
 
-from oddroad.errors import OddroadError
+from oddroad.core.errors import OddroadError
 from oddroad.media.inputs import find_inputs, open_recordings
 from oddroad.media.recording import Reading, describe_damage
 

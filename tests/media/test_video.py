@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from media.synthetic import cut, numbered, scene, write_video
 
-from oddroad.errors import OddroadError
+from oddroad.core.errors import OddroadError
 from oddroad.media.recording import Reading
 from oddroad.media.video import open_video
 

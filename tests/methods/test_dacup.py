@@ -5,14 +5,14 @@ import pytest
 import torch
 from scipy.ndimage import correlate
 
-from oddroad.labels import CODES
-from oddroad.methods.dacup import losses
-from oddroad.methods.dacup.dacup import distance_to_mean, exceeds
-from oddroad.methods.dacup.losses import ANOMALY, IGNORED, ROAD
-from oddroad.methods.dacup.reconstruction import ssim_error
-from oddroad.methods.inpainter import dilate, random_strokes
+from oddroad.core.labels import CODES
 from oddroad.models.folder import find_model
-from oddroad.models.weights import load_method
+from oddroad.nn.methods.dacup import losses
+from oddroad.nn.methods.dacup.dacup import distance_to_mean, exceeds
+from oddroad.nn.methods.dacup.losses import ANOMALY, IGNORED, ROAD
+from oddroad.nn.methods.dacup.reconstruction import ssim_error
+from oddroad.nn.methods.inpainter import dilate, random_strokes
+from oddroad.nn.weights import load_method
 
 
 def test_ssim_error_matches_the_textbook_formula():

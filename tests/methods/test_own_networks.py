@@ -11,8 +11,8 @@ from streets import shrunken, street
 from torch import nn
 
 import oddroad
-from oddroad.errors import UsageError
-from oddroad.methods.external import open_segmenter
+from oddroad.core.errors import UsageError
+from oddroad.nn.methods.external import open_segmenter
 
 NAMES = ["road", "sky", "truck", "lamp"]
 
@@ -117,7 +117,7 @@ def test_dacup_takes_an_onnx_inpainter(white_inpainter, tmp_path):
 
 def test_the_filter_lowers_only_what_inpainting_explains():
     from oddroad.models.folder import Decision
-    from oddroad.runtimes.inpaint_filter import InpaintFilter
+    from oddroad.nn.inpaint_filter import InpaintFilter
 
     frame = np.full((252, 448, 3), 110, np.uint8)
     frame[100:130, 300:340] = (220, 40, 30)

@@ -9,10 +9,10 @@ from PIL import Image
 from streets import shrunken, street
 
 import oddroad
-from oddroad.errors import UsageError
+from oddroad.core.errors import UsageError
 from oddroad.models.folder import BUNDLED, WEIGHTS, bundled_names, find_model
-from oddroad.models.weights import load_method, save_weights
-from oddroad.runtimes.export import export
+from oddroad.nn.export import export
+from oddroad.nn.weights import load_method, save_weights
 
 DETECTORS = [name for name in bundled_names() if find_model(name).info.scope != "part"]
 # Converting takes a while, so one model stands for each network.

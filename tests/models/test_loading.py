@@ -11,14 +11,14 @@ from PIL import Image
 from streets import shrunken, street
 
 import oddroad
-from oddroad.errors import OddroadError, UsageError
-from oddroad.methods.segmenter import DINOV2_SMALL
+from oddroad.core.errors import OddroadError, UsageError
 from oddroad.models.published import read_published, weights_file
-from oddroad.networks.dinov2 import Dinov2
-from oddroad.networks.layers import standardise
-from oddroad.onnx_session import open_session
+from oddroad.nn.export import as_model, fitting_graph
+from oddroad.nn.methods.segmenter import DINOV2_SMALL
+from oddroad.nn.networks.dinov2 import Dinov2
+from oddroad.nn.networks.layers import standardise
 from oddroad.runtimes.base import fit_frame
-from oddroad.runtimes.export import as_model, fitting_graph
+from oddroad.runtimes.onnx_session import open_session
 
 
 @pytest.fixture
@@ -140,7 +140,7 @@ def test_runtimes_are_told_to_send_nothing(tmp_path):
         "    if event == 'import' and arguments[0] in names:\n"
         "        seen.setdefault(arguments[0], os.environ.get(names[arguments[0]]))\n"
         "sys.addaudithook(watch)\n"
-        "import oddroad.runtimes.compiled, oddroad.onnx_session as sessions\n"
+        "import oddroad.runtimes.compiled, oddroad.runtimes.onnx_session as sessions\n"
         "with contextlib.suppress(oddroad.OddroadError): sessions.open_session('none.onnx')\n"
         "print(list(seen.values()))"
     )

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oddroad.labels import OTHER, ROAD, TRAFFIC, VERGE
+from oddroad.core.labels import OTHER, ROAD, TRAFFIC, VERGE
+from oddroad.core.objects import build_result, open_road
 from oddroad.models.folder import Decision
-from oddroad.objects import build_result, open_road
 from oddroad.runtimes.base import working_size
 from oddroad.training.calibration import fit_decision
 

@@ -2,11 +2,11 @@ import numpy as np
 from detect.fake import MagentaDetector
 from media.synthetic import scene
 
+from oddroad.core.overlay import OFF_PATH_COLOUR, ON_PATH_COLOUR, draw_overlay
 from oddroad.media.recording import Reading
 from oddroad.media.video import open_video
-from oddroad.outputs.overlay import OFF_PATH_COLOUR, ON_PATH_COLOUR, draw_overlay
-from oddroad.outputs.stages import draw_stages
-from oddroad.outputs.video import video_writer
+from oddroad.writers.stages import draw_stages
+from oddroad.writers.video import video_writer
 
 
 def test_objects_are_boxed_by_place_and_the_input_is_untouched():

@@ -8,8 +8,8 @@ from detect.fake import MagentaDetector, read_lines
 from media.synthetic import drive, write_foxglove
 from playwright.sync_api import expect, sync_playwright
 
-from oddroad.outputs.report import write_report
 from oddroad.scanning.job import scan
+from oddroad.scanning.report import write_report
 from oddroad.scanning.runner import LocalRunner
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")

@@ -14,7 +14,7 @@ from media.synthetic import LATENCY_NS, cut, drive, log_ns, scene, write_ros1, w
 from pycocotools.coco import COCO
 
 from oddroad.cli.app import app
-from oddroad.errors import UsageError
+from oddroad.core.errors import UsageError
 from oddroad.media.images import read_image
 from oddroad.scanning.folder import claimed
 from oddroad.scanning.job import scan

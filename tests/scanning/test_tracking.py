@@ -3,11 +3,11 @@ import pytest
 from detect.fake import MagentaDetector
 from media.synthetic import scene
 
-from oddroad.outputs.coco import decode_mask
 from oddroad.scanning.events import Event
 from oddroad.scanning.settings import ScanSettings
-from oddroad.scanning.sightings import Sample, Sighting, sightings_of
+from oddroad.scanning.sightings import Look, Sighting, sightings_of
 from oddroad.scanning.tracking import find_tracks
+from oddroad.writers.coco import decode_mask
 
 SETTINGS = ScanSettings()
 
@@ -17,7 +17,7 @@ def seen(x=600, y=500, size=40, score=1.0, on_path=True):
 
 
 def tracks(frames, step=0.5):
-    samples = [Sample(n, n * step, None, None, 1280, 720, list(found)) for n, found in enumerate(frames)]
+    samples = [Look(n, n * step, None, None, 1280, 720, list(found)) for n, found in enumerate(frames)]
     return sorted(find_tracks(samples, SETTINGS), key=lambda track: track.number)
 
 

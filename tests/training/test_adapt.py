@@ -10,10 +10,10 @@ from PIL import Image
 from streets import shrunken, street
 
 import oddroad
+from oddroad.core.errors import OddroadError, UsageError
 from oddroad.detecting.scene import draw_scene
-from oddroad.errors import OddroadError, UsageError
 from oddroad.models.folder import find_model
-from oddroad.runtimes.export import export
+from oddroad.nn.export import export
 from oddroad.training.adaptation import Adapter, read_labelled, recurring_prototypes
 
 SIZE = (224, 336)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from oddroad.datasets.coco import Coco
-from oddroad.datasets.semantic import parse_class_map, read_semantic
-from oddroad.errors import OddroadError
-from oddroad.labels import LABELS, OUTLIER, ROAD_CLASSES, allowed_classes
+from oddroad.core.errors import OddroadError
+from oddroad.core.labels import LABELS, OUTLIER, ROAD_CLASSES, allowed_classes
+from oddroad.training.datasets.coco import Coco
+from oddroad.training.datasets.semantic import parse_class_map, read_semantic
 
 
 def save(path, array, dtype=np.uint8):

@@ -12,10 +12,10 @@ from safetensors.torch import load_file
 from streets import CLASS_MAP, street, write_streets
 
 import oddroad
-from oddroad.errors import UsageError
-from oddroad.labels import OUTLIER
-from oddroad.methods import build_method
+from oddroad.core.errors import UsageError
+from oddroad.core.labels import OUTLIER
 from oddroad.models.folder import bundled_names, find_model
+from oddroad.nn.methods import build_method
 from oddroad.training import loop
 from oddroad.training.crops import CropMaker, CropSet
 from oddroad.training.recipe import read_recipe

@@ -9,8 +9,8 @@ from typer import Argument, Exit, Option
 
 from oddroad.cli import options
 from oddroad.cli.console import err, out
+from oddroad.core.progress import progress_bar
 from oddroad.models.folder import find_model
-from oddroad.progress import progress_bar
 from oddroad.runtimes.choice import check_names
 
 HIGHEST_RATE = 5.0

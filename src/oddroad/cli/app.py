@@ -14,7 +14,7 @@ from oddroad.cli.export import export
 from oddroad.cli.models import models
 from oddroad.cli.scan import ScanCommand, scan
 from oddroad.cli.train import train
-from oddroad.errors import OddroadError, UsageError
+from oddroad.core.errors import OddroadError, UsageError
 
 app = typer.Typer(
     help="Finds what should not be on the road.",

@@ -10,16 +10,18 @@ from typer import Argument, Exit, Option
 
 from oddroad.cli import evaluate, options
 from oddroad.cli.console import err, out
-from oddroad.errors import OddroadError, UsageError
-from oddroad.evaluation.settings import Coding, Protocol, Track
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.detector import DetectorOptions
+from oddroad.evaluation.settings import Coding, ComponentTrack, Protocol
 
 if TYPE_CHECKING:
     from oddroad.datasets.benchmarks.benchmark import Benchmark
     from oddroad.evaluation.report import Report
-    from oddroad.evaluation.sources import Source
-    from oddroad.outputs.comparison_folder import ComparisonFolder
+    from oddroad.evaluation.reporting.comparison_folder import ComparisonFolder
+    from oddroad.evaluation.sources import ScoreSource
 
 
+@options.with_model_options(but=("model",))
 def compare(
     datasets: Annotated[list[Path], Argument(help="Labelled data sets, as `evaluate` takes them.")],
     models: Annotated[
@@ -39,37 +41,21 @@ def compare(
     split: evaluate.SplitOption = None,
     labels: evaluate.LabelsOption = None,
     images: evaluate.ImagesOption = None,
-    device: options.Device = "auto",
-    runtime: options.Runtime = "auto",
-    threshold: options.Threshold = None,
-    false_alarms: options.FalseAlarms = None,
-    inpaint_filter: options.InpaintFilter = False,
-    inpainter: options.Inpainter = None,
-    ignore_mask: options.IgnoreMask = None,
-    segmenter: options.Segmenter = None,
-    class_map: options.ClassMap = None,
+    *,
+    detector_options: DetectorOptions,
 ) -> None:
     """Measure several models on several data sets, in one table."""
-    from oddroad.detector import DetectorOptions
+    from oddroad.evaluation.reporting.comparison import comparison_tables
+    from oddroad.evaluation.reporting.comparison_folder import FILE_NAMES, ComparisonFolder
     from oddroad.evaluation.sources import ModelSource, model_title, result_cache
-    from oddroad.outputs.comparison import comparison_tables
-    from oddroad.outputs.comparison_folder import FILE_NAMES, ComparisonFolder
 
-    wanted = DetectorOptions(
-        device=device,
-        runtime=runtime,
-        threshold=threshold,
-        false_alarms=false_alarms,
-        inpaint_filter=inpaint_filter,
-        inpainter=inpainter,
-        ignore_mask=ignore_mask,
-        segmenter=segmenter,
-        class_map=class_map,
-    )
     benchmarks = _open_all(datasets, split, labels, images)
     folder = None
     if output:
-        inputs = [ignore_mask, *(path for benchmark in benchmarks for path in benchmark.files)]
+        inputs = [
+            detector_options.ignore_mask,
+            *(path for benchmark in benchmarks for path in benchmark.files),
+        ]
         evaluate.refuse_overwriting([output / name for name in FILE_NAMES], inputs)
         folder = ComparisonFolder(output, pictures)
 
@@ -80,14 +66,14 @@ def compare(
     with result_cache(keep=cache) as results:
         for model in models:
             try:
-                detector = replace(wanted, model=model).load()
+                detector = replace(detector_options, model=model).load()
             except (OddroadError, OSError) as error:
                 err.print(f"oddroad: {model}: {error}")
                 refusals.append(error)
                 continue
             names[detector.name] += 1
             name = detector.name if names[detector.name] == 1 else f"{detector.name} ({model})"
-            title = model_title(name, inpaint_filter=inpaint_filter)
+            title = model_title(name, inpaint_filter=detector_options.inpaint_filter)
             reports += _measure_all(
                 ModelSource(detector, results, title), title, benchmarks, protocol, track, folder
             )
@@ -128,11 +114,11 @@ def _open_all(
 
 
 def _measure_all(
-    source: "Source",
+    source: "ScoreSource",
     title: str,
     benchmarks: list["Benchmark"],
     protocol: Protocol,
-    track: Track | None,
+    track: ComponentTrack | None,
     folder: "ComparisonFolder | None",
 ) -> list["Report"]:
     from oddroad.evaluation.measure import measure

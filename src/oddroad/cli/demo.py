@@ -7,40 +7,22 @@ from typer import Option
 
 from oddroad.cli import options
 from oddroad.cli.console import out
+from oddroad.core.names import counted, printable
 from oddroad.detector import DetectorOptions
-from oddroad.outputs.names import counted, printable
 
 
+@options.with_model_options()
 def demo(
     output: Annotated[Path, Option("--output", "-o", help="The folder to write into.")] = Path(
         "oddroad-demo"
     ),
-    model: options.Model = "default",
-    device: options.Device = "auto",
-    runtime: options.Runtime = "auto",
-    threshold: options.Threshold = None,
-    false_alarms: options.FalseAlarms = None,
-    inpaint_filter: options.InpaintFilter = False,
-    inpainter: options.Inpainter = None,
-    ignore_mask: options.IgnoreMask = None,
-    segmenter: options.Segmenter = None,
-    class_map: options.ClassMap = None,
+    *,
+    detector_options: DetectorOptions,
 ) -> None:
     """Run the real model on a road scene that oddroad draws itself."""
     from oddroad.detecting.demo import NOTICE, run_demo
 
-    detector = DetectorOptions(
-        model=model,
-        device=device,
-        runtime=runtime,
-        threshold=threshold,
-        false_alarms=false_alarms,
-        inpaint_filter=inpaint_filter,
-        inpainter=inpainter,
-        ignore_mask=ignore_mask,
-        segmenter=segmenter,
-        class_map=class_map,
-    ).load()
+    detector = detector_options.load()
     result, overlay = run_demo(detector, output)
     lines = [NOTICE, f"Model {detector.name} found {counted(len(result.objects), 'object')}."]
     for found in result.objects:

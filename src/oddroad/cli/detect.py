@@ -13,13 +13,14 @@ from typer import Argument, Option
 
 from oddroad.cli import options
 from oddroad.cli.console import err, out
+from oddroad.core.errors import UsageError
+from oddroad.core.names import counted, printable
 from oddroad.detector import DetectorOptions
-from oddroad.errors import UsageError
-from oddroad.outputs.names import counted, printable
 
 _INTERRUPTED = 130
 
 
+@options.with_model_options()
 def detect(
     inputs: Annotated[
         list[str],
@@ -37,16 +38,8 @@ def detect(
     topic: Annotated[
         list[str] | None, Option(help="A camera topic of a bag; repeat for more.", show_default="all")
     ] = None,
-    model: options.Model = "default",
-    device: options.Device = "auto",
-    runtime: options.Runtime = "auto",
-    threshold: options.Threshold = None,
-    false_alarms: options.FalseAlarms = None,
-    inpaint_filter: options.InpaintFilter = False,
-    inpainter: options.Inpainter = None,
-    ignore_mask: options.IgnoreMask = None,
-    segmenter: options.Segmenter = None,
-    class_map: options.ClassMap = None,
+    *,
+    detector_options: DetectorOptions,
 ) -> None:
     """Find anomalies in images, videos, bags, a webcam or a stream."""
     from oddroad.detecting import job
@@ -55,18 +48,6 @@ def detect(
 
     if rate is not None and not 0 < rate < math.inf:
         raise UsageError(f"--rate must be above 0, not {rate}")
-    detector_options = DetectorOptions(
-        model=model,
-        device=device,
-        runtime=runtime,
-        threshold=threshold,
-        false_alarms=false_alarms,
-        inpaint_filter=inpaint_filter,
-        inpainter=inpainter,
-        ignore_mask=ignore_mask,
-        segmenter=segmenter,
-        class_map=class_map,
-    )
     extras = Extras(overlays=overlays, scores=scores, masks=masks, coco=coco, explain=explain)
     live = len(inputs) == 1 and is_live(inputs[0])
     if live:

@@ -10,12 +10,12 @@ from typer import Argument, Context, Exit, Option
 
 from oddroad.cli import options
 from oddroad.cli.console import err, out
-from oddroad.errors import UsageError
-from oddroad.evaluation.settings import Coding, Protocol, Track
+from oddroad.core.errors import UsageError
+from oddroad.detector import DetectorOptions
+from oddroad.evaluation.settings import Coding, ComponentTrack, Protocol
 
 if TYPE_CHECKING:
     from oddroad.datasets.benchmarks.benchmark import Benchmark
-    from oddroad.detector import DetectorOptions
     from oddroad.evaluation.report import Failure, Report
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
@@ -25,7 +25,8 @@ ProtocolOption = Annotated[
     Protocol, Option(help="exact ranks every pixel; smiyc bins scores as the SegmentMeIfYouCan toolkit does.")
 ]
 TrackOption = Annotated[
-    Track | None, Option(help="Sets the smallest components that count. By default, the data set's own.")
+    ComponentTrack | None,
+    Option(help="Sets the smallest components that count. By default, the data set's own."),
 ]
 SplitOption = Annotated[
     str | None, Option(help="Such as validation, test or test-no-known.", rich_help_panel="Data")
@@ -42,10 +43,10 @@ CacheOption = Annotated[bool, Option(help="Keep a model's results, and reuse tho
 JsonOption = Annotated[bool, Option("--json", help="Print JSON, with rates as fractions.")]
 
 
+@options.with_model_options()
 def evaluate(
     context: Context,
     dataset: Annotated[Path, Argument(help="A benchmark's folder, or one with images/ and labels_masks/.")],
-    model: options.Model = "default",
     scores: Annotated[
         Path | None, Option(help="Measure saved score maps (HDF5, NPY or PNG) in place of a model.")
     ] = None,
@@ -63,40 +64,21 @@ def evaluate(
     split: SplitOption = None,
     labels: LabelsOption = None,
     images: ImagesOption = None,
-    device: options.Device = "auto",
-    runtime: options.Runtime = "auto",
-    threshold: options.Threshold = None,
-    false_alarms: options.FalseAlarms = None,
-    inpaint_filter: options.InpaintFilter = False,
-    inpainter: options.Inpainter = None,
-    ignore_mask: options.IgnoreMask = None,
-    segmenter: options.Segmenter = None,
-    class_map: options.ClassMap = None,
+    *,
+    detector_options: DetectorOptions,
 ) -> None:
     """Measure a model, or saved score maps, on a labelled data set."""
     from oddroad.datasets.benchmarks.layouts import open_benchmark
     from oddroad.datasets.benchmarks.mods import is_mods
-    from oddroad.detector import DetectorOptions
     from oddroad.evaluation.measure import measure
     from oddroad.evaluation.sources import FileSource
 
-    wanted = DetectorOptions(
-        model=model,
-        device=device,
-        runtime=runtime,
-        threshold=threshold,
-        false_alarms=false_alarms,
-        inpaint_filter=inpaint_filter,
-        inpainter=inpainter,
-        ignore_mask=ignore_mask,
-        segmenter=segmenter,
-        class_map=class_map,
-    )
+    threshold = detector_options.threshold
     if threshold is not None and not math.isfinite(threshold):
         raise UsageError("--threshold must be a finite number")
     model_source = context.get_parameter_source("model")
     names_model = model_source is not None and model_source.name != "DEFAULT"
-    if scores and (names_model or wanted != DetectorOptions(threshold=threshold) or submission):
+    if scores and (names_model or detector_options != DetectorOptions(threshold=threshold) or submission):
         raise UsageError("--scores runs no model, so it cannot go with --model, its options or --submission")
     if resize_scores and not scores:
         raise UsageError("--resize-scores needs --scores")
@@ -108,20 +90,22 @@ def evaluate(
             raise UsageError(
                 "MODS has its own protocol: it takes only a model's options, --scores and --json"
             )
-        _evaluate_mods(dataset, wanted, scores, as_json)
+        _evaluate_mods(dataset, detector_options, scores, as_json)
         return
 
     benchmark = open_benchmark(dataset, split=split, coding=labels, images=images)
     saved = FileSource(scores, threshold=threshold, resize=resize_scores) if scores else None
     if curves:
-        refuse_overwriting([curves], [*benchmark.files, *(saved.scores.files if saved else []), ignore_mask])
+        refuse_overwriting(
+            [curves], [*benchmark.files, *(saved.scores.files if saved else []), detector_options.ignore_mask]
+        )
     note_unlabelled(benchmark)
     report: Report | None
     unwritten: list[Failure]
     if saved:
         report, unwritten = measure(benchmark, saved, protocol, track), []
     else:
-        report, unwritten = _run_model(benchmark, wanted, protocol, track, submission, cache)
+        report, unwritten = _run_model(benchmark, detector_options, protocol, track, submission, cache)
     if report:
         _show(report, as_json, curves)
     _finish(benchmark.name, list(dict.fromkeys([*(report.failures if report else []), *unwritten])))
@@ -141,7 +125,7 @@ def note_unlabelled(benchmark: "Benchmark") -> None:
 
 
 def name_failures(subject: str, failures: Sequence["Failure"]) -> None:
-    from oddroad.outputs.tables import printable
+    from oddroad.evaluation.reporting.tables import printable
 
     for failure in failures[:_FAILURES_NAMED]:
         err.print(printable(f"oddroad: {failure}"))
@@ -153,9 +137,9 @@ def name_failures(subject: str, failures: Sequence["Failure"]) -> None:
 
 def _run_model(
     benchmark: "Benchmark",
-    wanted: "DetectorOptions",
+    detector_options: DetectorOptions,
     protocol: Protocol,
-    track: Track | None,
+    track: ComponentTrack | None,
     submission: Path | None,
     keep_results: bool,
 ) -> tuple["Report | None", list["Failure"]]:
@@ -167,8 +151,8 @@ def _run_model(
     require_images(benchmark)
     if not submission:
         require_labels(benchmark)
-    detector = wanted.load()
-    title = model_title(detector.name, inpaint_filter=wanted.inpaint_filter)
+    detector = detector_options.load()
+    title = model_title(detector.name, inpaint_filter=detector_options.inpaint_filter)
     unwritten = []
     with result_cache(keep=keep_results) as cache:
         source = ModelSource(detector, cache, title)
@@ -183,32 +167,32 @@ def _run_model(
 
 
 def _show(report: "Report", as_json: bool, curves: Path | None) -> None:
-    from oddroad.outputs.tables import report_tables
+    from oddroad.evaluation.reporting.tables import report_tables
 
     if as_json:
         print(json.dumps(report.as_json(), indent=2))
     else:
         out.print(report_tables(report))
     if curves:
-        from oddroad.outputs.curves import write_curves
+        from oddroad.evaluation.reporting.curves import write_curves
 
         write_curves(curves, report)
 
 
-def _evaluate_mods(root: Path, wanted: "DetectorOptions", masks: Path | None, as_json: bool) -> None:
+def _evaluate_mods(root: Path, detector_options: DetectorOptions, masks: Path | None, as_json: bool) -> None:
     from oddroad.datasets.benchmarks.mods import read_mods
     from oddroad.evaluation.measure_mods import measure_detector, measure_masks
+    from oddroad.evaluation.reporting.tables import mods_tables
     from oddroad.evaluation.sources import model_title
-    from oddroad.outputs.tables import mods_tables
 
     samples = read_mods(root)
-    if masks and wanted.threshold is not None:
+    if masks and detector_options.threshold is not None:
         raise UsageError("MODS predictions are masks, which take no --threshold")
     if masks:
         report = measure_masks(root, samples, masks)
     else:
-        detector = wanted.load()
-        title = model_title(detector.name, inpaint_filter=wanted.inpaint_filter)
+        detector = detector_options.load()
+        title = model_title(detector.name, inpaint_filter=detector_options.inpaint_filter)
         report = measure_detector(root, samples, detector, title)
     if as_json:
         print(json.dumps(report.as_json(), indent=2))

@@ -16,7 +16,7 @@ def export(
     """Write one ONNX file that runs with onnxruntime and NumPy alone."""
     folder = find_model(model)
 
-    from oddroad.runtimes.export import export as write
+    from oddroad.nn.export import export as write
 
     write(folder, output)
     out.print(str(output), soft_wrap=True)

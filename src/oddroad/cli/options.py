@@ -1,9 +1,14 @@
 """Options shared by the commands that run a model. Each is a field of `DetectorOptions`."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
+
+from oddroad.detector import DetectorOptions
 
 PANEL = "Model"
 
@@ -36,3 +41,50 @@ Segmenter = Annotated[
 ClassMap = Annotated[
     Path | None, Option(help="JSON that names that segmenter's classes in our terms.", rich_help_panel=PANEL)
 ]
+Overwrite = Annotated[
+    bool,
+    Option("--overwrite", help="Start afresh: replace what oddroad wrote there before, and nothing else."),
+]
+
+_MODEL_OPTIONS = {
+    "model": Model,
+    "device": Device,
+    "runtime": Runtime,
+    "threshold": Threshold,
+    "false_alarms": FalseAlarms,
+    "inpaint_filter": InpaintFilter,
+    "inpainter": Inpainter,
+    "ignore_mask": IgnoreMask,
+    "segmenter": Segmenter,
+    "class_map": ClassMap,
+}
+Command = Callable[..., None]
+
+
+def with_model_options(*, but: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Gives a command the model options, and hands them to it as one `detector_options` argument."""
+    declared = {name: option for name, option in _MODEL_OPTIONS.items() if name not in but}
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            chosen = DetectorOptions(**{name: arguments.pop(name) for name in declared})
+            command(**arguments, detector_options=chosen)
+
+        own = [
+            one for one in inspect.signature(command).parameters.values() if one.name != "detector_options"
+        ]
+        added = [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=getattr(DetectorOptions(), name),
+                annotation=option,
+            )
+            for name, option in declared.items()
+        ]
+        run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+        run.__annotations__ = {one.name: one.annotation for one in own + added}
+        return run
+
+    return decorate

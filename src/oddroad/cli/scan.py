@@ -13,9 +13,9 @@ from typer.core import TyperCommand
 
 from oddroad.cli import options
 from oddroad.cli.console import err, out
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.names import counted, printable
 from oddroad.detector import DetectorOptions
-from oddroad.errors import OddroadError, UsageError
-from oddroad.outputs.names import counted, printable
 from oddroad.scanning.settings import ScanSettings
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ class ScanCommand(TyperCommand):
         return super().parse_args(ctx, filled)
 
 
+@options.with_model_options()
 def scan(
     logs: Annotated[
         list[Path],
@@ -69,16 +70,8 @@ def scan(
     workers: Annotated[
         int | None, Option(min=1, help="Ray workers.", show_default="one a GPU, or one for two cores")
     ] = None,
-    model: options.Model = "default",
-    device: options.Device = "auto",
-    runtime: options.Runtime = "auto",
-    threshold: options.Threshold = None,
-    false_alarms: options.FalseAlarms = None,
-    inpaint_filter: options.InpaintFilter = False,
-    inpainter: options.Inpainter = None,
-    ignore_mask: options.IgnoreMask = None,
-    segmenter: options.Segmenter = None,
-    class_map: options.ClassMap = None,
+    *,
+    detector_options: DetectorOptions,
 ) -> None:
     """Mine recordings for events, and write a page to review them."""
     from oddroad.scanning import job
@@ -88,24 +81,14 @@ def scan(
     if workers and not ray:
         raise UsageError("--workers needs --ray")
     settings = ScanSettings(rate, sequence_fps, min_frames, max_gap, top, piece_seconds)
-    detector_options = DetectorOptions(
-        model=model,
-        device=device,
-        runtime=runtime,
-        threshold=threshold,
-        false_alarms=false_alarms,
-        inpaint_filter=inpaint_filter,
-        inpainter=inpainter,
-        ignore_mask=ignore_mask,
-        segmenter=segmenter,
-        class_map=class_map,
-    )
     try:
         with ExitStack() as session:
             runner: Runner = LocalRunner(detector_options.load)
             if ray:
                 load = partial(load_in_worker, with_absolute_paths(detector_options))
-                runner = session.enter_context(RayRunner(load, ray, workers, use_gpus=device != "cpu"))
+                runner = session.enter_context(
+                    RayRunner(load, ray, workers, use_gpus=detector_options.device != "cpu")
+                )
             result = job.scan(
                 logs, output, runner, settings, topics=topic or (), reviewed=reviewed, notify=_say
             )

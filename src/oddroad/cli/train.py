@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from oddroad.cli.console import out
-from oddroad.errors import UsageError
+from oddroad.core.errors import UsageError
 
 
 def train(

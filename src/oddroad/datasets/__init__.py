@@ -1,1 +1,1 @@
-"""One reader a layout."""
+"""Readers of benchmarks. Researchers import them from here."""

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from oddroad.core.overlay import draw_overlay, write_picture
+from oddroad.core.result import Result
 from oddroad.detecting.scene import draw_scene
 from oddroad.detector import Detector
-from oddroad.outputs.overlay import draw_overlay, write_picture
-from oddroad.result import Result
 
 NOTICE = "The scene is drawn by oddroad, not photographed; the detection is the model's own."
 

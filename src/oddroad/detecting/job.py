@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.names import UniqueNames, printable, slug
+from oddroad.core.progress import progress_bar
 from oddroad.detecting.writer import SUBFOLDERS, DetectionWriter, Extras, Origin, detection_writer
 from oddroad.detector import Detector
-from oddroad.errors import OddroadError, UsageError
 from oddroad.media.images import read_image
 from oddroad.media.inputs import Input, find_inputs, open_recordings
 from oddroad.media.live import is_live, live_frames, public_name
 from oddroad.media.prefetch import prefetch
 from oddroad.media.recording import Frame, Reading, Recording, describe_damage
-from oddroad.outputs.names import UniqueNames, printable, slug
-from oddroad.progress import progress_bar
 
 # For the time left only: a second of video weighs as much as this many images, if every frame is taken.
 _TYPICAL_FPS = 25

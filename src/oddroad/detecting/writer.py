@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.overlay import draw_overlay, write_picture
+from oddroad.core.result import Result
 from oddroad.detector import Detector
 from oddroad.media.recording import Frame
-from oddroad.outputs.coco import CocoWriter, coco_writer, encode_mask
-from oddroad.outputs.overlay import draw_overlay, write_picture
-from oddroad.outputs.scores import write_hdf5
-from oddroad.result import Result
+from oddroad.writers.coco import CocoWriter, coco_writer, encode_mask
+from oddroad.writers.scores import write_hdf5
 
 if TYPE_CHECKING:
-    from oddroad.outputs.video import VideoWriter
+    from oddroad.writers.video import VideoWriter
 
 FORMAT_VERSION = 1
 SUBFOLDERS = ("overlays", "scores", "masks", "frames", "explain")
@@ -115,7 +115,7 @@ class DetectionWriter:
         }
 
     def _add_to_video(self, origin: Origin, path: Path, overlay: NDArray[np.uint8], time: float) -> None:
-        from oddroad.outputs.video import video_writer
+        from oddroad.writers.video import video_writer
 
         if self._video is None or self._video[0] is not origin:
             self._video_file.close()
@@ -123,7 +123,7 @@ class DetectionWriter:
         self._video[1].add(overlay, time)
 
     def _stages(self, frame: Frame, result: Result) -> NDArray[np.uint8]:
-        from oddroad.outputs.stages import draw_stages
+        from oddroad.writers.stages import draw_stages
 
         stages = {"objects": draw_overlay(frame.image, result.objects, result.drivable)}
         return draw_stages({**self._detector.explain(frame.image), **stages}, frame.image.shape)

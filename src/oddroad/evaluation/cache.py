@@ -9,8 +9,8 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
-from oddroad.files import atomic_path
-from oddroad.result import DetectedObject, Result
+from oddroad.core.files import atomic_path
+from oddroad.core.result import DetectedObject, Result
 
 LIMIT_BYTES = 10 << 30
 _SUFFIX = ".result-1"

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.errors import OddroadError
+from oddroad.core.errors import OddroadError
 from oddroad.evaluation import bootstrap
 from oddroad.evaluation.bootstrap import ratio
-from oddroad.evaluation.frames import ANOMALY, IGNORE, checked_frames
-from oddroad.evaluation.settings import Protocol, Track
+from oddroad.evaluation.frames import ANOMALY, VOID, checked_frames
+from oddroad.evaluation.settings import ComponentTrack, Protocol
 
 _LEVELS = {
     Protocol.EXACT: np.arange(25, 80, 5) / 100,
@@ -40,7 +40,7 @@ def component_metrics(
     resamples: int = bootstrap.RESAMPLES,
 ) -> ComponentMetrics:
     """Measures H×W (score, labels) pairs at a threshold, such as `PixelMetrics.threshold`."""
-    tally = ComponentTally(Track(track), Protocol(protocol))
+    tally = ComponentTally(ComponentTrack(track), Protocol(protocol))
     for score, labels in checked_frames(frames, Protocol(protocol)):
         tally.add(flagged_at(score, threshold, Protocol(protocol)), labels)
     return tally.metrics(resamples)
@@ -58,10 +58,10 @@ def label_components(mask: NDArray[np.bool_]) -> tuple[NDArray[np.int32], NDArra
 
 
 def component_overlaps(
-    flagged: NDArray[np.bool_], labels: NDArray, track: Track
+    flagged: NDArray[np.bool_], labels: NDArray, track: ComponentTrack
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The sIoU of each true component and the PPV of each predicted one, in one frame."""
-    flagged = flagged & (labels != IGNORE)
+    flagged = flagged & (labels != VOID)
     anomalous = labels == ANOMALY
     true_ids, true_sizes = label_components(anomalous)
     predicted_ids, predicted_sizes = label_components(flagged)
@@ -89,7 +89,7 @@ def component_overlaps(
 
 
 class ComponentTally:
-    def __init__(self, track: Track, protocol: Protocol) -> None:
+    def __init__(self, track: ComponentTrack, protocol: Protocol) -> None:
         self._track = track
         self._levels = _LEVELS[protocol]
         self._frames: list[list[float]] = []

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.errors import OddroadError
+from oddroad.core.errors import OddroadError
 from oddroad.evaluation.settings import Protocol
 
-NORMAL, ANOMALY, IGNORE = 0, 1, 255
+INLIER, ANOMALY, VOID = 0, 1, 255
 
 
 def size_text(array: NDArray) -> str:
@@ -39,7 +39,7 @@ def checked_frames(
     """Checks a caller's own arrays, naming a bad frame by its position."""
     for index, (score, labels) in enumerate(frames):
         try:
-            if ((labels != NORMAL) & (labels != ANOMALY) & (labels != IGNORE)).any():
+            if ((labels != INLIER) & (labels != ANOMALY) & (labels != VOID)).any():
                 raise OddroadError("labels must be 0 (normal), 1 (anomaly) or 255 (ignore)")
             score = checked_score(score, labels, protocol)
         except OddroadError as error:

@@ -6,23 +6,26 @@ from typing import TypeVar
 
 import numpy as np
 
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.files import short_digest
+from oddroad.core.progress import progress_bar
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
-from oddroad.errors import OddroadError, UsageError
 from oddroad.evaluation.components import ComponentTally, flagged_at
 from oddroad.evaluation.frames import checked_score
 from oddroad.evaluation.objects import ObjectTally
 from oddroad.evaluation.pixels import PixelTally, pixel_tally
 from oddroad.evaluation.report import AtThreshold, Failure, Report
-from oddroad.evaluation.settings import Protocol, Track
-from oddroad.evaluation.sources import Source
-from oddroad.files import short_digest
-from oddroad.progress import progress_bar
+from oddroad.evaluation.settings import ComponentTrack, Protocol
+from oddroad.evaluation.sources import ScoreSource
 
 Item = TypeVar("Item")
 
 
 def measure(
-    benchmark: Benchmark, source: Source, protocol: Protocol = Protocol.EXACT, track: Track | None = None
+    benchmark: Benchmark,
+    source: ScoreSource,
+    protocol: Protocol = Protocol.EXACT,
+    track: ComponentTrack | None = None,
 ) -> Report:
     """Reads the frames twice, because components are counted at a threshold that all the pixels decide.
 
@@ -105,7 +108,7 @@ def tracked(items: Sequence[Item], description: str) -> Iterator[Item]:
 
 
 def _rank_pixels(
-    benchmark: Benchmark, source: Source, protocol: Protocol, tally: PixelTally
+    benchmark: Benchmark, source: ScoreSource, protocol: Protocol, tally: PixelTally
 ) -> tuple[list[BenchmarkSample], list[Failure], list[float]]:
     samples, failures, times = [], [], []
     for sample in tracked(benchmark.samples, f"{benchmark.name}: pixels"):

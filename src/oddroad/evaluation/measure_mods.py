@@ -6,15 +6,15 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.files import short_digest
 from oddroad.datasets.benchmarks.benchmark import content_digest
 from oddroad.datasets.benchmarks.mods import ANNOTATIONS, COVERAGE, ModsSample, read_predicted_obstacles
-from oddroad.errors import OddroadError, UsageError
 from oddroad.evaluation.frames import require_finite, size_text
 from oddroad.evaluation.measure import require_survivors, tracked
 from oddroad.evaluation.mods import Mask, ModsTally, Truth
 from oddroad.evaluation.report import Failure, without_nan
 from oddroad.evaluation.sources import Provenance
-from oddroad.files import short_digest
 
 if TYPE_CHECKING:
     from oddroad.detector import Detector

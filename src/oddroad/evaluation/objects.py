@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.result import DetectedObject
 from oddroad.evaluation import bootstrap
 from oddroad.evaluation.bootstrap import ratio
 from oddroad.evaluation.components import label_components
-from oddroad.evaluation.frames import ANOMALY, NORMAL
-from oddroad.evaluation.settings import Track
-from oddroad.result import DetectedObject
+from oddroad.evaluation.frames import ANOMALY, INLIER
+from oddroad.evaluation.settings import ComponentTrack
 
 SIZE_EDGES = (100, 1_000, 10_000)
 
@@ -42,7 +42,7 @@ class ObjectMetrics:
 
 
 class ObjectTally:
-    def __init__(self, track: Track) -> None:
+    def __init__(self, track: ComponentTrack) -> None:
         self._smallest = track.smallest_true
         self._edges = [self._smallest, *(edge for edge in SIZE_EDGES if edge > self._smallest)]
         self._frames: list[list[int]] = []
@@ -59,7 +59,7 @@ class ObjectTally:
                 touched = true_ids[y0:y1, x0:x1][reported.box_mask]
                 found[touched] = True
                 found_on_path[touched] |= reported.on_path
-            elif 2 * np.count_nonzero(beneath == NORMAL) >= len(beneath):
+            elif 2 * np.count_nonzero(beneath == INLIER) >= len(beneath):
                 false += 1
                 false_on_path += reported.on_path
             else:

@@ -8,11 +8,11 @@ from tempfile import SpooledTemporaryFile
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad import files
-from oddroad.errors import OddroadError
+from oddroad.core import files
+from oddroad.core.errors import OddroadError
 from oddroad.evaluation import bootstrap
 from oddroad.evaluation.bootstrap import ratio
-from oddroad.evaluation.frames import ANOMALY, NORMAL, checked_frames
+from oddroad.evaluation.frames import ANOMALY, INLIER, checked_frames
 from oddroad.evaluation.pools import BinnedPool, ExactPool, Pool
 from oddroad.evaluation.settings import Protocol
 
@@ -78,7 +78,7 @@ class PixelTally:
         self._quantiles: list[NDArray[np.floating]] = []
 
     def add(self, score: NDArray[np.floating], labels: NDArray) -> None:
-        positives, negatives = score[labels == ANOMALY], score[labels == NORMAL]
+        positives, negatives = score[labels == ANOMALY], score[labels == INLIER]
         positives.sort()
         negatives.sort()
         self._pool.add(positives, negatives)

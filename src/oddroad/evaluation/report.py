@@ -8,7 +8,7 @@ from typing import Any
 from oddroad.evaluation.components import ComponentMetrics
 from oddroad.evaluation.objects import ObjectMetrics
 from oddroad.evaluation.pixels import PixelMetrics
-from oddroad.evaluation.settings import Protocol, Track
+from oddroad.evaluation.settings import ComponentTrack, Protocol
 from oddroad.evaluation.sources import Provenance
 
 
@@ -39,7 +39,7 @@ class Report:
     coding: str
     data_fingerprint: str
     protocol: Protocol
-    track: Track
+    track: ComponentTrack
     frames: int
     unlabelled: int
     failures: Sequence[Failure]

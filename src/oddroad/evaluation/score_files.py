@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.errors import OddroadError, UsageError
+from oddroad.core.errors import OddroadError, UsageError
 from oddroad.media.images import IMAGE_SUFFIXES, check_size, read_mask
 
 _ARRAY_SUFFIXES = (".hdf5", ".h5", ".npy")

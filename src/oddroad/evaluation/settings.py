@@ -8,7 +8,7 @@ class Protocol(StrEnum):
     SMIYC = "smiyc"
 
 
-class Track(StrEnum):
+class ComponentTrack(StrEnum):
     """The SegmentMeIfYouCan track, which sets the smallest components that count."""
 
     OBSTACLE = "obstacle"
@@ -16,11 +16,11 @@ class Track(StrEnum):
 
     @property
     def smallest_predicted(self) -> int:
-        return 50 if self is Track.OBSTACLE else 500
+        return 50 if self is ComponentTrack.OBSTACLE else 500
 
     @property
     def smallest_true(self) -> int:
-        return 10 if self is Track.OBSTACLE else 100
+        return 10 if self is ComponentTrack.OBSTACLE else 100
 
 
 class Coding(StrEnum):

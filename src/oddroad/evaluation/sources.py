@@ -12,13 +12,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad import files
+from oddroad.core import files
+from oddroad.core.errors import OddroadError
+from oddroad.core.result import DetectedObject, Result
 from oddroad.datasets.benchmarks.benchmark import BenchmarkSample
-from oddroad.errors import OddroadError
 from oddroad.evaluation.cache import ResultCache
 from oddroad.evaluation.frames import size_text
 from oddroad.evaluation.score_files import ScoreFolder, read_scores
-from oddroad.result import DetectedObject, Result
 
 if TYPE_CHECKING:
     from oddroad.detector import Detector
@@ -39,7 +39,7 @@ class Provenance:
     scores_hash: str | None = None
 
 
-class Source(Protocol):
+class ScoreSource(Protocol):
     threshold: float | None
     """The one that the method decides at, if it has one."""
 

@@ -3,15 +3,15 @@
 import re
 from pathlib import Path
 
+from oddroad.core.errors import OddroadError
 from oddroad.datasets.benchmarks.benchmark import Benchmark
 from oddroad.datasets.benchmarks.smiyc import SUBMISSION_FOLDERS
-from oddroad.errors import OddroadError
 from oddroad.evaluation.frames import require_finite
 from oddroad.evaluation.measure import tracked
 from oddroad.evaluation.report import Failure
-from oddroad.evaluation.settings import Track
+from oddroad.evaluation.settings import ComponentTrack
 from oddroad.evaluation.sources import ModelSource
-from oddroad.outputs.scores import write_hdf5
+from oddroad.writers.scores import write_hdf5
 
 
 def method_folder(outputs: Path, title: str) -> Path:
@@ -19,7 +19,9 @@ def method_folder(outputs: Path, title: str) -> Path:
     return outputs / "anomaly_p" / (re.sub(r"[^\w-]+", "-", title).strip("-") or "model")
 
 
-def write_submission(benchmark: Benchmark, source: ModelSource, folder: Path, track: Track) -> list[Failure]:
+def write_submission(
+    benchmark: Benchmark, source: ModelSource, folder: Path, track: ComponentTrack
+) -> list[Failure]:
     """Writes every frame that has an image, also those without labels or outside the split."""
     failures = []
     frames = [frame for frame in benchmark.frames + benchmark.others if frame.image_files]

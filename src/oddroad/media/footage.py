@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.errors import OddroadError
+from oddroad.core.errors import OddroadError
 from oddroad.media.inputs import find_inputs, open_recordings
 from oddroad.media.prefetch import prefetch
 from oddroad.media.recording import Reading

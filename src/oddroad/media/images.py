@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from oddroad.errors import OddroadError
+from oddroad.core.errors import OddroadError
 
 ImageInput: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[Any]
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
-from oddroad.errors import OddroadError, UsageError
+from oddroad.core.errors import OddroadError, UsageError
 from oddroad.media.images import IMAGE_SUFFIXES, is_image
 from oddroad.media.recording import Recording
 from oddroad.media.sequence import ImageSequence

@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
-from oddroad.errors import OddroadError, UsageError
+from oddroad.core.errors import OddroadError, UsageError
 from oddroad.media.images import as_rgb
 from oddroad.media.recording import Frame
 

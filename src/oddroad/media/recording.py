@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.errors import OddroadError
+from oddroad.core.errors import OddroadError
 
 _MAX_DAMAGE_NOTES = 5
 

@@ -11,7 +11,7 @@ import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from oddroad.errors import OddroadError
+from oddroad.core.errors import OddroadError
 from oddroad.media.images import MAX_PIXELS, check_size
 from oddroad.media.recording import Damage, Frame, LazyFrame, Recording
 

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from oddroad.errors import OddroadError, UsageError
-from oddroad.files import file_digest, short_digest, write_text
-from oddroad.schema import Published, Schema
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.files import file_digest, short_digest, write_text
+from oddroad.core.schema import Published, Schema
 
 FORMAT = 1
 BUNDLED = Path(__file__).parent / "bundled"

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from oddroad.errors import OddroadError
-from oddroad.schema import Published
+from oddroad.core.errors import OddroadError
+from oddroad.core.schema import Published
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 

@@ -11,7 +11,7 @@ MULTIPLE = 14
 FEWEST_TOKENS = 6
 """Along a side. A strip of any thinness is seen at least this thick."""
 
-Frame = NDArray[np.uint8]
+Rgb = NDArray[np.uint8]
 LowMaps = tuple[NDArray[np.float32], NDArray[np.uint8]]
 """One frame's score and layout, each at the model's own resolution."""
 
@@ -19,7 +19,7 @@ LowMaps = tuple[NDArray[np.float32], NDArray[np.uint8]]
 class Runtime(Protocol):
     name: str
 
-    def __call__(self, frames: list[Frame]) -> list[LowMaps]:
+    def __call__(self, frames: list[Rgb]) -> list[LowMaps]:
         """Frames are RGB H×W×3, all of one size."""
 
 
@@ -34,7 +34,7 @@ def working_size(height: int, width: int, pixels: int) -> tuple[int, int]:
     return rows * MULTIPLE, columns * MULTIPLE
 
 
-def fit_frame(frame: Frame, pixels: int) -> Frame:
+def fit_frame(frame: Rgb, pixels: int) -> Rgb:
     """Bilinear to the next multiple of the working size, then the mean of each block.
 
     That is antialiased, quicker than Pillow, and simple for an exported graph to repeat.

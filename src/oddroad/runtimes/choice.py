@@ -6,14 +6,14 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from oddroad.errors import UsageError
+from oddroad.core.errors import UsageError
 from oddroad.models.folder import ModelFolder
 from oddroad.runtimes.base import Runtime
 
 if TYPE_CHECKING:
     import openvino as ov
 
-    from oddroad.methods.base import Method
+    from oddroad.nn.methods.base import Method
 
 RUNTIMES = ("auto", "eager", "compiled", "onnx")
 
@@ -48,7 +48,7 @@ def _compile(folder: ModelFolder, method: Callable[[], "Method"], threads: int |
     def convert() -> "ov.Model":
         if reason := method().why_not_traceable():
             raise NotTraceable(f"{folder.name} cannot be compiled: {reason}")
-        from oddroad.runtimes.tracing import trace_method
+        from oddroad.nn.tracing import trace_method
 
         print(f"Compiling {folder.name} for this machine, once.", file=sys.stderr)
         return trace_method(method(), ranges)
@@ -74,7 +74,7 @@ def open_runtime(
 
     import torch
 
-    from oddroad.runtimes.eager import EagerRuntime, choose_device
+    from oddroad.nn.eager import EagerRuntime, choose_device
 
     if threads:
         torch.set_num_threads(threads)

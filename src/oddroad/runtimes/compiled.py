@@ -10,17 +10,17 @@ import numpy as np
 import openvino as ov
 from filelock import FileLock
 
-from oddroad.files import atomic_path, cache_folder, short_digest
-from oddroad.runtimes.base import Frame, LowMaps, fit_frame
+from oddroad.core.files import atomic_path, cache_folder, short_digest
+from oddroad.runtimes.base import LowMaps, Rgb, fit_frame
 
 PACKAGE = Path(__file__).parents[1]
 
 
 def _code_checksum() -> int:
     """A graph is stale once the code that traced it has changed."""
-    rooms = ("networks", "methods", "runtimes")
+    rooms = ("nn", "runtimes")
     sources = [
-        PACKAGE / "labels.py",
+        PACKAGE / "core" / "labels.py",
         *sorted(path for room in rooms for path in (PACKAGE / room).rglob("*.py")),
     ]
     return zlib.crc32(b"".join(path.read_bytes() for path in sources))
@@ -72,7 +72,7 @@ class CompiledRuntime:
         precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
         self.name = f"openvino {'int8+' if int8 else ''}{precision}"
 
-    def __call__(self, frames: list[Frame]) -> list[LowMaps]:
+    def __call__(self, frames: list[Rgb]) -> list[LowMaps]:
         maps = []
         for frame in frames:
             fitted = fit_frame(frame, self.pixels)

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from oddroad.errors import OddroadError, UsageError
-from oddroad.files import file_digest
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.files import file_digest
+from oddroad.media.ignore_mask import read_ignore_mask
 from oddroad.models.folder import parse_info
-from oddroad.onnx_session import open_session
-from oddroad.runtimes.base import Frame, LowMaps
-from oddroad.runtimes.ignore_mask import read_ignore_mask
+from oddroad.runtimes.base import LowMaps, Rgb
+from oddroad.runtimes.onnx_session import open_session
 
 
 class ExportedRuntime:
@@ -34,5 +34,5 @@ class ExportedRuntime:
         mask = metadata.get("oddroad.ignore_mask")
         self.ignored = read_ignore_mask(Image.open(io.BytesIO(base64.b64decode(mask)))) if mask else None
 
-    def __call__(self, frames: list[Frame]) -> list[LowMaps]:
+    def __call__(self, frames: list[Rgb]) -> list[LowMaps]:
         return list(zip(*self.session.run(["score", "layout"], {"image": np.stack(frames)}), strict=True))

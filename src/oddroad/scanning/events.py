@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from oddroad.files import short_digest
+from oddroad.core.files import short_digest
 from oddroad.media.recording import Recording
 from oddroad.scanning.settings import FORMAT_VERSION, ScanSettings
-from oddroad.scanning.sightings import Sample, Sighting
+from oddroad.scanning.sightings import Look, Sighting
 from oddroad.scanning.tracking import Track
 
 
@@ -19,7 +19,7 @@ class Event:
     end: float
     sightings: int
     on_path: bool
-    sample: Sample
+    sample: Look
     """The best frame, without its sightings."""
     sighting: Sighting
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from oddroad.errors import UsageError
-from oddroad.files import atomic_path
+from oddroad.core.errors import UsageError
+from oddroad.core.files import atomic_path
 from oddroad.scanning.handover import ANNOTATIONS
 from oddroad.scanning.pictures import CARDS, FRAMES
 

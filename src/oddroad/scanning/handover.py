@@ -5,16 +5,16 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from itertools import groupby
 from pathlib import Path
 
-from oddroad.errors import UsageError
-from oddroad.files import short_digest
+from oddroad.core.errors import UsageError
+from oddroad.core.files import short_digest
 from oddroad.media.recording import Recording
-from oddroad.outputs.coco import coco_writer
-from oddroad.outputs.foxglove import LabelledBox, annotation_writer
 from oddroad.scanning.events import Event
 from oddroad.scanning.pictures import stem_of
 from oddroad.scanning.settings import ScanSettings
-from oddroad.scanning.sightings import Sample, Sighting
+from oddroad.scanning.sightings import Look, Sighting
 from oddroad.scanning.tracking import Tracker
+from oddroad.writers.coco import coco_writer
+from oddroad.writers.foxglove import LabelledBox, annotation_writer
 
 ANNOTATIONS = "annotations"
 
@@ -25,7 +25,7 @@ class Handover:
     def __init__(
         self,
         events: Sequence[Event],
-        samples_of: Callable[[Recording], Iterable[Sample]],
+        samples_of: Callable[[Recording], Iterable[Look]],
         settings: ScanSettings,
     ) -> None:
         self._samples_of, self._settings = samples_of, settings
@@ -85,7 +85,7 @@ class Handover:
                 yield log_ns, log_ns if sample.stamp_ns is None else sample.stamp_ns, boxes
             is_showing = bool(seen)
 
-    def _replay(self, recording: Recording) -> Iterator[tuple[Sample, list[tuple[Event, Sighting]]]]:
+    def _replay(self, recording: Recording) -> Iterator[tuple[Look, list[tuple[Event, Sighting]]]]:
         tracker, events = Tracker(self._settings), self._events[recording.label]
         for sample in self._samples_of(recording):
             numbered = zip(tracker.update(sample)[0], sample.sightings, strict=True)

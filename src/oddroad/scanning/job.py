@@ -6,22 +6,22 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from oddroad.errors import OddroadError
-from oddroad.files import atomic_path, write_text
+from oddroad.core.errors import OddroadError
+from oddroad.core.files import atomic_path, write_text
+from oddroad.core.names import counted
+from oddroad.core.progress import progress_bar
 from oddroad.media.inputs import find_inputs, open_recordings
 from oddroad.media.recording import Recording, describe_damage
 from oddroad.media.sequence import ImageSequence
-from oddroad.outputs.names import counted
-from oddroad.outputs.report import write_report
-from oddroad.progress import progress_bar
 from oddroad.scanning.events import Event, ranked
 from oddroad.scanning.folder import ACCEPTED, STATE, SUBFOLDERS, claimed, remove_stale, write_bytes
 from oddroad.scanning.handover import ANNOTATIONS, Handover, read_accepted
 from oddroad.scanning.pictures import CARDS, FRAMES, PictureNames, plan_pictures
 from oddroad.scanning.pieces import Piece, PieceResult, plan_pieces
+from oddroad.scanning.report import write_report
 from oddroad.scanning.runner import Runner
 from oddroad.scanning.settings import FORMAT_VERSION, ScanSettings
-from oddroad.scanning.sightings import Sample
+from oddroad.scanning.sightings import Look
 from oddroad.scanning.state import ScanState
 from oddroad.scanning.tracking import find_tracks
 
@@ -139,7 +139,7 @@ class _Scan:
         if result.damage:
             self._damage[piece.recording.label][piece.first_slot] = result.damage
 
-    def _samples(self, recording: Recording) -> Iterator[Sample]:
+    def _samples(self, recording: Recording) -> Iterator[Look]:
         return self._state.samples(self._pieces[recording.label])
 
     def _fetch_pictures(self, events: Sequence[Event]) -> dict[Event, PictureNames]:

@@ -10,16 +10,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.errors import OddroadError
+from oddroad.core.files import short_digest
+from oddroad.core.names import slug
+from oddroad.core.overlay import draw_overlay, encode_jpeg
+from oddroad.core.result import DetectedObject
 from oddroad.detector import Detector
-from oddroad.errors import OddroadError
-from oddroad.files import short_digest
 from oddroad.media.recording import Reading, Recording, slot_of
-from oddroad.outputs.coco import decode_mask
-from oddroad.outputs.names import slug
-from oddroad.outputs.overlay import draw_overlay, encode_jpeg
-from oddroad.result import DetectedObject
 from oddroad.scanning.events import Event
 from oddroad.scanning.sightings import Sighting
+from oddroad.writers.coco import decode_mask
 
 FRAMES, CARDS = "frames", "cards"
 _OVERLAY_SIDE, _CROP_SIDE = 560, 240

@@ -9,17 +9,17 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
+from oddroad.core.names import printable
 from oddroad.detector import Detector
 from oddroad.media.prefetch import prefetch
 from oddroad.media.recording import Reading, Recording, slot_of
-from oddroad.outputs.names import printable
 from oddroad.scanning.settings import ScanSettings
-from oddroad.scanning.sightings import Sample, sightings_of
+from oddroad.scanning.sightings import Look, sightings_of
 
 
 @dataclass(frozen=True)
 class PieceResult:
-    samples: list[Sample]
+    samples: list[Look]
     """Their indices count from the piece's start."""
     frames_passed: int
     damage: list[str]
@@ -42,7 +42,7 @@ class Piece:
                 sightings = sightings_of(detector(frame.image).objects)
                 time = frame.time or 0.0
                 samples.append(
-                    Sample(frame.index, time, frame.stamp_ns, frame.log_ns, width, height, sightings)
+                    Look(frame.index, time, frame.stamp_ns, frame.log_ns, width, height, sightings)
                 )
                 on_frame()
         return PieceResult(samples, reading.frames_passed, [printable(note) for note in reading.damage])

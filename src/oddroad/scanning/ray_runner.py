@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from oddroad.core.errors import OddroadError, UsageError
 from oddroad.detector import Detector, DetectorOptions
-from oddroad.errors import OddroadError, UsageError
 from oddroad.scanning.ray_session import LOCAL, ray_session
 from oddroad.scanning.runner import AnyTask, Task, attempt
-from oddroad.scanning.settings import ModelInfo
+from oddroad.scanning.settings import ModelIdentity
 
 _CORES_A_WORKER = 2
 _ATTEMPTS = 3
@@ -40,7 +40,7 @@ class _Worker:
             self._detector = load_detector(cores)
         except (OddroadError, OSError) as error:
             return error
-        return ModelInfo.of(self._detector)
+        return ModelIdentity.of(self._detector)
 
     def run(self, task: Task) -> Any:
         return attempt(task, self._detector, lambda: None)
@@ -59,7 +59,7 @@ class RayRunner:
         self._load_detector = load_detector
         self._address, self._workers, self._use_gpus = address, workers, use_gpus
         self._session = ExitStack()
-        self._model: ModelInfo | None = None
+        self._model: ModelIdentity | None = None
         self._idle: list[Any] = []
         self._busy: dict[
             Any, tuple[Any, Any]
@@ -72,7 +72,7 @@ class RayRunner:
     def __exit__(self, *_: object) -> None:
         self._session.close()
 
-    def start(self) -> ModelInfo:
+    def start(self) -> ModelIdentity:
         # A local Ray is told that it has a core for each worker, so that it never leaves one waiting.
         cpus = max(self._workers, os.cpu_count() or 1) if self._workers and self._address == LOCAL else None
         self._session.enter_context(ray_session(self._address, cpus))
@@ -149,7 +149,7 @@ class RayRunner:
         if self._model is None:
             self._add_worker()
 
-    def _accept_model(self, loaded: ModelInfo | Exception) -> None:
+    def _accept_model(self, loaded: ModelIdentity | Exception) -> None:
         if isinstance(loaded, Exception):
             raise loaded
         if self._model not in (None, loaded):

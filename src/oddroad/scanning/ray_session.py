@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from oddroad.errors import OddroadError, UsageError
+from oddroad.core.errors import OddroadError, UsageError
 
 LOCAL = "local"
 _HOME_VARIABLES = ("HOME", "USERPROFILE")

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol, TypeVar
 
+from oddroad.core.errors import OddroadError
 from oddroad.detector import Detector
-from oddroad.errors import OddroadError
-from oddroad.scanning.settings import ModelInfo
+from oddroad.scanning.settings import ModelIdentity
 
 
 class Task(Protocol):
@@ -16,7 +16,7 @@ AnyTask = TypeVar("AnyTask", bound=Task)
 
 
 class Runner(Protocol):
-    def start(self) -> ModelInfo:
+    def start(self) -> ModelIdentity:
         """Loads the model."""
 
     def run(self, tasks: Iterable[AnyTask], on_frame: Callable[[], None]) -> Iterator[tuple[AnyTask, Any]]:
@@ -27,9 +27,9 @@ class LocalRunner:
     def __init__(self, load_detector: Callable[[], Detector]) -> None:
         self._load_detector = load_detector
 
-    def start(self) -> ModelInfo:
+    def start(self) -> ModelIdentity:
         self._detector = self._load_detector()
-        return ModelInfo.of(self._detector)
+        return ModelIdentity.of(self._detector)
 
     def run(self, tasks: Iterable[AnyTask], on_frame: Callable[[], None]) -> Iterator[tuple[AnyTask, Any]]:
         for task in tasks:

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from oddroad.core.errors import UsageError
 from oddroad.detector import Detector
-from oddroad.errors import UsageError
 
 FORMAT_VERSION = 1
 """Of `events.jsonl`, `scan.json` and the saved state."""
@@ -32,12 +32,12 @@ class ScanSettings:
 
 
 @dataclass(frozen=True)
-class ModelInfo:
+class ModelIdentity:
     name: str
     weights_hash: str
     threshold: float
     fingerprint: str
 
     @classmethod
-    def of(cls, detector: Detector) -> "ModelInfo":
+    def of(cls, detector: Detector) -> "ModelIdentity":
         return cls(detector.name, detector.weights_hash, float(detector.threshold), detector.fingerprint)

@@ -7,8 +7,8 @@ from itertools import compress
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from oddroad.outputs.coco import Rle, encode_mask
-from oddroad.result import DetectedObject
+from oddroad.core.result import DetectedObject
+from oddroad.writers.coco import Rle, encode_mask
 
 # Regions closer than this share of the smaller one's size are parts of one thing.
 _FRAGMENT_GAP = 0.5
@@ -23,7 +23,7 @@ class Sighting:
 
 
 @dataclass(frozen=True)
-class Sample:
+class Look:
     index: int
     time: float
     stamp_ns: int | None

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from oddroad.files import short_digest, write_text
+from oddroad.core.files import short_digest, write_text
 from oddroad.media.recording import Recording
 from oddroad.media.sequence import ImageSequence
 from oddroad.scanning.pieces import Piece, PieceResult
-from oddroad.scanning.settings import FORMAT_VERSION, ModelInfo, ScanSettings
-from oddroad.scanning.sightings import Sample
+from oddroad.scanning.settings import FORMAT_VERSION, ModelIdentity, ScanSettings
+from oddroad.scanning.sightings import Look
 
 _PIECE = TypeAdapter(PieceResult)
 _PROBE_BYTES = 65536
@@ -24,7 +24,7 @@ _PROBE_BYTES = 65536
 
 class ScanState:
     def __init__(
-        self, folder: Path, recordings: Sequence[Recording], model: ModelInfo, settings: ScanSettings
+        self, folder: Path, recordings: Sequence[Recording], model: ModelIdentity, settings: ScanSettings
     ) -> None:
         self._folder = folder
         self._model = model.fingerprint
@@ -62,7 +62,7 @@ class ScanState:
         except (FileNotFoundError, ValueError):
             return None
 
-    def samples(self, pieces: Iterable[Piece]) -> Iterator[Sample]:
+    def samples(self, pieces: Iterable[Piece]) -> Iterator[Look]:
         """The samples of one recording's finished pieces, with indices that count from its start."""
         frames_before = 0
         for piece in pieces:

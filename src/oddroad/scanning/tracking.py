@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from oddroad.scanning.settings import ScanSettings
-from oddroad.scanning.sightings import Sample, Sighting
+from oddroad.scanning.sightings import Look, Sighting
 
 # Samples are far apart, so a thing's boxes seldom overlap from one to the next. But as the camera nears it,
 # its step across the picture stays in proportion to its size, and that bounds how far it can have gone.
@@ -19,13 +19,13 @@ _PLACE_CHANGE_COST = 0.3
 _LONGEST_HOLE_SECONDS = 10.0
 _NO_MATCH = 1e6
 
-Seen = tuple[Sample, Sighting]
+Seen = tuple[Look, Sighting]
 
 
 @dataclass(eq=False)
 class Track:
     number: int
-    first: Sample
+    first: Look
     last: Seen
     best: Seen
     """Where it scored highest."""
@@ -38,7 +38,7 @@ class Track:
     velocity: complex = 0j
     """Pixels a second, as x + iy."""
 
-    def extend(self, sample: Sample, sighting: Sighting) -> None:
+    def extend(self, sample: Look, sighting: Sighting) -> None:
         self.velocity = (_centre(sighting) - _centre(self.last[1])) / (sample.time - self.last[0].time)
         self.last = sample, sighting
         self.sightings += 1
@@ -68,7 +68,7 @@ class Tracker:
         self._open: list[Track] = []
         self._started = 0
 
-    def update(self, sample: Sample) -> tuple[list[int], list[Track]]:
+    def update(self, sample: Look) -> tuple[list[int], list[Track]]:
         """The track number of each of the sample's sightings, and the tracks that ended before it."""
         ended = [track for track in self._open if self._is_over(track, sample)]
         self._open = [track for track in self._open if track not in ended]
@@ -88,7 +88,7 @@ class Tracker:
     def _lasting(self, tracks: list[Track]) -> list[Track]:
         return [track for track in tracks if track.sightings >= self._settings.min_frames]
 
-    def _start(self, sample: Sample, sighting: Sighting) -> Track:
+    def _start(self, sample: Look, sighting: Sighting) -> Track:
         seen = sample, sighting
         track = Track(self._started, sample, seen, seen, seen if sighting.on_path else None)
         track.sightings_on_path = track.run_on_path = int(sighting.on_path)
@@ -96,7 +96,7 @@ class Tracker:
         self._open.append(track)
         return track
 
-    def _is_over(self, track: Track, sample: Sample) -> bool:
+    def _is_over(self, track: Track, sample: Look) -> bool:
         settings, previous = self._settings, track.last[0]
         unseen = sample.time - previous.time - 1 / settings.rate
         if (previous.width, previous.height) != (sample.width, sample.height):
@@ -105,7 +105,7 @@ class Tracker:
             return unseen > max(_LONGEST_HOLE_SECONDS, settings.max_gap, 1 / settings.rate)
         return track.sightings < settings.min_frames or unseen > settings.max_gap
 
-    def _match(self, sample: Sample) -> dict[int, Track]:
+    def _match(self, sample: Look) -> dict[int, Track]:
         if not (self._open and sample.sightings):
             return {}
         costs = np.array([[_cost(track, sample, seen) for track in self._open] for seen in sample.sightings])
@@ -113,7 +113,7 @@ class Tracker:
         return {int(row): self._open[column] for row, column in pairs if costs[row, column] < _NO_MATCH}
 
 
-def find_tracks(samples: Iterable[Sample], settings: ScanSettings) -> Iterator[Track]:
+def find_tracks(samples: Iterable[Look], settings: ScanSettings) -> Iterator[Track]:
     """The tracks that outlast a flicker."""
     tracker = Tracker(settings)
     for sample in samples:
@@ -121,7 +121,7 @@ def find_tracks(samples: Iterable[Sample], settings: ScanSettings) -> Iterator[T
     yield from tracker.finish()
 
 
-def _cost(track: Track, sample: Sample, sighting: Sighting) -> float:
+def _cost(track: Track, sample: Look, sighting: Sighting) -> float:
     before, previous = track.last
     smaller, larger = sorted((_size(previous), _size(sighting)))
     expected = _centre(previous) + track.velocity * (sample.time - before.time)

@@ -12,21 +12,21 @@ from scipy.cluster.vq import kmeans2
 from torch import Tensor
 from torch.nn import functional as F
 
-from oddroad.datasets.semantic import pictures
-from oddroad.errors import OddroadError, UsageError
-from oddroad.files import atomic_path
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.files import atomic_path
+from oddroad.core.objects import Mask, build_result
+from oddroad.media.ignore_mask import check_ignore_mask, read_ignore_mask
 from oddroad.media.images import read_image
-from oddroad.methods.outlier_head import OutlierHead, Sight, View
 from oddroad.models.folder import IGNORE_MASK, INT8_RANGES, Decision, ModelFolder
-from oddroad.models.weights import load_method, save_weights
-from oddroad.networks.camera_memory import ALIKE, CameraMemory
-from oddroad.networks.layers import shares
-from oddroad.networks.outlier_head import CELLS
-from oddroad.objects import Mask, build_result
-from oddroad.runtimes.base import Frame, LowMaps, fit_frame
-from oddroad.runtimes.eager import choose_device, to_image
-from oddroad.runtimes.ignore_mask import check_ignore_mask, read_ignore_mask
+from oddroad.nn.eager import choose_device, to_image
+from oddroad.nn.methods.outlier_head import OutlierHead, Sight, View
+from oddroad.nn.networks.camera_memory import ALIKE, CameraMemory
+from oddroad.nn.networks.layers import shares
+from oddroad.nn.networks.outlier_head import CELLS
+from oddroad.nn.weights import load_method, save_weights
+from oddroad.runtimes.base import LowMaps, Rgb, fit_frame
 from oddroad.training.calibration import fit_decision
+from oddroad.training.datasets.semantic import pictures
 from oddroad.training.store import frozen_runner
 
 MOST_FRAMES, FEWEST_FRAMES, MOST_LABELLED = 100, 12, 30
@@ -80,7 +80,7 @@ def recurring_prototypes(stretches: Sequence[Tensor]) -> Tensor:
     return _cluster(torch.cat(recurring), NORMAL_PROTOTYPES)
 
 
-def read_labelled(folder: Path) -> Iterable[tuple[Frame, Mask]]:
+def read_labelled(folder: Path) -> Iterable[tuple[Rgb, Mask]]:
     """`images/`, and `masks/` of the same names that are white on the drivable surface."""
     images = pictures(folder / "images")
     masks = [folder / "masks" / f"{image.stem}.png" for image in images]
@@ -111,7 +111,7 @@ class Adapter:
         self.backbone = frozen_runner(method.backbone.to(choose_device(device)))
 
     @torch.no_grad()
-    def see(self, frame: Frame) -> Sight:
+    def see(self, frame: Rgb) -> Sight:
         check_ignore_mask(self.ignored, frame.shape)
         image = to_image(torch.from_numpy(fit_frame(frame, self.base.info.pixels))[None])
         return self.method.look(image, self.backbone)
@@ -120,7 +120,7 @@ class Adapter:
         score, layout = sight.maps(memory, edges=self.method.settings.edges)
         return score[0, 0].numpy(), layout[0].byte().numpy()
 
-    def learn_surface(self, labelled: Iterable[tuple[Frame, Mask]]) -> None:
+    def learn_surface(self, labelled: Iterable[tuple[Rgb, Mask]]) -> None:
         surface, rest = [], []
         for frame, mask in labelled:
             seen = self.see(frame).whole
@@ -146,7 +146,7 @@ class Adapter:
         )
         return sum(found.on_path for result in results for found in result.objects) / len(maps)
 
-    def fit(self, frames: Iterable[Frame], false_alarms: float) -> Adaptation:
+    def fit(self, frames: Iterable[Rgb], false_alarms: float) -> Adaptation:
         seen = [self.see(frame) for frame in frames]
         if len(seen) < FEWEST_FRAMES:
             raise OddroadError(

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from safetensors.torch import save_file
 from torch import nn
 
-from oddroad.datasets.sample import Sample
+from oddroad.core.files import atomic_path
+from oddroad.core.labels import TRAFFIC
+from oddroad.core.objects import Mask, build_result, resized
+from oddroad.core.progress import progress_bar
+from oddroad.core.result import DetectedObject
+from oddroad.core.sample import Sample
 from oddroad.detector import Detector, DetectorOptions
-from oddroad.files import atomic_path
-from oddroad.labels import TRAFFIC
 from oddroad.models.folder import INT8_RANGES, Decision, ModelFolder
-from oddroad.objects import Mask, build_result, resized
-from oddroad.progress import progress_bar
-from oddroad.result import DetectedObject
+from oddroad.nn.int8 import least_harmed, measure_ranges
 from oddroad.runtimes.base import LowMaps
-from oddroad.runtimes.int8 import least_harmed, measure_ranges
 from oddroad.training.examples import TrainingSet
 
 HIGHEST_RATE = 3.0

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from oddroad.datasets.coco import Coco, CocoObject
-from oddroad.datasets.sample import Sample
-from oddroad.datasets.semantic import parse_class_map, read_semantic
-from oddroad.errors import OddroadError
-from oddroad.files import short_digest
-from oddroad.labels import IGNORE, OUTLIER, VOID_OBJECT
+from oddroad.core.errors import OddroadError
+from oddroad.core.files import short_digest
+from oddroad.core.labels import IGNORE, OUTLIER, VOID_OBJECT
+from oddroad.core.sample import Sample
+from oddroad.core.schema import Schema
 from oddroad.media.images import read_image
-from oddroad.schema import Schema
+from oddroad.training.datasets.coco import Coco, CocoObject
+from oddroad.training.datasets.semantic import parse_class_map, read_semantic
 from oddroad.training.synthesis import camera
 from oddroad.training.synthesis.canvas import Array, Canvas, log_uniform
 from oddroad.training.synthesis.marks import add_marks

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from oddroad.errors import UsageError
-from oddroad.files import short_digest
-from oddroad.methods.base import Batch, Method
-from oddroad.models.weights import own_state
-from oddroad.networks.dinov2 import PATCH
-from oddroad.runtimes.eager import has_fast_bfloat16
+from oddroad.core.errors import UsageError
+from oddroad.core.files import short_digest
+from oddroad.nn.eager import has_fast_bfloat16
+from oddroad.nn.methods.base import Batch, Method
+from oddroad.nn.networks.dinov2 import PATCH
+from oddroad.nn.weights import own_state
 from oddroad.training.crops import CropMaker, CropSet
 from oddroad.training.store import Example, Examples, TokenEncoder
 

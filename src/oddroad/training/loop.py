@@ -11,12 +11,12 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 
-from oddroad.errors import OddroadError
-from oddroad.files import atomic_path
-from oddroad.methods.base import Batch, Method
+from oddroad.core.errors import OddroadError
+from oddroad.core.files import atomic_path
+from oddroad.core.progress import progress_bar
 from oddroad.models.published import read_tensors
-from oddroad.models.weights import own_state
-from oddroad.progress import progress_bar
+from oddroad.nn.methods.base import Batch, Method
+from oddroad.nn.weights import own_state
 from oddroad.training.examples import TrainingSet
 from oddroad.training.recipe import Schedule
 

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from oddroad.errors import UsageError
-from oddroad.schema import Schema
+from oddroad.core.errors import UsageError
+from oddroad.core.schema import Schema
 from oddroad.training.crops import CropSet, Source
 
 

@@ -5,14 +5,14 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 
-from oddroad.errors import UsageError
-from oddroad.files import short_digest, write_text
-from oddroad.methods import build_method
-from oddroad.methods.base import Method
+from oddroad.core.errors import UsageError
+from oddroad.core.files import short_digest, write_text
+from oddroad.core.progress import progress_bar
 from oddroad.models.folder import INFO, Decision, ModelFolder, ModelInfo, find_model
-from oddroad.models.weights import load_own_state, load_published_parts, pretrained_parts, save_weights
-from oddroad.progress import progress_bar
-from oddroad.runtimes.eager import choose_device, has_fast_bfloat16
+from oddroad.nn.eager import choose_device, has_fast_bfloat16
+from oddroad.nn.methods import build_method
+from oddroad.nn.methods.base import Method
+from oddroad.nn.weights import load_own_state, load_published_parts, pretrained_parts, save_weights
 from oddroad.training.calibration import calibrate, save_int8_ranges
 from oddroad.training.examples import TrainingSet
 from oddroad.training.loop import Trainer, use_channels_last

@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from oddroad.files import atomic_path, cache_folder
+from oddroad.core.files import atomic_path, cache_folder
 
 Example = dict[str, Tensor]
 
@@ -42,8 +42,8 @@ def frozen_runner(backbone: nn.Module) -> Callable[[Tensor], Tensor]:
     device = next(backbone.parameters()).device
     if device.type != "cpu":
         return lambda image: backbone(image.to(device)).cpu()
+    from oddroad.nn.tracing import trace
     from oddroad.runtimes.compiled import compile_graph
-    from oddroad.runtimes.tracing import trace
 
     compiled = compile_graph(
         trace(backbone, torch.zeros(1, 3, 56, 84), [1, 3, -1, -1]), torch.get_num_threads()

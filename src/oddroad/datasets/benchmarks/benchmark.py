@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.files import file_digest, short_digest
+from oddroad.core.sample import Sample
 from oddroad.datasets.benchmarks.codings import read_labels
-from oddroad.datasets.sample import Sample
-from oddroad.errors import OddroadError, UsageError
-from oddroad.evaluation.settings import Coding, Track
-from oddroad.files import file_digest, short_digest
+from oddroad.evaluation.settings import Coding, ComponentTrack
 from oddroad.media.images import IMAGE_SUFFIXES, read_image
 
 
@@ -60,7 +60,7 @@ class Benchmark:
     layout: str
     split: str
     coding: str
-    track: Track
+    track: ComponentTrack
     frames: list[BenchmarkSample]
     """The split's frames, labelled or not."""
     others: list[BenchmarkSample] = field(default_factory=list)

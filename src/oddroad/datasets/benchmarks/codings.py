@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.errors import OddroadError, UsageError
-from oddroad.evaluation.frames import ANOMALY, IGNORE, NORMAL
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.evaluation.frames import ANOMALY, INLIER, VOID
 from oddroad.evaluation.settings import Coding
 from oddroad.media.images import read_mask
 
@@ -24,7 +24,7 @@ def value_table(
     *, normal: Iterable[int], anomaly: Iterable[int], ignore: Iterable[int] = ()
 ) -> NDArray[np.uint8]:
     table = np.full(256, _UNKNOWN, np.uint8)
-    for values, label in (normal, NORMAL), (anomaly, ANOMALY), (ignore, IGNORE):
+    for values, label in (normal, INLIER), (anomaly, ANOMALY), (ignore, VOID):
         table[list(values)] = label
     return table
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.errors import OddroadError, UsageError
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample, Request, by_name, file_sample
 from oddroad.datasets.benchmarks.codings import read_values, recoded, value_table
-from oddroad.errors import OddroadError, UsageError
-from oddroad.evaluation.settings import Coding, Track
+from oddroad.evaluation.settings import Coding, ComponentTrack
 from oddroad.media.images import read_image
 
 _LOST_AND_FOUND_NAME = re.compile(r"\d{4}_(\d\d_.+_\d{6}_\d{6})")
@@ -58,7 +58,9 @@ def read_fishyscapes_static(request: Request) -> Benchmark | None:
 
 def _benchmark(request: Request, layout: str, frames: list[BenchmarkSample]) -> Benchmark:
     split = request.chosen_split("validation")
-    return Benchmark(request.root, layout, split, request.coding or Coding.STANDARD, Track.ANOMALY, frames)
+    return Benchmark(
+        request.root, layout, split, request.coding or Coding.STANDARD, ComponentTrack.ANOMALY, frames
+    )
 
 
 def _sample(request: Request, name: str, image: Path | None, labels: Path) -> BenchmarkSample:

@@ -1,7 +1,7 @@
 """LostAndFound (Pinggera et al., 2016), with SegmentMeIfYouCan's choice of frames and labels."""
 
 from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, by_name, paired_samples
-from oddroad.evaluation.settings import Coding, Track
+from oddroad.evaluation.settings import Coding, ComponentTrack
 
 _FRAME_COUNTS = {"train": 1036, "test": 1203}
 # Places in the complete split, sorted by id.
@@ -36,4 +36,4 @@ def read_lost_and_found(request: Request) -> Benchmark | None:
         left_out |= {name for name in names if name.startswith(_CHILDREN_AND_BICYCLES)}
     inside = [frame for frame in frames if frame.name not in left_out]
     others = [frame for frame in frames if frame.name in left_out]
-    return Benchmark(root, "LostAndFound", split, coding, Track.OBSTACLE, inside, others)
+    return Benchmark(root, "LostAndFound", split, coding, ComponentTrack.OBSTACLE, inside, others)

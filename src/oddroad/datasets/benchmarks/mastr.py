@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.errors import UsageError
 from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, by_name, paired_samples
 from oddroad.datasets.benchmarks.codings import read_values, recoded, value_table
-from oddroad.errors import UsageError
 from oddroad.evaluation.components import label_components
-from oddroad.evaluation.frames import IGNORE
-from oddroad.evaluation.settings import Coding, Track
+from oddroad.evaluation.frames import VOID
+from oddroad.evaluation.settings import Coding, ComponentTrack
 
 _OBSTACLE, _WATER, _SKY, _UNSURE = 0, 1, 2, 4
 _TABLE = value_table(normal=[_WATER], anomaly=[_OBSTACLE], ignore=[_SKY, _UNSURE])
@@ -34,7 +34,7 @@ def read_mastr(request: Request) -> Benchmark | None:
             for frame in paired_samples(images, labels, Coding.STANDARD)
         ]
         return Benchmark(
-            request.root, "MaSTr1325", request.chosen_split("all"), "mastr", Track.OBSTACLE, frames
+            request.root, "MaSTr1325", request.chosen_split("all"), "mastr", ComponentTrack.OBSTACLE, frames
         )
     return None
 
@@ -49,5 +49,5 @@ def _afloat_labels(path: Path) -> NDArray[np.uint8]:
     ids, _ = label_components(values != _WATER)
     attached = np.unique(np.concatenate([ids[values == _SKY], ids[0], ids[-1], ids[:, 0], ids[:, -1]]))
     labels = recoded(values, _TABLE, path)
-    labels[np.isin(ids, attached[attached > 0])] = IGNORE
+    labels[np.isin(ids, attached[attached > 0])] = VOID
     return labels

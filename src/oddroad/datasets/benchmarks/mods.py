@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, FiniteFloat, ValidationError
 
-from oddroad.datasets.sample import Sample
-from oddroad.errors import OddroadError
+from oddroad.core.errors import OddroadError
+from oddroad.core.sample import Sample
 from oddroad.evaluation.danger_zone import danger_zone
 from oddroad.evaluation.mods import Box, Truth
 from oddroad.media.images import read_image, read_mask

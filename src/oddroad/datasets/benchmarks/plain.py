@@ -2,7 +2,7 @@
 
 from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, by_name, paired_samples
 from oddroad.datasets.benchmarks.codings import evident_coding, survey_masks
-from oddroad.evaluation.settings import Coding, Track
+from oddroad.evaluation.settings import Coding, ComponentTrack
 
 
 def read_plain(request: Request) -> Benchmark | None:
@@ -19,5 +19,5 @@ def read_plain(request: Request) -> Benchmark | None:
         coding is not Coding.NONZERO and survey.share_of_255 > 0.5
     )
     frames = paired_samples(by_name(request.root.glob("images/*")), labels, coding)
-    track = Track.OBSTACLE if road_only else Track.ANOMALY
+    track = ComponentTrack.OBSTACLE if road_only else ComponentTrack.ANOMALY
     return Benchmark(request.root, "images + labels_masks", split, coding, track, frames)

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
+from oddroad.core.errors import OddroadError
 from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, file_sample
-from oddroad.errors import OddroadError
-from oddroad.evaluation.settings import Coding, Track
+from oddroad.evaluation.settings import Coding, ComponentTrack
 
 
 def read_road_anomaly(request: Request) -> Benchmark | None:
@@ -25,7 +25,7 @@ def read_road_anomaly(request: Request) -> Benchmark | None:
         labels = image.with_name(f"{image.stem}.labels") / "labels_semantic.png"
         frames.append(file_sample(image.stem, _if_present(image), _if_present(labels), coding))
     return Benchmark(
-        request.root, "EPFL RoadAnomaly", request.chosen_split("all"), coding, Track.ANOMALY, frames
+        request.root, "EPFL RoadAnomaly", request.chosen_split("all"), coding, ComponentTrack.ANOMALY, frames
     )
 
 

@@ -3,13 +3,16 @@
 import re
 
 from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, by_name, paired_samples
-from oddroad.evaluation.settings import Coding, Track
+from oddroad.evaluation.settings import Coding, ComponentTrack
 
-SUBMISSION_FOLDERS = {Track.ANOMALY: "AnomalyTrack-all", Track.OBSTACLE: "ObstacleTrack-all"}
+SUBMISSION_FOLDERS = {
+    ComponentTrack.ANOMALY: "AnomalyTrack-all",
+    ComponentTrack.OBSTACLE: "ObstacleTrack-all",
+}
 
 _SIGNS = {
-    Track.ANOMALY: ("AnomalyTrack", re.compile(r"validation\d{4}")),
-    Track.OBSTACLE: ("ObstacleTrack", re.compile(r"validation_\d+")),
+    ComponentTrack.ANOMALY: ("AnomalyTrack", re.compile(r"validation\d{4}")),
+    ComponentTrack.OBSTACLE: ("ObstacleTrack", re.compile(r"validation_\d+")),
 }
 _OBSTACLE_TEST_SCENES = frozenset(
     {
@@ -44,9 +47,9 @@ def read_smiyc(request: Request) -> Benchmark | None:
     return None
 
 
-def _in_split(name: str, split: str, track: Track) -> bool:
+def _in_split(name: str, split: str, track: ComponentTrack) -> bool:
     if split == "validation":
         return name.startswith("validation") and not name.startswith(_LEFT_OUT_OF_VALIDATION)
-    if split == "test" and track is Track.OBSTACLE:
+    if split == "test" and track is ComponentTrack.OBSTACLE:
         return name.partition("_")[0] in _OBSTACLE_TEST_SCENES
     return split == "all" or not name.startswith("validation")

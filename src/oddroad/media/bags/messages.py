@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.errors import OddroadError
+from oddroad.core.errors import OddroadError
 from oddroad.media.bags.raw_pixels import decode_raw
 from oddroad.media.bags.storage import MAX_CHUNK_BYTES, SECOND, Channel, decompress
 from oddroad.media.images import decode_image

@@ -6,7 +6,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-from oddroad.errors import OddroadError
+from oddroad.core.errors import OddroadError
 from oddroad.media.bags.storage import (
     CUT_OFF,
     SECOND,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from oddroad.errors import OddroadError
+from oddroad.core.errors import OddroadError
 from oddroad.media.bags.storage import Block, Channel, Message, Storage, join_blocks
 from oddroad.media.recording import Damage
 

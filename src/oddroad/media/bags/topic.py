@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from oddroad.errors import OddroadError
+from oddroad.core.errors import OddroadError
 from oddroad.media.bags.messages import is_camera, parse
 from oddroad.media.bags.storage import SECOND, Block, Channel, Message, Storage
 from oddroad.media.recording import Damage, Frame, LazyFrame, Recording

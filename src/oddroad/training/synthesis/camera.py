@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from oddroad.labels import NORMAL
+from oddroad.core.labels import NORMAL
 from oddroad.training.synthesis.canvas import Canvas, log_uniform, noise
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from oddroad.labels import DRIVABLE, GROUND, codes
+from oddroad.core.labels import DRIVABLE, GROUND, codes
 
 Array = NDArray[Any]
 

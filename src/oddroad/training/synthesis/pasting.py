@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from oddroad.datasets.coco import CocoObject
-from oddroad.labels import OUTLIER
+from oddroad.core.labels import OUTLIER
 from oddroad.media.images import read_image
+from oddroad.training.datasets.coco import CocoObject
 from oddroad.training.synthesis.canvas import Canvas, log_uniform, pick_point
 from oddroad.training.synthesis.shapes import Cutout
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from oddroad.labels import OUTLIER
+from oddroad.core.labels import OUTLIER
 from oddroad.training.synthesis.canvas import Canvas
 
 ATTEMPTS = 9

@@ -1,0 +1,1 @@
+"""What every other room shares: results, objects, labels, errors and files."""

@@ -1,0 +1,75 @@
+"""A grid of pictures: a column a frame, and under the labelled frames a row of scores for each model."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from oddroad.evaluation.frames import ANOMALY, VOID
+from oddroad.evaluation.reporting.curves import names_as_text, save_figure
+from oddroad.evaluation.reporting.tables import printable
+
+_TILE_SIDE = 320
+_THRESHOLD_SHADE = 0.6
+_LEGEND = "Green: labelled anomalies. Cyan: the outline at the best-F1 threshold. Dimmed: ignored."
+
+Tile = NDArray[np.uint8]
+
+
+def truth_tile(image: NDArray[np.uint8], labels: NDArray[np.uint8]) -> Tile:
+    return _finished(_shrunk(image), labels, labels == ANOMALY, (0, 255, 0))
+
+
+def score_tile(score: NDArray[np.floating], labels: NDArray[np.uint8], threshold: float) -> Tile:
+    """The threshold has one colour for all models, whose scores share no scale."""
+    small = _shrunk(score)
+    low = float(np.quantile(small, 0.05))
+    span = threshold - low if threshold > low else 1.0
+    shade = (_THRESHOLD_SHADE * (1 + (small - threshold) / span)).clip(0, 1)
+    heat = colormaps["inferno"](shade, bytes=True)[..., :3].copy()
+    return _finished(heat, labels, (score >= threshold) & (labels != VOID), (0, 255, 255))
+
+
+@names_as_text
+def write_grid(path: Path, columns: Sequence[str], rows: Sequence[tuple[str, Mapping[str, Tile]]]) -> None:
+    """Each row has a title, and its tiles by column. The first row has them all."""
+    aspect = max(tile.shape[0] / tile.shape[1] for tile in rows[0][1].values())
+    left, top, bottom = 1.4, 0.3, 0.3  # inches
+    width, height = left + max(2.6 * len(columns), 5), top + bottom + 2.6 * min(aspect, 1) * len(rows)
+    figure = Figure(figsize=(width, height))
+    margins = {"left": left / width, "right": 0.995, "top": 1 - top / height, "bottom": bottom / height}
+    cells = figure.subplots(len(rows), len(columns), squeeze=False, gridspec_kw=margins)
+    figure.subplots_adjust(wspace=0.02, hspace=0.03)
+    for (title, tiles), row in zip(rows, cells, strict=True):
+        for column, axes in zip(columns, row, strict=True):
+            axes.set_axis_off()
+            if column in tiles:
+                axes.imshow(tiles[column])
+        name = textwrap.fill(printable(title), 16)
+        row[0].text(-0.03, 0.5, name, transform=row[0].transAxes, ha="right", va="center", size=9)
+    for column, axes in zip(columns, cells[0], strict=True):
+        name = printable(column)
+        axes.set_title(name if len(name) <= 38 else f"{name[:18]}…{name[-19:]}", size=8)
+    figure.text(0.5, 0.1 / height, _LEGEND, ha="center", size=8, color="0.35")
+    save_figure(figure, path)
+
+
+def _shrunk(picture: NDArray) -> NDArray:
+    scale = _TILE_SIDE / max(picture.shape[:2])
+    size = max(round(picture.shape[1] * scale), 1), max(round(picture.shape[0] * scale), 1)
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+
+
+def _finished(
+    tile: Tile, labels: NDArray[np.uint8], outlined: NDArray[np.bool_], colour: tuple[int, int, int]
+) -> Tile:
+    tile[_shrunk((labels == VOID).astype(np.float32)) > 0.5] //= 2
+    inside = (_shrunk(outlined.astype(np.float32)) > 0).astype(np.uint8)
+    # Drawn outside the region, so that one of a few pixels still shows.
+    tile[cv2.dilate(inside, np.ones((3, 3), np.uint8)) > inside] = colour
+    return tile

@@ -1,0 +1,35 @@
+"""Every method, by name. A new one needs a line here and a recipe."""
+
+from importlib import import_module
+from typing import Any
+
+from oddroad.core.errors import OddroadError
+from oddroad.nn.methods.base import Method
+
+METHODS = {
+    "segmenter": "segmenter:SegmenterTraining",
+    "outlier-head": "outlier_head:OutlierHead",
+    "partner-head": "outlier_head:PartnerTraining",
+    "dacup": "dacup.dacup:Dacup",
+    "jsrnet": "dacup.jsrnet:JsrNet",
+    "inpainter": "inpainter:InpainterTraining",
+    "synthesiser": "synboost.synthesiser:SynthesiserTraining",
+    "synboost": "synboost.synboost:SynBoost",
+    "max-softmax": "baselines:MaxSoftmax",
+    "entropy": "baselines:Entropy",
+    "max-logit": "baselines:MaxLogit",
+    "odin": "baselines:Odin",
+    "mahalanobis": "baselines:Mahalanobis",
+    "max-entropy": "baselines:MaxEntropy",
+}
+
+
+def build_method(
+    name: str, settings: dict[str, Any], origin: object, error: type[OddroadError] = OddroadError
+) -> Method:
+    """A method with untrained weights. Wrong settings raise `error`, naming `origin`."""
+    if name not in METHODS:
+        raise error(f"{origin}: no method is called {name!r}; choose from {', '.join(METHODS)}")
+    module, _, class_name = METHODS[name].partition(":")
+    method = getattr(import_module(f"oddroad.nn.methods.{module}"), class_name)
+    return method(method.Settings.parse(settings, f"{origin}: settings", error))

@@ -1,0 +1,85 @@
+"""JSR-Net: the segmenter's logits, fused with the error of a decoder that can only redraw road."""
+
+from typing import ClassVar
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from oddroad.core.errors import UsageError
+from oddroad.core.schema import Schema
+from oddroad.nn.methods.base import Batch, Maps
+from oddroad.nn.methods.dacup.losses import classification_loss, reconstruction_loss, road_targets
+from oddroad.nn.methods.dacup.reconstruction import Decoder, ssim_error
+from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, class_colours, shrink_labels
+from oddroad.nn.networks.aspp import Aspp
+from oddroad.nn.networks.layers import conv_bn_relu, resize
+
+
+class RoadModelSettings(WrapperSettings):
+    reduction: PositiveInt = 1
+    """Everything after the segmenter runs at the image's size divided by this."""
+    decoder_widths: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (128, 64, 32, 16)
+
+
+class RoadModel(Wrapper):
+    """What JSR-Net and DaCUP share. `stages` has at least `logits` and `score`, and the pictures to explain."""
+
+    Settings: ClassVar[type[Schema]] = RoadModelSettings
+    scope = "road"
+
+    def __init__(self, settings: RoadModelSettings) -> None:
+        super().__init__(settings)
+        if not self.segmenter.feature_width:
+            raise UsageError(
+                "this method needs the segmenter's backbone features: use the kind dinov2 or deeplab"
+            )
+
+    def reduced(self, image: Tensor) -> Tensor:
+        return resize(
+            image, (image.shape[2] // self.settings.reduction, image.shape[3] // self.settings.reduction)
+        )
+
+    def stages(self, image: Tensor, tokens: Tensor | None = None) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    def forward(self, image: Tensor) -> Maps:
+        stages = self.stages(image)
+        return Maps(stages["score"], self.segmenter.layout(stages["logits"]))
+
+    def explain(self, image: Tensor) -> dict[str, Tensor]:
+        stages = self.stages(image)
+        shown = {
+            title: stage for title, stage in stages.items() if title not in ("logits", "embedding", "score")
+        }
+        return {"classes": class_colours(self.segmenter, stages["logits"])} | shown
+
+
+class JsrNet(RoadModel):
+    def __init__(self, settings: RoadModelSettings) -> None:
+        super().__init__(settings)
+        self.bottleneck = Aspp(self.segmenter.feature_width, 4)
+        self.decoder = Decoder(4, settings.decoder_widths)
+        self.fusion = nn.Sequential(conv_bn_relu(len(self.segmenter.classes) + 1, 8), nn.Conv2d(8, 2, 1))
+
+    def stages(self, image: Tensor, tokens: Tensor | None = None) -> dict[str, Tensor]:
+        logits, features, _ = self.segmenter(image, tokens)
+        image = self.reduced(image)
+        reconstruction = self.decoder(self.bottleneck(features), image.shape[2:])
+        error = ssim_error(reconstruction, image)
+        verdict = self.fusion(torch.cat([resize(logits, image.shape[2:]), error], 1))
+        return {
+            "logits": logits,
+            "reconstruction": reconstruction,
+            "SSIM error": error,
+            "score": verdict[:, :1] - verdict[:, 1:],
+        }
+
+    def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        stages = self.stages(batch["image"], batch.get("tokens"))
+        targets = road_targets(batch["labels"], batch["under"], road_box=False)
+        targets = shrink_labels(targets, stages["score"].shape[2:])
+        return {
+            "classification": classification_loss(stages["score"], targets),
+            "reconstruction": reconstruction_loss(stages["SSIM error"], targets),
+        }

@@ -1,0 +1,68 @@
+"""Training of the inpainter, and the holes that it and DaCUP train with."""
+
+import cv2
+import numpy as np
+import torch
+from pydantic import PositiveInt
+from torch import Tensor
+from torch.nn import functional as F
+
+from oddroad.core.schema import Schema
+from oddroad.nn.methods.base import Batch, Method
+from oddroad.nn.networks.inpainter import Inpainter
+from oddroad.nn.networks.vgg import Vgg, VggSettings
+
+PERCEPTUAL_TAPS = ("1_2", "2_2", "3_3")
+DILATION = 7
+
+
+class InpainterSettings(Schema):
+    width: PositiveInt = 16
+
+
+def random_strokes(like: Tensor, scale: float, fewest: int = 0) -> Tensor:
+    """N×1×H×W: up to four thick polylines an image. `scale` is 1 for the paper's crops of 896 pixels."""
+    rng = np.random.default_rng(int(torch.randint(2**31, ())))
+    masks = np.zeros((len(like), *like.shape[2:]), np.uint8)
+    for mask in masks:
+        for line in range(rng.integers(fewest, 5)):
+            point = rng.integers(mask.shape[::-1])
+            for _ in range(rng.integers(1, 6)):
+                angle = (0.01 + rng.integers(10)) * (-1) ** line
+                end = point + rng.integers(40, 50) * scale * np.array([np.sin(angle), np.cos(angle)])
+                thickness = max(round(rng.integers(15, 55) * scale), 1)
+                cv2.line(mask, point.astype(int).tolist(), end.astype(int).tolist(), 1, thickness)
+                point = end
+    return torch.from_numpy(masks)[:, None].to(like)
+
+
+def dilate(hole: Tensor) -> Tensor:
+    reach = DILATION // 2
+    return F.max_pool2d(F.max_pool2d(hole, (DILATION, 1), 1, (reach, 0)), (1, DILATION), 1, (0, reach))
+
+
+class InpainterTrainingSettings(Schema):
+    inpainter: InpainterSettings = InpainterSettings()
+    vgg: VggSettings = VggSettings()
+
+
+class InpainterTraining(Method):
+    """L1 in the hole for both stages, then a perceptual loss too, which is what the fills are judged by."""
+
+    Settings = InpainterTrainingSettings
+    scope = "part"
+
+    def __init__(self, settings: InpainterTrainingSettings) -> None:
+        super().__init__(settings)
+        self.inpainter = Inpainter(settings.inpainter.width)
+        self.vgg = Vgg(settings.vgg, PERCEPTUAL_TAPS[:2])
+
+    def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        image = batch["image"]
+        hole = random_strokes(image, image.shape[2] / 260, fewest=1)
+        coarse, fine = self.inpainter.stages(image, hole)
+        share = hole.mean()
+        losses = {"coarse": F.l1_loss(coarse, image) / share, "fine": F.l1_loss(fine, image) / share}
+        if progress > 0.7:
+            losses["perceptual"] = 0.03 * sum(d.mean() for d in self.vgg.differences(fine, image)) / share
+        return losses

@@ -1,1 +1,0 @@
-"""Overlays, score files, COCO and the report."""

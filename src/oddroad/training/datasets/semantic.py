@@ -1,0 +1,167 @@
+"""Readers of semantic training sets. Their samples' labels are the uint8 codes of `oddroad.core.labels`."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.labels import CITYSCAPES_CLASSES, CODES, IGNORE, LABELS
+from oddroad.core.sample import Sample
+from oddroad.media.images import read_image, read_mask
+
+ClassMap = Mapping[int, str]
+"""A mask's value, or its colour as COLOUR + 0xRRGGBB, to a label. Any other value is ignored."""
+Pairs = Iterator[tuple[Path, Path]]
+
+PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
+COLOUR = 1 << 24
+FIRST_INSTANCE = 24000
+KITTI_TRAINING_FRAMES = 160
+
+CITYSCAPES_IDS = (7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 31, 32, 33)
+CITYSCAPES_COLOURS = (
+    0x804080, 0xF423E8, 0x464646, 0x66669C, 0xBE9999, 0x999999, 0xFAAA1E, 0xDCDC00, 0x6B8E23, 0x98FB98,
+    0x4682B4, 0xDC143C, 0xFF0000, 0x00008E, 0x000046, 0x003C64, 0x005064, 0x0000E6, 0x770B20,
+)  # fmt: skip
+CITYSCAPES = dict(zip(CITYSCAPES_IDS, CITYSCAPES_CLASSES, strict=True)) | {
+    1: "normal", 4: "void object", 5: "void object", 14: "fence",
+}  # fmt: skip
+KITTI_COLOURS = dict(zip(CITYSCAPES_COLOURS, CITYSCAPES_CLASSES, strict=True)) | {
+    0x6F4A00: "void object", 0xB4A5B4: "fence", 0xFAAAA0: "normal", 0xE6968C: "normal", 0x510051: "normal",
+}  # fmt: skip
+KITTI = {COLOUR + colour: label for colour, label in KITTI_COLOURS.items()}
+CAMVID = dict(
+    enumerate((
+        "sky", "building", "pole", "road", "sidewalk", "greenery", "traffic sign", "fence", "vehicle",
+        "person", "cyclist",
+    ))
+)  # fmt: skip
+IDD = dict(
+    enumerate(("road", "roadside ground", "living thing", "vehicle", "roadside object", "far object", "sky"))
+)
+MASTR = {0: "obstacle", 1: "water", 2: "sky"}
+
+
+def pictures(folder: Path, pattern: str = "*") -> list[Path]:
+    found = folder.glob(pattern)
+    return sorted(p for p in found if p.suffix.lower() in PICTURE_SUFFIXES and not p.name.startswith("."))
+
+
+def _cityscapes(root: Path, split: str) -> Pairs:
+    for image in pictures(root / "leftImg8bit" / split, "*/*"):
+        name = image.stem.removesuffix("_leftImg8bit")
+        yield image, root / "gtFine" / split / image.parent.name / f"{name}_gtFine_labelIds.png"
+
+
+def _bdd100k(root: Path, split: str) -> Pairs:
+    for image in pictures(root / "seg/images" / split):
+        yield image, root / "seg/labels" / split / f"{image.stem}_train_id.png"
+    for image in pictures(root / "images/10k" / split):
+        yield image, root / "labels/sem_seg/masks" / split / f"{image.stem}.png"
+
+
+def _camvid(root: Path, split: str) -> Pairs:
+    for image in pictures(root / split):
+        yield image, root / f"{split}annot" / f"{image.stem}.png"
+
+
+def _kitti(root: Path, split: str) -> Pairs:
+    """KITTI has no public validation labels, so frames from 000160 on are held out as `val`."""
+    for image in pictures(root / "image_2"):
+        if split == ("train" if image.stem < f"{KITTI_TRAINING_FRAMES:06}" else "val"):
+            yield image, root / "semantic_rgb" / f"{image.stem}.png"
+
+
+def _idd(root: Path, split: str) -> Pairs:
+    for image in pictures(root / "leftImg8bit" / split, "*/*"):
+        name = image.stem.removesuffix("_image")
+        yield image, root / "gtFine" / split / image.parent.name / f"{name}_label.png"
+
+
+def _mastr(root: Path, split: str) -> Pairs:
+    """Either split folders, or the publisher's folders, which are all for training."""
+    folders = [(f"{split}/images", f"{split}/masks")]
+    if split == "train":
+        folders.append(("MaSTr1325_images_512x384", "MaSTr1325_masks_512x384"))
+    for images, masks in folders:
+        for image in pictures(root / images):
+            yield image, root / masks / f"{image.stem}m.png"
+
+
+def _folder(root: Path, split: str) -> Pairs:
+    for image in pictures(root / "images"):
+        yield image, root / "masks" / f"{image.stem}.png"
+
+
+LAYOUTS: dict[str, tuple[Callable[[Path, str], Pairs], ClassMap]] = {
+    "cityscapes": (_cityscapes, CITYSCAPES),
+    "bdd100k": (_bdd100k, dict(enumerate(CITYSCAPES_CLASSES))),
+    "camvid": (_camvid, CAMVID),
+    "kitti": (_kitti, KITTI),
+    "idd": (_idd, IDD),
+    "mastr": (_mastr, MASTR),
+    "folder": (_folder, {}),
+}
+
+
+def parse_class_map(entries: Mapping[str, str]) -> dict[int, str]:
+    """Keys are mask values ("3") or colours ("#804080")."""
+    class_map = {}
+    for key, label in entries.items():
+        if label not in CODES:
+            raise UsageError(f"class map: {label!r} is no label; choose from {', '.join(LABELS)}")
+        try:
+            class_map[COLOUR + int(key[1:], 16) if key.startswith("#") else int(key)] = label
+        except ValueError:
+            raise UsageError(f"class map: {key!r} is neither a number nor a colour like #804080") from None
+    if len({key >= COLOUR for key in class_map}) > 1:
+        raise UsageError("class map: use either numbers or colours, not both")
+    return class_map
+
+
+def read_labels(path: Path, class_map: ClassMap) -> NDArray[np.uint8]:
+    by_colour = max(class_map) >= COLOUR
+    values = (read_image(path) if by_colour else read_mask(path)).astype(np.int32)
+    if by_colour:
+        values = COLOUR + values @ np.array([0x10000, 0x100, 1], np.int32)
+    elif values.ndim == 3:
+        if (values != values[..., :1]).any():
+            raise OddroadError(f"{path} is in colour: give the class map colours, such as #804080")
+        values = values[..., 0]
+    labels = np.full(values.shape, IGNORE, np.uint8)
+    for value, label in class_map.items():
+        labels[values == value] = CODES[label]
+    return labels
+
+
+def _read_instances(path: Path) -> NDArray[Any]:
+    values = read_mask(path)
+    return np.where(values >= FIRST_INSTANCE, values, 0)
+
+
+def read_semantic(layout: str, root: Path, split: str, class_map: ClassMap | None = None) -> list[Sample]:
+    find_pairs, own_map = LAYOUTS[layout]
+    class_map = class_map or own_map
+    if not class_map:
+        raise UsageError(f"{root}: your own masks need a class map")
+    pairs = list(find_pairs(root, split))
+    if not pairs:
+        raise OddroadError(f"{root}: no images in the {layout} layout (split {split})")
+    if missing := [mask for _, mask in pairs if not mask.is_file()]:
+        raise OddroadError(f"{root}: {len(missing)} of {len(pairs)} images lack a mask, such as {missing[0]}")
+    samples = []
+    for image, mask in pairs:
+        instances = mask.with_name(mask.name.replace("_labelIds", "_instanceIds"))
+        samples.append(
+            Sample(
+                image.relative_to(root).as_posix(),
+                partial(read_image, image),
+                partial(read_labels, mask, class_map),
+                partial(_read_instances, instances) if instances != mask and instances.is_file() else None,
+            )
+        )
+    return samples

@@ -1,0 +1,1 @@
+"""The output folder, and the formats that go into it."""

@@ -1,0 +1,18 @@
+"""Score maps as files."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddroad.core.files import atomic_path
+
+
+def write_hdf5(path: Path, score: NDArray[np.floating]) -> None:
+    """Writes an H×W map in the SegmentMeIfYouCan format: one gzipped float16 dataset named `value`."""
+    import h5py
+
+    largest = np.finfo(np.float16).max  # beyond it a score would turn into infinity
+    value = np.clip(score, -largest, largest).astype(np.float16)
+    with atomic_path(path) as scratch, h5py.File(scratch, "w") as file:
+        file.create_dataset("value", data=value, compression="gzip", compression_opts=9)
