@@ -45,7 +45,8 @@ GROUND = (*DRIVABLE, "sidewalk", "roadside ground", "terrain")
 THINGS = ("person", "rider", "living thing", "cyclist", "vehicle", *VEHICLES)
 
 # The coarse map that every model gives beside its score, from which `drivable` and `on_path` follow.
-OTHER, ROAD, VERGE, TRAFFIC = range(4)
+# OWN is the camera's own vehicle, which only some models tell from the rest.
+OTHER, ROAD, VERGE, TRAFFIC, OWN = range(5)
 
 
 def layout_of(name: str) -> int:
