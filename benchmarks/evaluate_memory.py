@@ -19,8 +19,9 @@ from numpy.typing import NDArray
 from scipy.special import digamma
 
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
+from oddroad.datasets.benchmarks.conventions import ComponentTrack
 from oddroad.evaluation.measure import measure
-from oddroad.evaluation.settings import ComponentTrack, Protocol
+from oddroad.evaluation.protocol import Protocol
 from oddroad.evaluation.sources import Prediction, Provenance
 
 HEIGHT, WIDTH = 1080, 1920

@@ -5,9 +5,9 @@ import pytest
 from evaluation.scenes import objects_of
 from scipy import ndimage
 
+from oddroad.datasets.benchmarks.conventions import ComponentTrack
 from oddroad.evaluation.components import component_metrics, component_overlaps
 from oddroad.evaluation.objects import ObjectTally
-from oddroad.evaluation.settings import ComponentTrack
 
 
 def painted(*boxes, shape=(60, 120)):

@@ -6,8 +6,8 @@ from evaluation.scenes import picture, save, square
 from PIL import Image
 
 from oddroad.core.errors import OddroadError, UsageError
+from oddroad.datasets.benchmarks.conventions import Coding
 from oddroad.datasets.benchmarks.layouts import open_benchmark
-from oddroad.evaluation.settings import Coding
 
 LOST = "04_Maurener_Weg_8_000000_000030"
 

@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from evaluation.scenes import save
 
+from oddroad.datasets.benchmarks.danger_zone import danger_zone
 from oddroad.datasets.benchmarks.mods import read_mods
-from oddroad.evaluation.danger_zone import danger_zone
-from oddroad.evaluation.mods import Box, ModsTally, Truth
+from oddroad.datasets.benchmarks.mods_truth import ModsBox, ModsTruth
+from oddroad.evaluation.mods import ModsTally
 
 SHAPE = (300, 400)
 CAMERA = np.array([[300.0, 0, 200], [0, 300, 100], [0, 0, 1]])
-BOAT = Box(100, 150, 20, 10)
+BOAT = ModsBox(100, 150, 20, 10)
 SHORE = [np.array([[0, 110], [399, 110]])]
 
 
@@ -26,7 +27,7 @@ def painted(*boxes):
 def tallied(*predicted, includes_sky=False, **truth):
     """The horizon is at row 100, and the danger zone begins at row 200."""
     tally = ModsTally()
-    frame = Truth(painted((0, 100, 400, 200)), painted((0, 200, 400, 100)), **truth)
+    frame = ModsTruth(painted((0, 100, 400, 200)), painted((0, 200, 400, 100)), **truth)
     tally.add(painted(*predicted), frame, includes_sky=includes_sky)
     return tally
 
@@ -36,12 +37,15 @@ def tallied(*predicted, includes_sky=False, **truth):
     [
         pytest.param([(100, 150, 10, 10)], {"obstacles": [BOAT]}, (1, 0, 0), id="half covered"),
         pytest.param([(100, 150, 9, 10)], {"obstacles": [BOAT]}, (0, 0, 1), id="under half, inside the box"),
-        pytest.param([], {"obstacles": [Box(9, 150, 4, 6)]}, (0, 0, 0), id="a box too small to count"),
+        pytest.param([], {"obstacles": [ModsBox(9, 150, 4, 6)]}, (0, 0, 0), id="a box too small to count"),
         pytest.param(
-            [(0, 150, 5, 20)], {"obstacles": [Box(0, 150, 20, 20, 0.5)]}, (1, 0, 0), id="a thin object"
+            [(0, 150, 5, 20)], {"obstacles": [ModsBox(0, 150, 20, 20, 0.5)]}, (1, 0, 0), id="a thin object"
         ),
         pytest.param(
-            [(0, 150, 5, 20)], {"obstacles": [Box(0, 150, 20, 20, 0.5, 0.9)]}, (0, 0, 1), id="on the shore"
+            [(0, 150, 5, 20)],
+            {"obstacles": [ModsBox(0, 150, 20, 20, 0.5, 0.9)]},
+            (0, 0, 1),
+            id="on the shore",
         ),
         pytest.param([(9, 150, 6, 5), (50, 150, 5, 5)], {}, (0, 1, 0), id="blobs of 30 and 25 px"),
         pytest.param([(9, 150, 9, 9)], {"exhaustive": False}, (0, 0, 0), id="not exhaustive"),
@@ -51,7 +55,9 @@ def tallied(*predicted, includes_sky=False, **truth):
         pytest.param([(100, 150, 64, 10)], {"obstacles": [BOAT]}, (1, 1, 0), id="rho 2"),
         pytest.param([(100, 150, 110, 10)], {"obstacles": [BOAT]}, (1, 3, 0), id="rho 4"),
         pytest.param([(9, 40, 9, 10), (50, 50, 9, 9)], {}, (0, 1, 0), id="50 px over the horizon"),
-        pytest.param([(9, 60, 9, 9)], {"obstacles": [Box(0, 90, 30, 20)]}, (0, 0, 1), id="over a tall box"),
+        pytest.param(
+            [(9, 60, 9, 9)], {"obstacles": [ModsBox(0, 90, 30, 20)]}, (0, 0, 1), id="over a tall box"
+        ),
         pytest.param([(0, 0, 400, 140), (9, 141, 30, 3)], {"water_edges": SHORE}, (0, 0, 0), id="land"),
         pytest.param(
             [(0, 0, 400, 111), (9, 141, 30, 3)], {"water_edges": SHORE}, (0, 1, 0), id="off the land"
@@ -69,7 +75,7 @@ def test_a_method_with_no_sky_class_is_not_charged_for_the_sky(sky_rows, false):
 
 
 def test_one_shared_row_puts_a_box_in_the_danger_zone():
-    boxes = [Box(0, 190, 10, 10), Box(50, 191, 10, 10), Box(90, 250, 10, 10)]
+    boxes = [ModsBox(0, 190, 10, 10), ModsBox(50, 191, 10, 10), ModsBox(90, 250, 10, 10)]
     tally = tallied((0, 190, 10, 10), (50, 191, 10, 10), (200, 150, 9, 9), (200, 250, 9, 9), obstacles=boxes)
     assert (tally.overall.figures()["f1"], tally.danger_zone.figures()["f1"]) == (4 / 7, 2 / 4)
 
@@ -85,7 +91,9 @@ def test_water_edge(land_rows, error, robustness):
 def test_edge_columns_behind_an_obstacle_are_skipped():
     land_and_ship = (0, 0, 400, 111), (100, 0, 200, 160)
     assert tallied(*land_and_ship, water_edges=SHORE).edge_robustness == 240 / 400
-    assert tallied(*land_and_ship, water_edges=SHORE, obstacles=[Box(100, 90, 200, 70)]).edge_robustness == 1
+    assert (
+        tallied(*land_and_ship, water_edges=SHORE, obstacles=[ModsBox(100, 90, 200, 70)]).edge_robustness == 1
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -140,7 +148,7 @@ def test_the_reader_joins_annotations_coverage_and_calibration(mods):
     (sample,) = read_mods(mods)
     truth = sample.truth()
     assert sample.name == "kope67-00-1/10L"
-    assert (truth.obstacles[1], truth.negatives) == (Box(300, 250, 20, 20, 0.4), [Box(0, 280, 9, 9)])
+    assert (truth.obstacles[1], truth.negatives) == (ModsBox(300, 250, 20, 20, 0.4), [ModsBox(0, 280, 9, 9)])
     assert truth.water_edges[0].tolist() == [[0, 105], [399, 105]]
     assert truth.ignored.sum() == 4000
     # The pitch is all but the sensor's offset, so the zone begins 300 px × 1 m / 15 m under the centre.

@@ -11,8 +11,9 @@ from typer import Argument, Exit, Option
 from oddroad.cli import evaluate, options
 from oddroad.cli.console import err, out
 from oddroad.core.errors import OddroadError, UsageError
+from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.detector import DetectorOptions
-from oddroad.evaluation.settings import Coding, ComponentTrack, Protocol
+from oddroad.evaluation.protocol import Protocol
 
 if TYPE_CHECKING:
     from oddroad.datasets.benchmarks.benchmark import Benchmark

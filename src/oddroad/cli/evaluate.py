@@ -11,8 +11,9 @@ from typer import Argument, Context, Exit, Option
 from oddroad.cli import options
 from oddroad.cli.console import err, out
 from oddroad.core.errors import UsageError
+from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.detector import DetectorOptions
-from oddroad.evaluation.settings import Coding, ComponentTrack, Protocol
+from oddroad.evaluation.protocol import Protocol
 
 if TYPE_CHECKING:
     from oddroad.datasets.benchmarks.benchmark import Benchmark
@@ -125,7 +126,7 @@ def note_unlabelled(benchmark: "Benchmark") -> None:
 
 
 def name_failures(subject: str, failures: Sequence["Failure"]) -> None:
-    from oddroad.evaluation.reporting.tables import printable
+    from oddroad.core.names import printable
 
     for failure in failures[:_FAILURES_NAMED]:
         err.print(printable(f"oddroad: {failure}"))

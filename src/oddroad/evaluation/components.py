@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError
+from oddroad.datasets.benchmarks.conventions import ANOMALY, VOID, ComponentTrack
 from oddroad.evaluation import bootstrap
 from oddroad.evaluation.bootstrap import ratio
-from oddroad.evaluation.frames import ANOMALY, VOID, checked_frames
-from oddroad.evaluation.settings import ComponentTrack, Protocol
+from oddroad.evaluation.frames import checked_frames
+from oddroad.evaluation.protocol import Protocol
 
 _LEVELS = {
     Protocol.EXACT: np.arange(25, 80, 5) / 100,

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError
-from oddroad.evaluation.settings import Protocol
-
-INLIER, ANOMALY, VOID = 0, 1, 255
+from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, VOID
+from oddroad.evaluation.protocol import Protocol
 
 
 def size_text(array: NDArray) -> str:

@@ -10,12 +10,13 @@ from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import short_digest
 from oddroad.core.progress import progress_bar
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
+from oddroad.datasets.benchmarks.conventions import ComponentTrack
 from oddroad.evaluation.components import ComponentTally, flagged_at
 from oddroad.evaluation.frames import checked_score
 from oddroad.evaluation.objects import ObjectTally
 from oddroad.evaluation.pixels import PixelTally, pixel_tally
+from oddroad.evaluation.protocol import Protocol
 from oddroad.evaluation.report import AtThreshold, Failure, Report
-from oddroad.evaluation.settings import ComponentTrack, Protocol
 from oddroad.evaluation.sources import ScoreSource
 
 Item = TypeVar("Item")

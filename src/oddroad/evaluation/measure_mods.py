@@ -10,9 +10,10 @@ from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import short_digest
 from oddroad.datasets.benchmarks.benchmark import content_digest
 from oddroad.datasets.benchmarks.mods import ANNOTATIONS, COVERAGE, ModsSample, read_predicted_obstacles
+from oddroad.datasets.benchmarks.mods_truth import ModsTruth
 from oddroad.evaluation.frames import require_finite, size_text
 from oddroad.evaluation.measure import require_survivors, tracked
-from oddroad.evaluation.mods import Mask, ModsTally, Truth
+from oddroad.evaluation.mods import Mask, ModsTally
 from oddroad.evaluation.report import Failure, without_nan
 from oddroad.evaluation.sources import Provenance
 
@@ -50,7 +51,7 @@ class ModsReport:
 def measure_detector(
     root: Path, samples: Sequence[ModsSample], detector: "Detector", title: str
 ) -> ModsReport:
-    def not_free_water(sample: ModsSample, truth: Truth) -> Mask:
+    def not_free_water(sample: ModsSample, truth: ModsTruth) -> Mask:
         result = detector(sample.image())
         require_finite(result.score)
         if result.score.shape != truth.below_horizon.shape:
@@ -67,7 +68,7 @@ def measure_detector(
 
 
 def measure_masks(root: Path, samples: Sequence[ModsSample], folder: Path) -> ModsReport:
-    def predicted(sample: ModsSample, truth: Truth) -> Mask:
+    def predicted(sample: ModsSample, truth: ModsTruth) -> Mask:
         return read_predicted_obstacles(folder / f"{sample.name}.png", truth.below_horizon.shape)
 
     if not folder.is_dir():
@@ -79,7 +80,7 @@ def measure_masks(root: Path, samples: Sequence[ModsSample], folder: Path) -> Mo
 
 
 def _tally(
-    samples: Sequence[ModsSample], obstacles: Callable[[ModsSample, Truth], Mask], *, includes_sky: bool
+    samples: Sequence[ModsSample], obstacles: Callable[[ModsSample, ModsTruth], Mask], *, includes_sky: bool
 ) -> tuple[ModsTally, list[ModsSample], list[Failure]]:
     tally, measured, failures = ModsTally(), [], []
     for sample in tracked(samples, "MODS"):

@@ -8,48 +8,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-SMALLEST_AREA = 25
+from oddroad.datasets.benchmarks.mods_truth import ModsBox, ModsTruth
+
+SMALLEST_BLOB = 25
 NEGATIVE_BOX_MARGIN = 10
 EDGE_TOLERANCE = 20
 HORIZON_MARGIN = 50
 
 Mask = NDArray[np.bool_]
-
-
-@dataclass(frozen=True)
-class Box:
-    x: int
-    y: int
-    width: int
-    height: int
-    expected_coverage: float = 1.0
-    """The share of the box that the object itself fills."""
-    above_water_edge: float = 0.0
-
-    @property
-    def area(self) -> int:
-        return self.width * self.height
-
-    def window(self, margin: int = 0) -> tuple[slice, slice]:
-        return (
-            slice(max(self.y - margin, 0), max(self.y + self.height + margin, 0)),
-            slice(max(self.x - margin, 0), max(self.x + self.width + margin, 0)),
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Truth:
-    """One frame's annotation. Masks are H×W."""
-
-    below_horizon: Mask
-    danger_zone: Mask
-    obstacles: Sequence[Box] = ()
-    negatives: Sequence[Box] = ()
-    water_edges: Sequence[NDArray] = ()
-    """Polylines, each N×2 as (x, y) from 0."""
-    ignored: Mask | None = None
-    exhaustive: bool = True
-    """Whether every obstacle is annotated, so that false positives can be counted."""
 
 
 @dataclass
@@ -85,7 +51,7 @@ class ModsTally:
         """μ_R."""
         return _share(self._edge_hits, self._edge_points)
 
-    def add(self, obstacle: Mask, truth: Truth, *, includes_sky: bool = False) -> None:
+    def add(self, obstacle: Mask, truth: ModsTruth, *, includes_sky: bool = False) -> None:
         """`includes_sky` is for a method with no sky class, whose mask is all that is not free water."""
         self.frames += 1
         obstacle = _cleaned(obstacle, truth)
@@ -96,7 +62,7 @@ class ModsTally:
         self._edge_error_sum += float(errors.mean()) if len(errors) else 0.0
 
         for box in truth.obstacles:
-            if box.area >= SMALLEST_AREA:
+            if box.area >= SMALLEST_BLOB:
                 found = _is_found(box, obstacle)
                 for detections in self._zones_of(box, truth):
                     detections.tp += found
@@ -107,7 +73,7 @@ class ModsTally:
                 for detections in self._zones_of(bounds, truth):
                     detections.fp += count
 
-    def _zones_of(self, box: Box, truth: Truth) -> list[Detections]:
+    def _zones_of(self, box: ModsBox, truth: ModsTruth) -> list[Detections]:
         return [self.overall, self.danger_zone] if truth.danger_zone[box.window()].any() else [self.overall]
 
 
@@ -115,18 +81,18 @@ def _share(part: int, whole: int) -> float:
     return part / whole if whole else math.nan
 
 
-def _blobs(mask: Mask) -> tuple[NDArray, list[tuple[int, Box, int]]]:
+def _blobs(mask: Mask) -> tuple[NDArray, list[tuple[int, ModsBox, int]]]:
     """H×W ids, and each blob's id, bounds and size."""
     _, ids, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=8)
-    return ids, [(blob, Box(*row[:4]), row[4]) for blob, row in enumerate(stats.tolist()) if blob]
+    return ids, [(blob, ModsBox(*row[:4]), row[4]) for blob, row in enumerate(stats.tolist()) if blob]
 
 
-def _cleaned(obstacle: Mask, truth: Truth) -> Mask:
+def _cleaned(obstacle: Mask, truth: ModsTruth) -> Mask:
     obstacle = obstacle.copy() if truth.ignored is None else obstacle & ~truth.ignored
     for box in truth.negatives:
         obstacle[box.window(NEGATIVE_BOX_MARGIN)] = False
     for _, bounds, size in _blobs(obstacle)[1]:
-        if size < SMALLEST_AREA:
+        if size < SMALLEST_BLOB:
             obstacle[bounds.window()] = False  # the whole box, as the benchmark's program does
     return obstacle
 
@@ -136,14 +102,16 @@ def _lowest_rows(mask: Mask) -> NDArray[np.int64]:
     return np.where(mask.any(0), len(mask) - 1 - mask[::-1].argmax(0), -1)
 
 
-def _edge_rows(truth: Truth) -> NDArray[np.int64]:
+def _edge_rows(truth: ModsTruth) -> NDArray[np.int64]:
     drawn = np.zeros(truth.below_horizon.shape, np.uint8)
     lines = [np.rint(line).astype(np.int32) for line in truth.water_edges if len(line) > 1]
     cv2.polylines(drawn, lines, isClosed=False, color=1)
     return _lowest_rows(drawn.view(bool))
 
 
-def _edge_errors(obstacle: Mask, edge_rows: NDArray[np.int64], boxes: Sequence[Box]) -> tuple[NDArray, int]:
+def _edge_errors(
+    obstacle: Mask, edge_rows: NDArray[np.int64], boxes: Sequence[ModsBox]
+) -> tuple[NDArray, int]:
     """The error at each edge point, and the number of hits. A miss costs the point's row."""
     judged = edge_rows >= 0
     for box in boxes:
@@ -157,7 +125,7 @@ def _edge_errors(obstacle: Mask, edge_rows: NDArray[np.int64], boxes: Sequence[B
     return np.where(hit, at_edge, edge_rows[judged]), int(hit.sum())
 
 
-def _is_found(box: Box, obstacle: Mask) -> bool:
+def _is_found(box: ModsBox, obstacle: Mask) -> bool:
     shaped = box.area > 250 and box.above_water_edge < 0.8
     covered = int(obstacle[box.window()].sum())
     return covered > 0 and covered >= 0.5 * box.area * (box.expected_coverage if shaped else 1)
@@ -174,7 +142,7 @@ def _land(obstacle: Mask, edge_rows: NDArray[np.int64]) -> Mask:
     return cv2.dilate(land.astype(np.uint8), np.ones((side, side), np.uint8)).astype(bool)
 
 
-def _overhead(obstacle: Mask, truth: Truth, includes_sky: bool) -> Mask:
+def _overhead(obstacle: Mask, truth: ModsTruth, includes_sky: bool) -> Mask:
     """The sky, and what rises out of a box that reaches over the horizon."""
     rows = np.arange(len(obstacle))[:, None]
     horizon = _lowest_rows(~truth.below_horizon) + 1
@@ -190,13 +158,13 @@ def _overhead(obstacle: Mask, truth: Truth, includes_sky: bool) -> Mask:
     return overhead
 
 
-def _false_positives(afloat: Mask, boxes: Sequence[Box]) -> list[tuple[Box, int]]:
+def _false_positives(afloat: Mask, boxes: Sequence[ModsBox]) -> list[tuple[ModsBox, int]]:
     """The bounds of each blob that is, or holds, false positives, with their number."""
     ids, blobs = _blobs(afloat)
     in_boxes = [np.bincount(ids[box.window()].ravel(), minlength=len(blobs) + 1) for box in boxes]
     false = []
     for blob, bounds, size in blobs:
-        if size <= SMALLEST_AREA:
+        if size <= SMALLEST_BLOB:
             continue
         overlaps = [int(counts[blob]) for counts in in_boxes]
         widths = [box.width for box, overlap in zip(boxes, overlaps, strict=True) if 2 * overlap > box.area]

@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.result import DetectedObject
+from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, ComponentTrack
 from oddroad.evaluation import bootstrap
 from oddroad.evaluation.bootstrap import ratio
 from oddroad.evaluation.components import label_components
-from oddroad.evaluation.frames import ANOMALY, INLIER
-from oddroad.evaluation.settings import ComponentTrack
 
 SIZE_EDGES = (100, 1_000, 10_000)
 

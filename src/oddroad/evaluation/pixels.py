@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from oddroad.core import files
 from oddroad.core.errors import OddroadError
+from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER
 from oddroad.evaluation import bootstrap
 from oddroad.evaluation.bootstrap import ratio
-from oddroad.evaluation.frames import ANOMALY, INLIER, checked_frames
+from oddroad.evaluation.frames import checked_frames
 from oddroad.evaluation.pools import BinnedPool, ExactPool, Pool
-from oddroad.evaluation.settings import Protocol
+from oddroad.evaluation.protocol import Protocol
 
 _SCORE_BYTES_IN_MEMORY = 384 << 20
 _GRID_QUANTILES = 512

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from oddroad.datasets.benchmarks.conventions import ComponentTrack
 from oddroad.evaluation.components import ComponentMetrics
 from oddroad.evaluation.objects import ObjectMetrics
 from oddroad.evaluation.pixels import PixelMetrics
-from oddroad.evaluation.settings import ComponentTrack, Protocol
+from oddroad.evaluation.protocol import Protocol
 from oddroad.evaluation.sources import Provenance
 
 

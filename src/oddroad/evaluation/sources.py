@@ -1,12 +1,13 @@
 """Where scores come from: a detector, or a folder of files."""
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -39,12 +40,14 @@ class Provenance:
     scores_hash: str | None = None
 
 
-class ScoreSource(Protocol):
+class ScoreSource(ABC):
     threshold: float | None
     """The one that the method decides at, if it has one."""
 
+    @abstractmethod
     def predict(self, sample: BenchmarkSample, labels: NDArray) -> Prediction: ...
 
+    @abstractmethod
     def provenance(self, samples: Sequence[BenchmarkSample]) -> Provenance: ...
 
 
@@ -62,7 +65,7 @@ def model_title(name: str, *, inpaint_filter: bool) -> str:
     return f"{name} + inpaint filter" if inpaint_filter else name
 
 
-class ModelSource:
+class ModelSource(ScoreSource):
     def __init__(self, detector: "Detector", cache: ResultCache, title: str | None = None) -> None:
         self.threshold: float | None = float(detector.threshold)
         self._detector = detector
@@ -93,7 +96,7 @@ class ModelSource:
         return Provenance(self._title, self._detector.weights_hash, self._detector.runtime_name)
 
 
-class FileSource:
+class FileSource(ScoreSource):
     def __init__(self, folder: Path, *, threshold: float | None = None, resize: bool = False) -> None:
         self.threshold = threshold
         self.scores = ScoreFolder(folder)

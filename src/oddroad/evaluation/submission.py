@@ -5,11 +5,11 @@ from pathlib import Path
 
 from oddroad.core.errors import OddroadError
 from oddroad.datasets.benchmarks.benchmark import Benchmark
+from oddroad.datasets.benchmarks.conventions import ComponentTrack
 from oddroad.datasets.benchmarks.smiyc import SUBMISSION_FOLDERS
 from oddroad.evaluation.frames import require_finite
 from oddroad.evaluation.measure import tracked
 from oddroad.evaluation.report import Failure
-from oddroad.evaluation.settings import ComponentTrack
 from oddroad.evaluation.sources import ModelSource
 from oddroad.writers.scores import write_hdf5
 

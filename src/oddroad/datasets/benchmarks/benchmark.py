@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import file_digest, short_digest
 from oddroad.core.sample import Sample
-from oddroad.datasets.benchmarks.codings import read_labels
-from oddroad.evaluation.settings import Coding, ComponentTrack
+from oddroad.datasets.benchmarks.codings import read_anomalies
+from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.media.images import IMAGE_SUFFIXES, read_image
 
 
@@ -93,7 +93,7 @@ def file_sample(
     return BenchmarkSample(
         name,
         partial(read_image, image) if image else partial(_missing, "image"),
-        partial(read_labels, labels, coding) if labels else partial(_missing, "label file"),
+        partial(read_anomalies, labels, coding) if labels else partial(_missing, "label file"),
         image_files=(image,) if image else (),
         label_file=labels,
         submission_folder=submission_folder,

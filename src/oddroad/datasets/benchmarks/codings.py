@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.evaluation.frames import ANOMALY, INLIER, VOID
-from oddroad.evaluation.settings import Coding
+from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, VOID, Coding
 from oddroad.media.images import read_mask
 
 _UNKNOWN = 254
@@ -42,7 +41,7 @@ class MaskSurvey(NamedTuple):
     share_of_255: float
 
 
-def read_labels(path: Path, coding: Coding) -> NDArray[np.uint8]:
+def read_anomalies(path: Path, coding: Coding) -> NDArray[np.uint8]:
     if coding is Coding.NONZERO:
         marked = read_mask(path) != 0
         return (marked.any(2) if marked.ndim == 3 else marked).view(np.uint8)

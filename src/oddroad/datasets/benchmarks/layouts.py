@@ -4,13 +4,13 @@ from pathlib import Path
 
 from oddroad.core.errors import UsageError
 from oddroad.datasets.benchmarks.benchmark import Benchmark, Request
+from oddroad.datasets.benchmarks.conventions import Coding
 from oddroad.datasets.benchmarks.fishyscapes import read_fishyscapes_lost_and_found, read_fishyscapes_static
 from oddroad.datasets.benchmarks.lost_and_found import read_lost_and_found
 from oddroad.datasets.benchmarks.mastr import read_mastr
 from oddroad.datasets.benchmarks.plain import read_plain
 from oddroad.datasets.benchmarks.road_anomaly import read_road_anomaly
 from oddroad.datasets.benchmarks.smiyc import read_smiyc
-from oddroad.evaluation.settings import Coding
 
 # Each returns None for a folder that is not its own. The most particular come first.
 _READERS = (

@@ -4,15 +4,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.errors import UsageError
 from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, by_name, paired_samples
 from oddroad.datasets.benchmarks.codings import read_values, recoded, value_table
-from oddroad.evaluation.components import label_components
-from oddroad.evaluation.frames import VOID
-from oddroad.evaluation.settings import Coding, ComponentTrack
+from oddroad.datasets.benchmarks.conventions import VOID, Coding, ComponentTrack
 
 _OBSTACLE, _WATER, _SKY, _UNSURE = 0, 1, 2, 4
 _TABLE = value_table(normal=[_WATER], anomaly=[_OBSTACLE], ignore=[_SKY, _UNSURE])
@@ -46,7 +45,7 @@ def _labels(path: Path) -> NDArray[np.uint8]:
 def _afloat_labels(path: Path) -> NDArray[np.uint8]:
     """Keeps the obstacles that water surrounds: whatever joins the sky or the frame's edge is ignored."""
     values = read_values(path)
-    ids, _ = label_components(values != _WATER)
+    _, ids = cv2.connectedComponents((values != _WATER).view(np.uint8), connectivity=8)
     attached = np.unique(np.concatenate([ids[values == _SKY], ids[0], ids[-1], ids[:, 0], ids[:, -1]]))
     labels = recoded(values, _TABLE, path)
     labels[np.isin(ids, attached[attached > 0])] = VOID

@@ -14,8 +14,8 @@ from pydantic import BaseModel, BeforeValidator, FiniteFloat, ValidationError
 
 from oddroad.core.errors import OddroadError
 from oddroad.core.sample import Sample
-from oddroad.evaluation.danger_zone import danger_zone
-from oddroad.evaluation.mods import Box, Truth
+from oddroad.datasets.benchmarks.danger_zone import danger_zone
+from oddroad.datasets.benchmarks.mods_truth import ModsBox, ModsTruth
 from oddroad.media.images import read_image, read_mask
 
 ANNOTATIONS, COVERAGE = "mods.json", "dextr_coverage.json"
@@ -93,7 +93,7 @@ class _Coverage(BaseModel):
 class ModsSample(Sample):
     """Named `sequence/stem`. MODS has no pixel labels, so `labels` marks what is below the horizon."""
 
-    truth: Callable[[], Truth]
+    truth: Callable[[], ModsTruth]
     files: tuple[Path, ...]
 
 
@@ -153,21 +153,21 @@ def read_predicted_obstacles(path: Path, shape: tuple[int, ...]) -> NDArray[np.b
     return _resized(~free, shape)
 
 
-def _truth(frame: _Frame, shapes: _FrameShapes, rig: _Rig, horizon: Path) -> Truth:
+def _truth(frame: _Frame, shapes: _FrameShapes, rig: _Rig, horizon: Path) -> ModsTruth:
     below_horizon = _read_nonzero(horizon)
     height, width = below_horizon.shape
     shape_of = {shape.id: shape for shape in shapes.obstacles}
-    obstacles: list[Box] = []
-    negatives: list[Box] = []
+    obstacles: list[ModsBox] = []
+    negatives: list[ModsBox] = []
     for obstacle in frame.obstacles:
         shape = shape_of.get(obstacle.id, _Shape(id=obstacle.id))
         x, y, box_width, box_height = map(round, obstacle.bbox)
-        box = Box(x, y, box_width, box_height, shape.expected_coverage, shape.p_above_water_edge)
+        box = ModsBox(x, y, box_width, box_height, shape.expected_coverage, shape.p_above_water_edge)
         (negatives if obstacle.type == "negative" else obstacles).append(box)
     if any(len(edge.x_axis) != len(edge.y_axis) for edge in frame.water_edges):
         raise OddroadError("a water edge has unequal numbers of x and y")
     pitch, roll = math.radians(frame.pitch) - rig.pitch_offset, math.radians(frame.roll) - rig.roll_offset
-    return Truth(
+    return ModsTruth(
         below_horizon=below_horizon,
         danger_zone=danger_zone((height, width), rig.camera, rig.distortion, pitch=pitch, roll=roll),
         obstacles=obstacles,

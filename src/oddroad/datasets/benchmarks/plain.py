@@ -2,7 +2,7 @@
 
 from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, by_name, paired_samples
 from oddroad.datasets.benchmarks.codings import evident_coding, survey_masks
-from oddroad.evaluation.settings import Coding, ComponentTrack
+from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 
 
 def read_plain(request: Request) -> Benchmark | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from oddroad.core.errors import OddroadError
 from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, file_sample
-from oddroad.evaluation.settings import Coding, ComponentTrack
+from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 
 
 def read_road_anomaly(request: Request) -> Benchmark | None:

@@ -3,7 +3,7 @@
 import re
 
 from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, by_name, paired_samples
-from oddroad.evaluation.settings import Coding, ComponentTrack
+from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 
 SUBMISSION_FOLDERS = {
     ComponentTrack.ANOMALY: "AnomalyTrack-all",

@@ -9,8 +9,9 @@ from typing import Any
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from oddroad.core.names import printable
 from oddroad.evaluation.report import Report
-from oddroad.evaluation.reporting.tables import TITLES, Metrics, figure, printable, text_table
+from oddroad.evaluation.reporting.tables import TITLES, Metrics, figure, text_table
 
 _LEGEND = "Rates are in %, with 95 % intervals over frames. Mean F1 is at the oracle threshold."
 _OBJECTS_LEGEND = "Found and false objects are those on the path, at the model's own threshold."

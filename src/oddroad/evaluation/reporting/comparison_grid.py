@@ -10,9 +10,9 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from oddroad.evaluation.frames import ANOMALY, VOID
+from oddroad.core.names import printable
+from oddroad.datasets.benchmarks.conventions import ANOMALY, VOID
 from oddroad.evaluation.reporting.curves import names_as_text, save_figure
-from oddroad.evaluation.reporting.tables import printable
 
 _TILE_SIDE = 320
 _THRESHOLD_SHADE = 0.6

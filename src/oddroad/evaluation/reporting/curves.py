@@ -11,8 +11,9 @@ from matplotlib.lines import Line2D
 from matplotlib.typing import LineStyleType
 
 from oddroad.core.files import atomic_path
+from oddroad.core.names import printable
 from oddroad.evaluation.report import Report
-from oddroad.evaluation.reporting.tables import origin, printable
+from oddroad.evaluation.reporting.tables import origin
 
 _COLOURS = [f"C{index}" for index in range(10)]
 _DASHES: tuple[LineStyleType, ...] = ("-", "--", ":", "-.")

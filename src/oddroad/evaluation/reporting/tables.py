@@ -8,6 +8,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from oddroad.core.names import printable
 from oddroad.evaluation.components import ComponentMetrics
 from oddroad.evaluation.objects import ObjectMetrics
 from oddroad.evaluation.pixels import PixelMetrics
@@ -41,11 +42,6 @@ def figure(metrics: Metrics, name: str) -> tuple[str, str]:
     digits = 2 if scale == 1 or name in ("fpr95", "auroc") else 1
     interval = "–".join(number(end, digits, scale) for end in metrics.intervals.get(name, ()))
     return number(getattr(metrics, name), digits, scale), interval
-
-
-def printable(text: str) -> str:
-    """Users' text on one line, with no control codes for a terminal to act on."""
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def origin(provenance: Provenance) -> str:

@@ -1,11 +1,8 @@
-"""The choices that change a measurement. Light enough for `--help` to import."""
+"""What labels mean, and which regions of them count. Light enough for `--help` to import."""
 
 from enum import StrEnum
 
-
-class Protocol(StrEnum):
-    EXACT = "exact"
-    SMIYC = "smiyc"
+INLIER, ANOMALY, VOID = 0, 1, 255
 
 
 class ComponentTrack(StrEnum):
