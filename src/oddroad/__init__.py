@@ -2,6 +2,7 @@
 
 from oddroad.core.errors import OddroadError
 from oddroad.core.result import DetectedObject, Result
+from oddroad.core.scorer import Scorer, Scores
 from oddroad.detector import Detector, load
 
-__all__ = ["DetectedObject", "Detector", "OddroadError", "Result", "load"]
+__all__ = ["DetectedObject", "Detector", "OddroadError", "Result", "Scorer", "Scores", "load"]

@@ -1,31 +1,148 @@
 """Frame in, Result out."""
 
+import difflib
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from importlib.metadata import version
+from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from PIL import Image
 
+from oddroad.core.cache import identity
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.core.files import file_digest, short_digest
+from oddroad.core.labels import OTHER, OWN
 from oddroad.core.objects import build_result
 from oddroad.core.result import Result
+from oddroad.core.scorer import Rgb, Scorer, Scores, Stages
 from oddroad.media.ignore_mask import check_ignore_mask, read_ignore_mask
 from oddroad.media.images import ImageInput, as_rgb
-from oddroad.models.folder import ModelFolder, find_model
-from oddroad.runtimes.base import LowMaps, Rgb, Runtime, fit_frame
-from oddroad.runtimes.choice import check_names, open_runtime
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from oddroad.nn.inpaint_filter import InpaintFilter
-    from oddroad.nn.methods.base import Method
+RUNTIMES = ("auto", "eager", "compiled", "onnx")
+_RESULT_CODE = ("core/*.py", "media/*.py", "detector.py")
+
+
+class Detector:
+    """Call it with a path, a PIL image or an RGB uint8 array H×W×3, of any size. `load` gives one for a model."""
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        *,
+        threshold: float | None = None,
+        false_alarms: float | None = None,
+        ignore_mask: ImageInput | None = None,
+    ) -> None:
+        if not isinstance(scorer, Scorer):
+            raise UsageError("Detector takes an instance of oddroad.Scorer; oddroad.load opens a model")
+        _check_threshold(threshold, false_alarms)
+        if threshold is None:
+            own = scorer.decision
+            threshold = own.threshold if false_alarms is None else own.threshold_for(false_alarms)
+        self.scorer, self.name, self.scope = scorer, scorer.name, scorer.scope
+        self._decision = scorer.decision.model_copy(update={"threshold": float(threshold)})
+        self._ignored = scorer.ignored if ignore_mask is None else read_ignore_mask(ignore_mask)
+
+    @property
+    def threshold(self) -> float:
+        return self._decision.threshold
+
+    @property
+    def runtime_name(self) -> str:
+        return self.scorer.runtime_name
+
+    @property
+    def weights_hash(self) -> str:
+        return self.scorer.weights_hash
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with whatever changes a result: weights, backbone, options and code."""
+        code = [sorted(Path(__file__).parent.glob(pattern)) for pattern in _RESULT_CODE]
+        return identity(self.scorer.fingerprint, self._decision, self._ignored, code)
+
+    def __call__(self, image: ImageInput) -> Result:
+        return self.batch([image])[0]
+
+    def batch(self, images: Iterable[ImageInput]) -> list[Result]:
+        """On a GPU, images of one size go through the network together."""
+        if _is_one_image(images):
+            raise UsageError("batch takes a list of images: for one, call the detector itself")
+        frames = [as_rgb(image) for image in images]
+        results: dict[int, Result] = {}
+        for shape in {frame.shape for frame in frames}:
+            places = [place for place, frame in enumerate(frames) if frame.shape == shape]
+            check_ignore_mask(self._ignored, shape)
+            for place, scores in zip(places, self.scores([frames[p] for p in places]), strict=True):
+                results[place] = self._result(frames[place], scores)
+        return [results[place] for place in range(len(frames))]
+
+    def scores(self, frames: Sequence[Rgb]) -> list[Scores]:
+        """What the scorer says of frames of one size, checked."""
+        return [self._checked(scores) for scores in self.scorer.batch(frames)]
+
+    def explain(self, image: ImageInput) -> Stages:
+        """The method's stages by title, from the input to the score: RGB pictures h×w×3, or maps h×w."""
+        frame = as_rgb(image)
+        return {"input": frame} | self.scorer.explain(frame) | {"score": self(frame).score}
+
+    def _result(self, frame: Rgb, scores: Scores) -> Result:
+        return build_result(
+            scores.score,
+            np.full((1, 1), OTHER, np.uint8) if scores.layout is None else scores.layout,
+            (frame.shape[0], frame.shape[1]),
+            self._decision,
+            road_only=self.scope == "road",
+            ignored=self._ignored,
+        )
+
+    def _checked(self, given: Any) -> Scores:
+        scores = given if isinstance(given, Scores) else Scores(given)
+
+        def array(field: str, dimensions: int, dtype: type) -> Any:
+            if (value := getattr(scores, field)) is None and field != "score":
+                return None
+            value = np.asarray(value)
+            if value.ndim != dimensions or not value.size or value.dtype.kind not in "buif":
+                raise OddroadError(
+                    f"{self.name} must give its {field} as numbers in {dimensions} dimensions, "
+                    f"not {value.dtype} of shape {value.shape}"
+                )
+            if field == "layout" and not (value.dtype.kind != "f" and 0 <= value.min() <= value.max() <= OWN):
+                raise OddroadError(f"{self.name} must give a layout of whole numbers from 0 to {OWN}")
+            return np.ascontiguousarray(value, dtype)
+
+        scores = replace(
+            scores,
+            score=array("score", 2, np.float32),
+            layout=array("layout", 2, np.uint8),
+            tokens=array("tokens", 3, np.float32),
+        )
+        if not np.isfinite(scores.score).all():
+            raise OddroadError(f"{self.name} gave scores that are not finite, on {self.runtime_name}")
+        if scores.layout is None and self.scope == "road":
+            raise OddroadError(f"{self.name} flags whatever is not road, so it must give a layout")
+        return scores
+
+
+def _is_one_image(images: object) -> bool:
+    if hasattr(images, "shape"):
+        return len(images.shape) != 4
+    return isinstance(images, str | bytes | os.PathLike | Image.Image) or not isinstance(images, Iterable)
+
+
+def _check_threshold(threshold: object, false_alarms: object) -> None:
+    given = [value for value in (threshold, false_alarms) if value is not None]
+    if len(given) > 1 or not all(isinstance(value, Real) and math.isfinite(value) for value in given):
+        raise UsageError("give either a finite threshold or a false-alarm rate")
 
 
 @dataclass(frozen=True)
@@ -38,175 +155,72 @@ class DetectorOptions:
     threshold: float | None = None
     false_alarms: float | None = None
     inpaint_filter: bool = False
-    inpainter: Path | None = None
-    ignore_mask: Path | None = None
+    inpainter: str | Path | None = None
+    ignore_mask: Any = None
     threads: int | None = None
     segmenter: "str | Path | nn.Module | None" = None
-    class_map: Path | Mapping[str, str] | Sequence[str] | None = None
+    class_map: str | Path | Mapping[str, str] | Sequence[str] | None = None
 
-    def load(self) -> "Detector":
-        return Detector(self)
+    def __post_init__(self) -> None:
+        given: object = self.device
+        device = f"cuda:{given}" if isinstance(given, Integral) else str(given)  # as torch reads them
+        object.__setattr__(self, "device", device)
+        whole = isinstance(self.threads, Integral) and self.threads > 0
+        for name, right, wanted in (
+            ("model", isinstance(self.model, str | os.PathLike), "a name or a path"),
+            ("device", re.fullmatch(r"auto|cpu|cuda(:\d+)?", device), "auto, cpu, cuda or cuda:N"),
+            ("runtime", self.runtime in RUNTIMES, f"one of {', '.join(RUNTIMES)}"),
+            ("threads", whole or self.threads is None, "a whole number above 0"),
+            ("inpaint_filter", self.inpaint_filter in (True, False), "True or False"),
+            ("inpainter", isinstance(self.inpainter, str | os.PathLike | None), "an ONNX file's path"),
+        ):
+            if not right:
+                raise UsageError(f"{name} must be {wanted}, not {getattr(self, name)!r:.60}")
+        _check_threshold(self.threshold, self.false_alarms)
 
+    def load(self) -> Detector:
+        from oddroad.scorers import open_scorer
 
-class Detector:
-    """Call it with a path, a PIL image or an RGB uint8 array H×W×3, of any size."""
-
-    name: str
-    scope: Literal["scene", "road"]
-    weights_hash: str
-
-    def __init__(self, options: DetectorOptions, folder: ModelFolder | None = None) -> None:
-        check_names(options.device, options.runtime)
-        self.options = options
-        self._runtime: Runtime
-        if Path(options.model).suffix == ".onnx" and not Path(options.model).is_dir():
-            from oddroad.runtimes.exported import ExportedRuntime
-
-            if options.runtime not in ("auto", "onnx") or options.segmenter is not None:
-                raise UsageError("an exported file runs as it is, with the onnx runtime")
-            self._folder = None
-            self._runtime = exported = ExportedRuntime(Path(options.model), options.device, options.threads)
-            self.info, self.name, self.weights_hash = (
-                exported.info,
-                Path(options.model).name,
-                exported.weights_hash,
-            )
-            self._ignored = exported.ignored
-        else:
-            self._folder = folder = folder or find_model(options.model)
-            self.info, self.name, self.weights_hash = folder.info, folder.name, folder.weights_hash
-            self._ignored = read_ignore_mask(folder.ignore_mask) if folder.ignore_mask else None
-        if self.info.scope == "part":
-            raise UsageError(f"{self.name} is a part of other models and detects nothing: see oddroad models")
-        self.scope = self.info.scope
-        if options.inpainter and not (options.inpaint_filter or self.info.settings.get("inpainter")):
-            raise UsageError(
-                f"{self.name} does not inpaint: your inpainter needs dacup or the inpainting filter"
-            )
-        if options.ignore_mask:
-            self._ignored = read_ignore_mask(Path(options.ignore_mask))
-        self._decision = self.info.decision.model_copy(update={"threshold": self._choose_threshold()})
-        if self._folder:
-            self._runtime = self._open_runtime(self._folder)
-        self._filter = self._open_filter() if options.inpaint_filter else None
-
-    @property
-    def threshold(self) -> float:
-        return self._decision.threshold
-
-    @property
-    def runtime_name(self) -> str:
-        return self._runtime.name
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Changes with the weights, and with every setting that changes a result."""
-        options = self.options
-        return short_digest(
-            version("oddroad"),
-            self.weights_hash,
-            self.info.model_dump_json(include={"method", "settings", "pixels", "decision"}),
-            self.threshold,
-            self.runtime_name,
-            self._filter and self._filter.weights_hash,
-            options.inpainter and file_digest(Path(options.inpainter)),
-            self._ignored is not None and (self._ignored.shape, np.packbits(self._ignored).tobytes()),
-            options.segmenter is not None and self._method.get_submodule("segmenter").fingerprint,
+        return Detector(
+            open_scorer(self),
+            threshold=self.threshold,
+            false_alarms=self.false_alarms,
+            ignore_mask=self.ignore_mask,
         )
-
-    def __call__(self, image: ImageInput) -> Result:
-        return self.batch([image])[0]
-
-    def batch(self, images: Sequence[ImageInput]) -> list[Result]:
-        """On a GPU, images of one size go through the network together."""
-        frames = [as_rgb(image) for image in images]
-        results: dict[int, Result] = {}
-        for shape in {frame.shape for frame in frames}:
-            places = [place for place, frame in enumerate(frames) if frame.shape == shape]
-            check_ignore_mask(self._ignored, shape)
-            for place, (score, layout) in zip(
-                places, self.low_maps([frames[p] for p in places]), strict=True
-            ):
-                results[place] = build_result(
-                    score,
-                    layout,
-                    (shape[0], shape[1]),
-                    self._decision,
-                    road_only=self.scope == "road",
-                    ignored=self._ignored,
-                )
-        return [results[place] for place in range(len(frames))]
-
-    def low_maps(self, frames: list[Rgb]) -> list[LowMaps]:
-        """Score and layout at the model's own resolution, for frames of one size."""
-        maps = self._runtime(frames)
-        if self._filter:
-            maps = [
-                (self._filter(frame, score), layout)
-                for frame, (score, layout) in zip(frames, maps, strict=True)
-            ]
-        if not all(np.isfinite(score).all() for score, _ in maps):
-            raise OddroadError(f"{self.name} gave scores that are not finite, on {self.runtime_name}")
-        return maps
-
-    def explain(self, image: ImageInput) -> dict[str, NDArray[np.uint8] | NDArray[np.float32]]:
-        """The method's stages by title, from the input to the score: RGB pictures h×w×3, or maps h×w."""
-        from oddroad.nn.eager import explain
-
-        frame = as_rgb(image)
-        stages = explain(self._method, fit_frame(frame, self.info.pixels))
-        return {"input": frame} | stages | {"score": self(frame).score}
-
-    def _choose_threshold(self) -> float:
-        threshold, rate = self.options.threshold, self.options.false_alarms
-        if threshold is not None and (rate is not None or not math.isfinite(threshold)):
-            raise UsageError("give either a finite threshold or a false-alarm rate")
-        if rate is not None:
-            return self.info.decision.threshold_for(rate)
-        return self.info.decision.threshold if threshold is None else threshold
-
-    @cached_property
-    def _method(self) -> "Method":
-        from oddroad.nn.replacements import load_with_replacements
-
-        if self._folder is None:
-            raise UsageError("an exported file has no stages to explain: use the model it came from")
-        options = self.options
-        return load_with_replacements(self._folder, options.segmenter, options.class_map, options.inpainter)
-
-    def _open_runtime(self, folder: ModelFolder) -> Runtime:
-        options = self.options
-        if options.class_map is not None and options.segmenter is None:
-            raise UsageError("a class map goes with your own segmenter")
-        runtime = options.runtime
-        if options.segmenter is not None or (options.inpainter and self.info.settings.get("inpainter")):
-            if runtime not in ("auto", "eager"):
-                raise UsageError("your own segmenter or inpainter runs only with the eager runtime")
-            runtime = "eager"
-        return open_runtime(folder, lambda: self._method, options.device, runtime, options.threads)
-
-    def _open_filter(self) -> "InpaintFilter":
-        from oddroad.nn.inpaint_filter import InpaintFilter
-
-        return InpaintFilter(self.info.decision, self.options.inpainter, self.options.device)
 
 
 def load(
-    model: str | Path = "default", *, device: str = "auto", runtime: str = "auto", **options: Any
+    model: str | Path = "default",
+    *,
+    device: Any = "auto",
+    runtime: str = "auto",
+    threshold: float | None = None,
+    false_alarms: float | None = None,
+    inpaint_filter: bool = False,
+    inpainter: str | Path | None = None,
+    ignore_mask: ImageInput | None = None,
+    threads: int | None = None,
+    segmenter: "str | Path | nn.Module | None" = None,
+    class_map: str | Path | Mapping[str, str] | Sequence[str] | None = None,
+    **unknown: None,
 ) -> Detector:
     """Opens a bundled model by name, a model folder, or an exported `.onnx` file.
 
     Args:
-        device: auto, cpu, cuda or cuda:N. `auto` takes CUDA when PyTorch can use it.
+        device: auto, cpu, cuda, cuda:N, a GPU's number or a `torch.device`. `auto` takes CUDA when PyTorch can.
         runtime: auto, eager, compiled or onnx. `auto` is compiled on a CPU and eager on a GPU.
         threshold: In place of the model's own, on the scale of `Result.score`.
         false_alarms: Sets the threshold for this many false on-path objects a clean frame.
         inpaint_filter: Lowers the score of what inpainting can explain.
         inpainter: An ONNX file in place of the bundled inpainter.
-        ignore_mask: An image that is white where nothing is to be reported.
+        ignore_mask: An image or array that is white, or true, where nothing is to be reported.
         threads: The most CPU threads to use.
         segmenter: Your own, for SynBoost and the baselines: a transformers model's name or folder, an
-            ONNX file, or a module from RGB N×3×H×W in [0, 1] to logits.
+            ONNX file, or a module from RGB N×3×H×W in [0, 1] to logits. It needs a `threshold`.
         class_map: What that segmenter's classes are called here: a mapping, a list or a JSON file.
     """
-    return replace(DetectorOptions(model, device, runtime), **options).load()
+    given, names = locals(), [field.name for field in fields(DetectorOptions)]
+    for name in unknown:
+        nearest = difflib.get_close_matches(name, names, 1, 0)[0]
+        raise UsageError(f"load has no option {name!r}: the nearest is {nearest!r}")
+    return DetectorOptions(**{name: given[name] for name in names}).load()

@@ -66,7 +66,7 @@ def test_adapting_silences_the_mascot_and_nothing_else(base, tmp_path):
     export(find_model(tmp_path / "mine"), tmp_path / "mine.onnx")
     exported = oddroad.load(tmp_path / "mine.onnx")
     assert np.abs(exported(image).score - after.score)[20:].mean() < 0.2
-    assert (exported.low_maps([image])[0][0][:20] == exported(image).score.min()).all()
+    assert (exported.scores([image])[0].score[:20] == exported(image).score.min()).all()
 
 
 def test_one_obstacle_in_the_footage_does_not_blind_the_model(base, tmp_path):

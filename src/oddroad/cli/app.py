@@ -15,6 +15,7 @@ from oddroad.cli.models import models
 from oddroad.cli.scan import ScanCommand, scan
 from oddroad.cli.train import train
 from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.names import printable
 
 app = typer.Typer(
     help="Finds what should not be on the road.",
@@ -37,5 +38,5 @@ def main() -> None:
     try:
         app()
     except (OddroadError, OSError) as error:
-        err.print(f"oddroad: {error}")
+        err.print(printable(f"oddroad: {error}"))
         sys.exit(2 if isinstance(error, UsageError) else 1)

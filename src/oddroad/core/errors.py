@@ -7,3 +7,7 @@ class OddroadError(Exception):
 
 class UsageError(OddroadError):
     """The request itself is wrong. The command exits with status 2."""
+
+
+def needs_extra(what: str, extra: str) -> UsageError:
+    return UsageError(f"{what} needs the {extra} extra: in oddroad's folder, run pip install '.[{extra}]'")

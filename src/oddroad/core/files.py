@@ -11,8 +11,11 @@ import platformdirs
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """Yields a scratch path with the same suffix, which replaces `path` if the block succeeds."""
+def atomic_path(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """Yields a scratch path with the same suffix, which replaces `path` if the block succeeds.
+
+    Unless it is `durable`, a power cut may leave the file damaged.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex[:12]}.part{path.suffix}")
     try:
@@ -23,8 +26,9 @@ def atomic_path(path: Path) -> Iterator[Path]:
         # safetensors writes for the owner alone, which would hide a model from other users of a shared disk.
         if scratch.stat().st_mode != usual_mode:
             scratch.chmod(usual_mode)
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
+        if durable:
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

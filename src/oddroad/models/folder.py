@@ -6,8 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveInt
 
+from oddroad.core.decision import Decision
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import file_digest, short_digest, write_text
 from oddroad.core.schema import Published, Schema
@@ -16,26 +17,6 @@ FORMAT = 1
 BUNDLED = Path(__file__).parent / "bundled"
 INFO, WEIGHTS = "model.json", "weights.safetensors"
 INT8_RANGES, IGNORE_MASK = "int8.safetensors", "ignore.png"
-
-
-class Decision(Schema):
-    """From scores to objects."""
-
-    threshold: float = 0
-    outline: float | None = None
-    """An object that passes the threshold is outlined at this score, if it is lower."""
-    false_alarm_curve: tuple[tuple[float, float], ...] = ()
-    """(threshold, false on-path objects a clean frame), with the thresholds falling."""
-    spread: PositiveFloat = 1
-    """The standard deviation of scores on clean frames."""
-
-    def threshold_for(self, false_alarms: float) -> float:
-        curve = self.false_alarm_curve
-        if not curve:
-            raise UsageError("this model was not calibrated on clean frames: give a threshold instead")
-        if not 0 <= false_alarms <= curve[-1][1]:
-            raise UsageError(f"this model was calibrated for 0 to {curve[-1][1]:.3g} false alarms a frame")
-        return min(threshold for threshold, rate in curve if rate <= false_alarms)
 
 
 class ModelInfo(Schema):

@@ -19,6 +19,7 @@ from oddroad.detector import Detector, DetectorOptions
 from oddroad.models.folder import INT8_RANGES, Decision, ModelFolder
 from oddroad.nn.int8 import least_harmed, measure_ranges
 from oddroad.runtimes.base import LowMaps
+from oddroad.scorers import open_folder
 from oddroad.training.examples import TrainingSet
 
 HIGHEST_RATE = 3.0
@@ -87,10 +88,12 @@ def fit_decision(
 
 
 def calibrate(folder: ModelFolder, clean: Sequence[Sample], false_alarms: float, device: str) -> Decision:
-    detector = Detector(DetectorOptions(folder.path, device), folder)
+    detector = Detector(open_folder(folder, DetectorOptions(device=device)))
     with progress_bar() as bar:
         maps = [
-            detector.low_maps([sample.image()])[0] for sample in bar.track(clean, description="calibrating")
+            (one.score, one.layout)
+            for sample in bar.track(clean, description="calibrating")
+            for one in detector.scores([sample.image()])
         ]
     return fit_decision(maps, false_alarms, folder.info.decision.outline, road_only=detector.scope == "road")
 
