@@ -1,24 +1,31 @@
 """Users' names made fit for output files and terminals."""
 
+import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 _LONGEST_NAME_BYTES = 200  # file systems allow 255, and a number and a suffix follow
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class UniqueNames:
     """Hands out relative paths that differ even where the file system ignores case."""
 
-    def __init__(self) -> None:
-        self._taken: set[str] = set()
+    def __init__(self, taken: Iterable[Path] = ()) -> None:
+        self._taken = {str(name).casefold() for name in taken}
+        self._last_numbers: dict[str, int] = {}
 
     def claim(self, name: Path, topic: str | None = None) -> Path:
+        name = Path(printable(name.as_posix()).replace("\\", "_"))  # so that JSON can name the file
         stem = name.name if topic is None else f"{name.name}-{slug(topic)}"
-        while len(stem.encode(errors="surrogateescape")) > _LONGEST_NAME_BYTES:
+        while len(stem.encode()) > _LONGEST_NAME_BYTES:
             stem = stem[:-1]
-        claimed, number = name.parent / stem, 1
+        claimed = name.parent / stem
+        wanted = str(claimed).casefold()
         while str(claimed).casefold() in self._taken:
-            number += 1
+            number = self._last_numbers[wanted] = self._last_numbers.get(wanted, 1) + 1
             claimed = name.parent / f"{stem}-{number}"
         self._taken.add(str(claimed).casefold())
         return claimed
@@ -32,6 +39,21 @@ def slug(text: str) -> str:
 def printable(text: str) -> str:
     """Spells out control characters and undecodable bytes, which a terminal would obey or choke on."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def valid_unicode(text: str) -> str:
+    """Spells out the bytes of a file name that are not UTF-8."""
+    return _LONE_SURROGATE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def strict_json(value: Any, indent: int | None = None) -> str:
+    """JSON that any parser reads: with no NaN, and no half of a surrogate pair."""
+    text = json.dumps(value, indent=indent, allow_nan=False, ensure_ascii=False)
+    if text.isascii():
+        return text
+    # Written as ASCII, since some readers open a file in the locale's encoding.
+    spelt = _LONE_SURROGATE.sub(lambda match: "\\" + valid_unicode(match[0]), text)
+    return json.dumps(json.loads(spelt), indent=indent)
 
 
 def counted(count: int, noun: str) -> str:

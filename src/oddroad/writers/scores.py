@@ -1,5 +1,6 @@
 """Score maps as files."""
 
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -14,5 +15,8 @@ def write_hdf5(path: Path, score: NDArray[np.floating]) -> None:
 
     largest = np.finfo(np.float16).max  # beyond it a score would turn into infinity
     value = np.clip(score, -largest, largest).astype(np.float16)
-    with atomic_path(path) as scratch, h5py.File(scratch, "w") as file:
-        file.create_dataset("value", data=value, compression="gzip", compression_opts=9)
+    content = BytesIO()  # HDF5 itself crashes the process when a write fails
+    with h5py.File(content, "w") as file:
+        file.create_dataset("value", data=value, compression="gzip", compression_opts=4)
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(content.getbuffer())

@@ -1,0 +1,167 @@
+import json
+import shutil
+import threading
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from pycocotools import mask as codec
+from pydantic_core import from_json
+
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.names import strict_json
+from oddroad.writers.coco import encode_box_mask
+from oddroad.writers.output import PRIVATE, claim_file, claim_folder, visit_folder
+
+
+def files(folder):
+    paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {path.as_posix(): (folder / path).read_text() for path in paths if path.parts[0] != PRIVATE}
+
+
+def write(folder, kind="compare", **contents):
+    with claim_folder(folder, kind, adds=True) as output:
+        for name, text in contents.items():
+            output.write_text(name, text)
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.parametrize("name", ["a", "a/b"])
+def test_a_users_file_in_the_way_is_refused_and_nothing_is_left(tmp_path, overwrite, name):
+    (tmp_path / "a").write_text("mine")
+    with (
+        pytest.raises(UsageError, match="a is in the way"),
+        claim_folder(tmp_path, "compare", writes=[name], overwrite=overwrite),
+    ):
+        pass
+    assert list(tmp_path.iterdir()) == [tmp_path / "a"]
+
+
+def test_earlier_results_are_refused_unless_added_to(tmp_path):
+    write(tmp_path, a="1")
+    with pytest.raises(UsageError, match="--overwrite"), claim_folder(tmp_path, "compare"):
+        pass
+    write(tmp_path, b="2")
+    with pytest.raises(UsageError, match="--overwrite"):
+        write(tmp_path, "detect", b="3")
+    assert files(tmp_path) == {"a": "1", "b": "2"}
+
+
+def test_overwriting_a_copy_spares_all_that_is_not_this_jobs(tmp_path):
+    write(tmp_path / "first", **{"old/a": "1", "edited": "1", "kept/a": "1", "linked": "1"})
+    write(tmp_path / "first", "model", weights="1")
+    out = shutil.copytree(tmp_path / "first", tmp_path / "copy", copy_function=shutil.copyfile)
+    (out / "edited").write_text("2")
+    (out / "notes").write_text("mine")
+    (out / "linked").unlink()
+    (out / "linked").symlink_to(out / "kept" / "a")
+    with claim_folder(out, "compare", overwrite=True, keep=["kept/*"]) as output:
+        assert not output.has_earlier
+        output.write_text("new", "3")
+        assert not output.remove("notes")
+    assert set(files(out)) == {"edited", "kept/a", "linked", "new", "notes", "weights"}
+    assert not (out / "old").exists()
+
+
+def test_a_run_that_fails_before_writing_deletes_and_leaves_nothing(tmp_path):
+    write(tmp_path / "old", a="1")
+    for folder in (tmp_path / "old", tmp_path / "new" / "deep"):
+        with pytest.raises(OddroadError), claim_folder(folder, "compare", overwrite=True):
+            raise OddroadError("no such model")
+    assert files(tmp_path / "old") == {"a": "1"}
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_file_that_appears_during_the_run_is_not_replaced(tmp_path):
+    with claim_folder(tmp_path, "compare", writes=["a"]) as output:
+        (tmp_path / "a").write_text("mine")
+        with pytest.raises(UsageError):
+            output.write_text("a", "ours")
+    assert files(tmp_path) == {"a": "mine"}
+
+
+def test_a_second_run_is_refused_but_visitors_take_turns(tmp_path):
+    def visit():
+        with visit_folder(tmp_path, "scan") as output, visit_folder(tmp_path, "scan"):
+            output.write_text("count", str(int((tmp_path / "count").read_text()) + 1))
+
+    with claim_folder(tmp_path, "scan") as output:
+        with pytest.raises(UsageError, match="another run"), claim_folder(tmp_path, "detect"):
+            pass
+        output.write_text("count", "0")
+        threads = [threading.Thread(target=visit) for _ in range(4)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        assert output.owns("count")
+    assert files(tmp_path) == {"count": "4"}
+
+
+def test_working_files_and_whole_folders_are_owned(tmp_path):
+    with claim_folder(tmp_path, "model") as output:
+        output.reserve("log-*")
+        (tmp_path / "log-1").write_text("written in place")
+        with output.writing_folder() as scratch:
+            (scratch / "model.json").write_text("{}")
+        assert set(output.names()) == {"log-1", "model.json"}
+    with claim_folder(tmp_path, "model", overwrite=True) as output:
+        output.begin()
+    assert files(tmp_path) == {}
+
+
+def test_a_folder_without_a_ledger_is_known_by_content_and_names_nothing_outside(tmp_path):
+    out = tmp_path / "out"
+    (out / "masks").mkdir(parents=True)
+    line = {"version": 1, "source": "a", "frame": 0, "objects": [], "weights_hash": "0"}
+    (out / "detections.jsonl").write_text(json.dumps(line | {"mask": "masks/a.png", "overlay": "../mine"}))
+    for name in ("masks/a.png", "masks/b.png", "masks/.0123456789ab.part.png", "coco.json", "../mine"):
+        (out / name).write_text("{}")
+    with claim_folder(out, "detect", overwrite=True) as output:
+        output.begin()
+    assert set(files(out)) == {"masks/b.png", "coco.json"}
+    assert (tmp_path / "mine").exists()
+
+
+def test_every_file_of_the_released_folders_is_recognised(tmp_path, data):
+    for name, kind in (("found", "scan"), ("my-camera", "model")):
+        folder = shutil.copytree(data / "released" / name, tmp_path / name)
+        folder.chmod(0o755)
+        count = sum(path.is_file() for path in folder.rglob("*"))
+        with claim_folder(folder, kind, adds=True) as output:
+            assert len(list(output.names())) == count
+
+
+def test_a_single_file(tmp_path):
+    def export(overwrite):
+        with claim_file(path, lambda path: path.read_text() == "ours", overwrite) as file:
+            with pytest.raises(UsageError), claim_file(path, bool, True):
+                pass
+            with file.writing() as scratch:
+                scratch.write_text("ours")
+
+    path = tmp_path / "a.onnx"
+    export(False)
+    with pytest.raises(UsageError, match="--overwrite"):
+        export(False)
+    export(True)
+    path.write_text("mine")
+    with pytest.raises(UsageError, match="in the way"):
+        export(True)
+    assert files(tmp_path) == {"a.onnx": "mine"}
+
+
+def test_a_strict_parser_reads_any_name():
+    text = strict_json({"name": "é\x1b\n\\\udcff😀"})
+    assert text.isascii()
+    assert from_json(text) == {"name": "é\x1b\n\\\\udcff😀"}
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(arrays(bool, array_shapes(min_dims=2, max_dims=2)), *4 * [st.integers(0, 2)])
+def test_a_mask_in_its_box_is_coded_as_the_whole_frame_would_be(mask, left, top, right, bottom):
+    whole = np.pad(mask, ((top, bottom), (left, right)))
+    expected = codec.encode(np.asfortranarray(whole, np.uint8))["counts"].decode()
+    assert encode_box_mask(mask, (left, top), whole.shape)["counts"] == expected
