@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse.csgraph import connected_components
 
-from oddroad.core.labels import OTHER, ROAD, TRAFFIC, VERGE
-from oddroad.core.objects import build_result, open_road
-from oddroad.models.folder import Decision
+from oddroad.core.decision import Decision
+from oddroad.core.ground import open_road
+from oddroad.core.labels import OTHER, OWN, ROAD, TRAFFIC, VERGE
+from oddroad.core.masks import close_groups
+from oddroad.core.objects import build_result
 from oddroad.runtimes.base import working_size
 from oddroad.training.calibration import fit_decision
 
@@ -92,3 +95,77 @@ def test_the_working_size_keeps_area_and_proportions(height, width):
     assert 0.85 < rows * columns / (504 * 896) < 1.15
     if 0.2 < height / width < 5:
         assert rows / columns == pytest.approx(height / width, rel=0.03)
+
+
+def boxes_of(result):
+    return [found.box for found in result.objects]
+
+
+def test_fragments_are_one_object_and_neighbours_are_two(layout):
+    score = scores((30, 40, 38, 48, 2), (40, 41, 47, 48, 5), (60, 40, 68, 48, 3))
+    first, second = build_result(score, layout, SHAPE, Decision()).objects
+    assert (first.box, first.score, first.area) == ((30, 40, 47, 48), 5, 64 + 49)
+    assert second.box == (60, 40, 68, 48)
+
+
+@settings(derandomize=True, max_examples=50)
+@given(st.lists(st.tuples(*[st.integers(0, 200)] * 2, *[st.integers(1, 60)] * 2), min_size=1, max_size=30))
+def test_close_groups_agree_with_comparing_every_pair(corners):
+    boxes = np.array([(x, y, x + width, y + height) for x, y, width, height in corners])
+    sizes = (boxes[:, 2:] - boxes[:, :2]).max(1)
+    gaps = np.maximum(boxes[:, None, :2] - boxes[:, 2:], boxes[:, :2] - boxes[:, None, 2:]).max(2)
+    expected = connected_components(gaps <= 0.5 * np.minimum.outer(sizes, sizes), directed=False)[1]
+    assert np.array_equal(close_groups(boxes, np.zeros(len(boxes)), 0.5), expected)
+
+
+def test_free_space_has_nothing_on_it(layout):
+    layout[15:35, 30:45] = TRAFFIC
+    layout[36:40, 50:55] = OTHER
+    layout[54:] = OWN
+    result = build_result(scores((60, 42, 70, 48, 3)), layout, SHAPE, Decision())
+    assert np.array_equal(result.traffic, layout == TRAFFIC)
+    assert np.array_equal(result.free, (layout == ROAD) & ~result.objects[0].mask)
+    assert result.drivable[15:35, 30:45].all()
+    assert not result.drivable[54:].any()
+    assert result.nearest_obstacle[[10, 27, 35, 52, 65]].tolist() == [60, 25, 35, 40, 48]
+
+
+@pytest.mark.parametrize("seen_as", [ROAD, OTHER, TRAFFIC])
+def test_the_bonnet_hides_its_emblem_but_not_an_obstacle_behind_it(layout, seen_as):
+    layout[50:] = OWN
+    layout[38:50, 40:52] = seen_as
+    score = scores((40, 38, 52, 52, 3), (62, 49, 68, 58, 4), (5, 40, 15, 51, 2))
+    result = build_result(score, layout, SHAPE, Decision())
+    places = [(found.box, found.on_path) for found in result.objects]
+    assert places == [((40, 38, 52, 52), True), ((5, 40, 15, 51), False)]
+    assert not result.drivable[50:].any()
+    assert result.nearest_obstacle[45] == 50
+
+
+def test_a_blind_frame_has_no_objects_and_no_free_space(layout):
+    result = build_result(scores((45, 40, 55, 46, 3)), layout, SHAPE, Decision(), blind=True)
+    assert (result.objects, result.to_dict()["blind"]) == ([], True)
+    assert not (result.free.any() or result.drivable.any() or result.traffic.any())
+    assert (result.nearest_obstacle == SHAPE[0]).all()
+
+
+def test_without_a_layout_there_are_objects_and_no_road():
+    result = build_result(scores((45, 40, 55, 46, 3)), None, SHAPE, Decision(), road_only=True)
+    assert boxes_of(result) == [(45, 40, 55, 46)]
+    assert not result.free.any()
+
+
+def test_embeddings_come_from_the_finest_tokens_or_else_from_colour(layout):
+    score = scores((30, 30, 40, 40, 3), (60, 40, 70, 50, 2))
+    tokens = np.full((6, 10, 3), (1, 0, 0), np.float32)
+    tokens[3, 3] = 0, 5, 0
+    far = {"far_tokens": np.full((7, 9, 3), (0, 0, 2.0)), "far_box": (0.5, 0.5, 1, 1)}
+    result = build_result(score, layout, SHAPE, Decision(), tokens=tokens, **far)
+    assert [found.embedding.tolist() for found in result.objects] == [[0, 1, 0], [0, 0, 1]]
+    assert np.array_equal(result.embed(result.objects[0].mask), result.objects[0].embedding)
+
+    image = np.zeros((*SHAPE, 3), np.uint8)
+    image[:, :50, 0] = image[:, 50:, 2] = 200
+    red, blue = build_result(score, layout, SHAPE, Decision(), image=image).objects
+    assert red.embedding @ red.embedding == pytest.approx(1)
+    assert red.embedding @ blue.embedding < 0.1

@@ -1,44 +1,198 @@
 """What a detector says of one frame."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
+
+from oddroad.core.appearance import TokenGrid, embed_region
+from oddroad.core.errors import UsageError
+from oddroad.core.labels import OWN, ROAD, TRAFFIC
+from oddroad.core.masks import Box, Mask, resized_mask
+
+if TYPE_CHECKING:
+    import supervision
+
+DETECTIONS_VERSION = 1
+"""Of `Result.to_dict()`, and so of `detections.jsonl`."""
+_SEAM = 0.02
+"""Of the frame's height. A model is unsure of the classes this close to the own vehicle's edge."""
 
 
 @dataclass(frozen=True, eq=False)
 class DetectedObject:
-    """One connected region that scores above the threshold."""
+    """One thing: a region that scores above the threshold, or several that lie close together."""
 
-    box: tuple[int, int, int, int]
+    box: Box
     """(x0, y0, x1, y1) in pixels; x1 and y1 are exclusive."""
     score: float
     """Higher is more anomalous, on the scale of `Result.score`."""
     on_path: bool
     """Whether it stands on the road (or water)."""
-    box_mask: NDArray[np.bool_] = field(repr=False)
+    box_mask: Mask = field(repr=False)
     """The mask within `box`."""
     frame_shape: tuple[int, int] = field(repr=False)
     """(height, width) of the frame."""
+    embedding: NDArray[np.float32] | None = field(default=None, repr=False)
+    """A unit vector: things that look alike are near. Comparable only within one model."""
+    id: int | None = None
+    """From a tracker: the same in every frame that shows this thing."""
+    distance: float | None = None
+    """From a tracker with a camera: metres along the ground to its nearest point. None above the horizon."""
+    bearing: float | None = None
+    """Degrees from straight ahead to the middle of its foot, positive to the right."""
+    in_corridor: bool | None = None
+    """Whether any of its foot lies in the strip of ground straight ahead."""
 
     @property
-    def mask(self) -> NDArray[np.bool_]:
+    def mask(self) -> Mask:
         """H×W bool. Built on each use, so that many objects do not hold many frames of memory."""
-        x0, y0, x1, y1 = self.box
-        mask = np.zeros(self.frame_shape, bool)
-        mask[y0:y1, x0:x1] = self.box_mask
-        return mask
+        return union_mask([self], self.frame_shape)
 
     @property
     def area(self) -> int:
-        return int(self.box_mask.sum())
+        return int(np.count_nonzero(self.box_mask))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "box": [int(side) for side in self.box],
+            "score": round(float(self.score), 4),
+            "on_path": bool(self.on_path),
+            "area": self.area,
+            "id": self.id,
+            "distance": None if self.distance is None else round(self.distance, 3),
+            "bearing": None if self.bearing is None else round(self.bearing, 2),
+            "in_corridor": self.in_corridor,
+        }
+
+
+def union_mask(objects: Iterable[DetectedObject], shape: tuple[int, ...]) -> Mask:
+    mask = np.zeros(shape, bool)
+    for found in objects:
+        x0, y0, x1, y1 = found.box
+        mask[y0:y1, x0:x1] |= found.box_mask
+    return mask
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
+    """The masks besides `drivable` are built on first use."""
+
     score: NDArray[np.float32] = field(repr=False)
     """H×W at the input's size. Higher is more anomalous; not squashed into [0, 1]."""
-    drivable: NDArray[np.bool_] = field(repr=False)
+    drivable: Mask = field(repr=False)
     """H×W: the road (or water), with whatever stands on it."""
     objects: list[DetectedObject]
     """Most anomalous first."""
+    blind: bool = False
+    """The camera sees nothing: covered, dazzled or all noise. Then there are no objects and nothing is free."""
+    time: float | None = None
+    """From a tracker: the frame's time in seconds."""
+    faint: list[DetectedObject] = field(default_factory=list, repr=False)
+    """Regions a little under the threshold, which a tracker reports if they last."""
+    pending: list[DetectedObject] = field(default_factory=list, repr=False)
+    """From a tracker: objects that it has not yet seen for long enough to report. They are not free."""
+    fixtures: list[DetectedObject] = field(default_factory=list, repr=False)
+    """From a tracker: objects that it has learnt to be part of the own vehicle or of the picture."""
+    layout: NDArray[np.uint8] | None = field(default=None, repr=False)
+    """The model's coarse classes at its own resolution; see `core.labels`."""
+    ignored: Mask | None = field(default=None, repr=False)
+    """H×W: what an ignore mask hides."""
+    image: NDArray[np.uint8] | None = field(default=None, repr=False)
+    """The frame, RGB H×W×3."""
+    token_grids: tuple[TokenGrid, ...] = field(default=(), repr=False)
+    """The model's features, finest first."""
+    provenance: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """Further fields of `to_dict()`: the model, and the frame's source where that is known."""
+
+    @cached_property
+    def traffic(self) -> Mask:
+        """H×W: people and vehicles."""
+        return self._of_class(TRAFFIC) & ~self.own
+
+    @cached_property
+    def own(self) -> Mask:
+        """H×W: the own vehicle, and whatever is ignored."""
+        own = self._of_class(OWN) | union_mask(self.fixtures, self.score.shape)
+        return own if self.ignored is None else own | self.ignored
+
+    @cached_property
+    def free(self) -> Mask:
+        """H×W: drivable, with nothing on it: no object, no traffic, no part of the own vehicle."""
+        if self.blind:
+            return np.zeros(self.score.shape, bool)
+        surface = self.drivable if self.layout is None else self.drivable & self._of_class(ROAD)
+        return surface & ~union_mask([*self.objects, *self.pending, *self.fixtures], self.score.shape)
+
+    @cached_property
+    def nearest_obstacle(self) -> NDArray[np.int32]:
+        """For each of the W columns, the row at which free space ends, going up from the own vehicle.
+
+        The rows from this one down are free or the own vehicle's: H means blocked at once, and 0 never.
+        Whatever is not free ends it: an object, traffic, the road's edge.
+        """
+        height, width = self.score.shape
+        own, seam = self.own, max(round(_SEAM * height), 1)
+        near_own = own
+        if own.any():
+            near_own = cv2.dilate(own.view(np.uint8), np.ones((2 * seam + 1,) * 2, np.uint8)).view(bool)
+            near_own &= ~union_mask([*self.objects, *self.pending], own.shape) | own
+        blocked = ~(self.free | near_own)
+        rows = np.where(blocked.any(0), height - blocked[::-1].argmax(0), 0)
+        # What reaches into the seam, or behind the own vehicle, may stand anywhere in there.
+        columns = np.arange(width)
+        for _ in range(seam if own.any() else 0):
+            below = np.minimum(rows, height - 1), columns
+            rows += (rows < height) & ~self.free[below] & ~own[below]
+        return np.where(self.free.any(0), rows, height).astype(np.int32)
+
+    def embed(self, mask: Mask) -> NDArray[np.float32] | None:
+        """The embedding of any H×W region, flagged or not. None for an empty one."""
+        mask = np.ascontiguousarray(mask, bool)
+        if mask.shape != self.score.shape:
+            raise UsageError(f"the mask is {mask.shape}, and the frame is {self.score.shape}")
+        x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+        if not width:
+            return None
+        box = x, y, x + width, y + height
+        return embed_region(box, mask[y : y + height, x : x + width], self.token_grids, self.image)
+
+    def plot(self) -> NDArray[np.uint8]:
+        """The overlay, RGB H×W×3."""
+        from oddroad.core.overlay import draw_overlay
+
+        if self.image is None:
+            raise UsageError("this result was made without its frame, so there is nothing to draw on")
+        return draw_overlay(self.image, self.objects, self.free, "blind" if self.blind else None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What a line of `detections.jsonl` holds, in plain types."""
+        height, width = self.score.shape
+        return {
+            "version": DETECTIONS_VERSION,
+            "source": None,
+            "topic": None,
+            "frame": 0,
+            "time": None if self.time is None else round(self.time, 6),
+            "stamp_ns": None,
+            "width": width,
+            "height": height,
+            "blind": bool(self.blind),
+            "objects": [found.to_dict() for found in self.objects],
+            **self.provenance,
+        }
+
+    def to_supervision(self, *, masks: bool = True) -> "supervision.Detections":
+        """The objects for the `supervision` package. Its masks take H×W bytes each."""
+        from oddroad.core.conversions import to_supervision
+
+        return to_supervision(self.objects, self.score.shape if masks else None)
+
+    def _of_class(self, value: int) -> Mask:
+        if self.layout is None or not (cells := self.layout == value).any():
+            return np.zeros(self.score.shape, bool)
+        return resized_mask(cells, self.score.shape)

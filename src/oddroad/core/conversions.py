@@ -1,0 +1,40 @@
+"""Objects in other libraries' types."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from oddroad.core.errors import OddroadError
+
+if TYPE_CHECKING:
+    import supervision
+
+    from oddroad.core.result import DetectedObject
+
+
+def to_supervision(
+    objects: Sequence["DetectedObject"], mask_shape: tuple[int, ...] | None
+) -> "supervision.Detections":
+    try:
+        import supervision
+    except ImportError:
+        raise OddroadError("this needs the supervision package: pip install supervision") from None
+    from scipy.special import expit
+
+    def column(name: str, dtype: type) -> np.ndarray:
+        return np.array([getattr(found, name) for found in objects], dtype)
+
+    masks = None if mask_shape is None else column("mask", bool).reshape(len(objects), *mask_shape)
+    return supervision.Detections(
+        xyxy=column("box", np.float32).reshape(-1, 4),
+        mask=masks,
+        confidence=expit(column("score", np.float32)),
+        class_id=np.zeros(len(objects), int),
+        tracker_id=column("id", int) if all(found.id is not None for found in objects) else None,
+        data={
+            "class_name": np.full(len(objects), "anomaly"),
+            **{name: column(name, float) for name in ("score", "distance", "bearing")},
+            **{name: column(name, bool) for name in ("on_path", "in_corridor")},
+        },
+    )
