@@ -102,6 +102,7 @@ def test_reported_objects_are_true_false_or_unjudged():
         0.5,
         0.5,
     )
+    assert metrics.unjudged_on_path_per_frame == 0.5
     assert (metrics.true_objects, metrics.recall, metrics.on_path_recall) == (3, 2 / 3, 1 / 3)
     sizes = [
         (size.min_pixels, size.true_objects, size.recall, size.on_path_recall) for size in metrics.by_size

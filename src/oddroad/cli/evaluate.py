@@ -11,12 +11,14 @@ from typer import Argument, Context, Exit, Option
 from oddroad.cli import options
 from oddroad.cli.console import err, out
 from oddroad.core.errors import UsageError
+from oddroad.core.names import printable
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.detector import DetectorOptions
 from oddroad.evaluation.protocol import Protocol
 
 if TYPE_CHECKING:
     from oddroad.datasets.benchmarks.benchmark import Benchmark
+    from oddroad.datasets.benchmarks.ordinary import OrdinaryFrames
     from oddroad.evaluation.report import Failure, Report
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
@@ -47,7 +49,10 @@ JsonOption = Annotated[bool, Option("--json", help="Print JSON, with rates as fr
 @options.with_model_options()
 def evaluate(
     context: Context,
-    dataset: Annotated[Path, Argument(help="A benchmark's folder, or one with images/ and labels_masks/.")],
+    dataset: Annotated[
+        Path,
+        Argument(help="A benchmark's folder, one with images/ and labels_masks/, or one of ordinary frames."),
+    ],
     scores: Annotated[
         Path | None, Option(help="Measure saved score maps (HDF5, NPY or PNG) in place of a model.")
     ] = None,
@@ -65,12 +70,22 @@ def evaluate(
     split: SplitOption = None,
     labels: LabelsOption = None,
     images: ImagesOption = None,
+    ordinary: Annotated[
+        bool,
+        Option(
+            "--ordinary",
+            help="Every picture is a frame with no anomaly, even if some look like labels.",
+            rich_help_panel="Data",
+        ),
+    ] = False,
     *,
     detector_options: DetectorOptions,
 ) -> None:
-    """Measure a model, or saved score maps, on a labelled data set."""
-    from oddroad.datasets.benchmarks.layouts import open_benchmark
+    """Measure a model, or saved score maps, on a labelled data set. On ordinary frames, count false objects."""
+    from oddroad.datasets.benchmarks.benchmark import Request
+    from oddroad.datasets.benchmarks.layouts import recognise
     from oddroad.datasets.benchmarks.mods import is_mods
+    from oddroad.datasets.benchmarks.ordinary import open_ordinary
     from oddroad.evaluation.measure import measure
     from oddroad.evaluation.sources import FileSource
 
@@ -86,15 +101,30 @@ def evaluate(
     if curves and curves.suffix.lower() not in _PICTURE_SUFFIXES:
         raise UsageError(f"--curves takes a file name that ends in {', '.join(_PICTURE_SUFFIXES)}")
 
-    if is_mods(dataset):
-        if any([protocol is Protocol.SMIYC, track, curves, submission, resize_scores, split, labels, images]):
+    needs_masks = any(
+        [protocol is Protocol.SMIYC, track, curves, submission, resize_scores, split, labels, images]
+    )
+    if is_mods(dataset) and not ordinary:
+        if needs_masks:
             raise UsageError(
                 "MODS has its own protocol: it takes only a model's options, --scores and --json"
             )
         _evaluate_mods(dataset, detector_options, scores, as_json)
         return
 
-    benchmark = open_benchmark(dataset, split=split, coding=labels, images=images)
+    if not dataset.is_dir():
+        raise UsageError(f"{dataset} is not a folder")
+    benchmark = None if ordinary else recognise(Request(dataset, split, labels, images))
+    if not benchmark:
+        frames = open_ordinary(dataset, trusted=ordinary)
+        if needs_masks or scores:
+            raise UsageError(
+                f"{dataset} has no labels, so only a model's false objects can be counted: "
+                "it takes only a model's options, --no-cache and --json"
+            )
+        _evaluate_ordinary(frames, detector_options, cache, as_json)
+        return
+
     saved = FileSource(scores, threshold=threshold, resize=resize_scores) if scores else None
     if curves:
         refuse_overwriting(
@@ -126,7 +156,6 @@ def note_unlabelled(benchmark: "Benchmark") -> None:
 
 
 def name_failures(subject: str, failures: Sequence["Failure"]) -> None:
-    from oddroad.core.names import printable
 
     for failure in failures[:_FAILURES_NAMED]:
         err.print(printable(f"oddroad: {failure}"))
@@ -199,6 +228,26 @@ def _evaluate_mods(root: Path, detector_options: DetectorOptions, masks: Path | 
         print(json.dumps(report.as_json(), indent=2))
     else:
         out.print(mods_tables(report))
+    _finish(report.dataset, report.failures)
+
+
+def _evaluate_ordinary(
+    frames: "OrdinaryFrames", detector_options: DetectorOptions, keep_results: bool, as_json: bool
+) -> None:
+    from oddroad.evaluation.measure_ordinary import measure_ordinary
+    from oddroad.evaluation.reporting.tables import ordinary_tables
+    from oddroad.evaluation.sources import ModelSource, model_title, result_cache
+
+    for path in frames.recordings:
+        err.print(printable(f"oddroad: {path} is left out: only images are measured"))
+    detector = detector_options.load()
+    title = model_title(detector.name, inpaint_filter=detector_options.inpaint_filter)
+    with result_cache(keep=keep_results) as cache:
+        report = measure_ordinary(frames, ModelSource(detector, cache, title))
+    if as_json:
+        print(json.dumps(report.as_json(), indent=2))
+    else:
+        out.print(ordinary_tables(report))
     _finish(report.dataset, report.failures)
 
 

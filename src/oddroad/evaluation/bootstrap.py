@@ -9,6 +9,8 @@ RESAMPLES = 1000
 _RESAMPLES_AT_ONCE = 50
 
 Intervals = dict[str, tuple[float, float]]
+Draws = dict[str, NDArray[np.float64]]
+"""Each figure in each resample."""
 Statistics = Callable[[NDArray[np.float64]], Mapping[str, NDArray[np.float64]]]
 """From summed tallies, R×K, to named figures of length R; NaN where a figure is undefined."""
 
@@ -23,8 +25,8 @@ def pooled(tallies: NDArray[np.float64], statistics: Statistics) -> dict[str, fl
     return {name: float(value[0]) for name, value in statistics(tallies.sum(0, keepdims=True)).items()}
 
 
-def intervals(tallies: NDArray[np.float64], statistics: Statistics, resamples: int = RESAMPLES) -> Intervals:
-    """Percentile intervals. The draws depend on the frame count alone, so all models get the same ones."""
+def resampled(tallies: NDArray[np.float64], statistics: Statistics, resamples: int = RESAMPLES) -> Draws:
+    """The resamples depend on the frame count alone, so two models' draws on the same frames are paired."""
     frames = len(tallies)
     if frames < 2 or resamples < 1:
         return {}
@@ -34,9 +36,13 @@ def intervals(tallies: NDArray[np.float64], statistics: Statistics, resamples: i
         count = min(_RESAMPLES_AT_ONCE, resamples - done)
         repeats = random.multinomial(frames, np.full(frames, 1 / frames), size=count)
         batches.append(statistics(repeats.astype(np.float64) @ tallies))
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def intervals(draws: Draws) -> Intervals:
+    """Percentile intervals."""
     found = {}
-    for name in batches[0]:
-        values = np.concatenate([batch[name] for batch in batches])
+    for name, values in draws.items():
         if not np.isnan(values).all():
             low, high = np.nanquantile(values, [0.025, 0.975])
             found[name] = (float(low), float(high))

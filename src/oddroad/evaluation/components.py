@@ -1,7 +1,7 @@
 """The component metrics of SegmentMeIfYouCan (Chan et al., 2021): sIoU, PPV and mean F1."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -30,6 +30,7 @@ class ComponentMetrics:
     true_components: int
     predicted_components: int
     intervals: bootstrap.Intervals
+    draws: bootstrap.Draws = field(repr=False, compare=False)
 
 
 def component_metrics(
@@ -104,11 +105,13 @@ class ComponentTally:
         if not self._frames:
             raise OddroadError("there are no frames to measure")
         tallies = np.array(self._frames, np.float64)
+        draws = bootstrap.resampled(tallies, _statistics, resamples)
         return ComponentMetrics(
             **bootstrap.pooled(tallies, _statistics),
             true_components=int(tallies[:, 0].sum()),
             predicted_components=int(tallies[:, 1].sum()),
-            intervals=bootstrap.intervals(tallies, _statistics, resamples),
+            intervals=bootstrap.intervals(draws),
+            draws=draws,
         )
 
 

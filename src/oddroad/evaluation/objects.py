@@ -32,6 +32,7 @@ class ObjectMetrics:
     false_on_path_per_frame: float
     unjudged_per_frame: float
     """Objects that lie mostly on ignored pixels, which the labels can call neither true nor false."""
+    unjudged_on_path_per_frame: float
     recall: float
     """The share of true objects that a reported object overlaps."""
     on_path_recall: float
@@ -50,7 +51,7 @@ class ObjectTally:
     def add(self, objects: Sequence[DetectedObject], labels: NDArray) -> None:
         true_ids, sizes = label_components(labels == ANOMALY)
         found, found_on_path = np.zeros((2, len(sizes)), bool)
-        false = false_on_path = unjudged = 0
+        false = false_on_path = unjudged = unjudged_on_path = 0
         for reported in objects:
             x0, y0, x1, y1 = reported.box
             beneath = labels[y0:y1, x0:x1][reported.box_mask]
@@ -63,6 +64,7 @@ class ObjectTally:
                 false_on_path += reported.on_path
             else:
                 unjudged += 1
+                unjudged_on_path += reported.on_path
         counted = sizes >= self._smallest
         by_size = np.stack(
             [
@@ -71,7 +73,7 @@ class ObjectTally:
             ]
         )
         self._by_size += by_size
-        self._frames.append([1, false, false_on_path, unjudged, *by_size.sum(1)])
+        self._frames.append([1, false, false_on_path, unjudged, unjudged_on_path, *by_size.sum(1)])
 
     def metrics(self, resamples: int = bootstrap.RESAMPLES) -> ObjectMetrics:
         tallies = np.array(self._frames, np.float64)
@@ -82,16 +84,17 @@ class ObjectTally:
             **bootstrap.pooled(tallies, _statistics),
             true_objects=int(true.sum()),
             by_size=list(map(SizeRecall, self._edges, upper_edges, true.tolist(), recall, on_path_recall)),
-            intervals=bootstrap.intervals(tallies, _statistics, resamples),
+            intervals=bootstrap.intervals(bootstrap.resampled(tallies, _statistics, resamples)),
         )
 
 
 def _statistics(tallies: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
-    frames, false, false_on_path, unjudged, true, found, found_on_path = tallies.T
+    frames, false, false_on_path, unjudged, unjudged_on_path, true, found, found_on_path = tallies.T
     return {
         "false_per_frame": false / frames,
         "false_on_path_per_frame": false_on_path / frames,
         "unjudged_per_frame": unjudged / frames,
+        "unjudged_on_path_per_frame": unjudged_on_path / frames,
         "recall": ratio(found, true),
         "on_path_recall": ratio(found_on_path, true),
     }

@@ -42,6 +42,7 @@ class PixelMetrics:
     threshold: float
     """The highest score at or above which F1 is best."""
     intervals: bootstrap.Intervals
+    draws: bootstrap.Draws = field(repr=False, compare=False)
     curve: Curve = field(repr=False, compare=False)
 
 
@@ -105,13 +106,15 @@ class PixelTally:
             if f1.max() > best_f1:
                 best_f1, threshold = float(f1.max()), float(steps.thresholds[f1.argmax()])
         tallies = self._frame_tallies()
+        draws = bootstrap.resampled(tallies, _grid_statistics, resamples)
         return PixelMetrics(
             ap=precision_sum / positives,
             fpr95=fpr95,
             auroc=1 - outranked / (positives * negatives),
             best_f1=best_f1,
             threshold=threshold,
-            intervals=bootstrap.intervals(tallies, _grid_statistics, resamples),
+            intervals=bootstrap.intervals(draws),
+            draws=draws,
             curve=_curve(tallies.sum(0)),
         )
 

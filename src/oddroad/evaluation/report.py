@@ -51,19 +51,18 @@ class Report:
     shipped: AtThreshold | None
 
     def as_json(self) -> dict[str, Any]:
-        pixels = {name: value for name, value in vars(self.pixels).items() if name != "curve"}
         shipped = None
         if self.shipped:
             objects = asdict(self.shipped.objects) if self.shipped.objects else None
             shipped = {
                 "threshold": self.shipped.threshold,
-                **asdict(self.shipped.components),
+                **_figures(self.shipped.components),
                 "objects": objects,
             }
-        return without_nan(
+        return strict_json(
             {
-                **pixels,
-                **asdict(self.components),
+                **_figures(self.pixels),
+                **_figures(self.components),
                 "intervals": self.pixels.intervals | self.components.intervals,
                 "shipped": shipped,
                 **asdict(self.provenance),
@@ -82,10 +81,16 @@ class Report:
         )
 
 
-def without_nan(value: Any) -> Any:
-    """JSON has no NaN, so an undefined figure is null."""
+def strict_json(value: Any) -> Any:
+    """JSON has no NaN, so an undefined figure is null; nor can it hold a name's undecodable bytes."""
     if isinstance(value, dict):
-        return {key: without_nan(item) for key, item in value.items()}
+        return {strict_json(key): strict_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [without_nan(item) for item in value]
+        return [strict_json(item) for item in value]
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
     return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def _figures(metrics: PixelMetrics | ComponentMetrics) -> dict[str, Any]:
+    return {name: value for name, value in vars(metrics).items() if name not in ("curve", "draws")}

@@ -45,7 +45,7 @@ class ScoreSource(ABC):
     """The one that the method decides at, if it has one."""
 
     @abstractmethod
-    def predict(self, sample: BenchmarkSample, labels: NDArray) -> Prediction: ...
+    def predict(self, sample: BenchmarkSample, labels: NDArray | None = None) -> Prediction: ...
 
     @abstractmethod
     def provenance(self, samples: Sequence[BenchmarkSample]) -> Provenance: ...
@@ -67,7 +67,7 @@ def model_title(name: str, *, inpaint_filter: bool) -> str:
 
 class ModelSource(ScoreSource):
     def __init__(self, detector: "Detector", cache: ResultCache, title: str | None = None) -> None:
-        self.threshold: float | None = float(detector.threshold)
+        self.threshold: float = float(detector.threshold)
         self._detector = detector
         self._cache = cache
         self._title = title or detector.name
@@ -84,9 +84,9 @@ class ModelSource(ScoreSource):
         self._cache.put(key, result, seconds)
         return result, seconds
 
-    def predict(self, sample: BenchmarkSample, labels: NDArray) -> Prediction:
+    def predict(self, sample: BenchmarkSample, labels: NDArray | None = None) -> Prediction:
         result, seconds = self.result(sample)
-        if result.score.shape != labels.shape:
+        if labels is not None and result.score.shape != labels.shape:
             raise OddroadError(
                 f"the image is {size_text(result.score)} but the labels are {size_text(labels)}"
             )
@@ -102,10 +102,10 @@ class FileSource(ScoreSource):
         self.scores = ScoreFolder(folder)
         self._resize = resize
 
-    def predict(self, sample: BenchmarkSample, labels: NDArray) -> Prediction:
+    def predict(self, sample: BenchmarkSample, labels: NDArray | None = None) -> Prediction:
         path = self.scores.find(sample.name, sample.alias)
         score = read_scores(path)
-        if score.shape == labels.shape:
+        if labels is None or score.shape == labels.shape:
             return Prediction(score)
         if not self._resize:
             raise OddroadError(

@@ -16,6 +16,11 @@ from oddroad.datasets.benchmarks.codings import read_anomalies
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.media.images import IMAGE_SUFFIXES, read_image
 
+KNOWN_LAYOUTS = (
+    "put frames in images/ and masks of the same names in labels_masks/, "
+    "or name the root of SegmentMeIfYouCan, LostAndFound, Fishyscapes, RoadAnomaly, MaSTr1325 or MODS"
+)
+
 
 @dataclass(frozen=True)
 class Request:
@@ -69,9 +74,7 @@ class Benchmark:
 
     @property
     def name(self) -> str:
-        root = self.root.resolve()
-        only_a_split = root.name in ("train", "val", "validation", "test")
-        return self.title or (f"{root.parent.name}/{root.name}" if only_a_split else root.name)
+        return self.title or set_name(self.root)
 
     @property
     def samples(self) -> list[BenchmarkSample]:
@@ -85,6 +88,12 @@ class Benchmark:
     def files(self) -> list[Path]:
         frames = self.frames + self.others
         return [path for frame in frames for path in (*frame.image_files, frame.label_file) if path]
+
+
+def set_name(root: Path) -> str:
+    root = root.resolve()
+    only_a_split = root.name in ("train", "val", "validation", "test")
+    return f"{root.parent.name}/{root.name}" if only_a_split else root.name
 
 
 def file_sample(

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from oddroad.core.errors import UsageError
-from oddroad.datasets.benchmarks.benchmark import Benchmark, Request
+from oddroad.datasets.benchmarks.benchmark import KNOWN_LAYOUTS, Benchmark, Request
 from oddroad.datasets.benchmarks.conventions import Coding
 from oddroad.datasets.benchmarks.fishyscapes import read_fishyscapes_lost_and_found, read_fishyscapes_static
 from oddroad.datasets.benchmarks.lost_and_found import read_lost_and_found
@@ -27,13 +27,12 @@ _READERS = (
 def open_benchmark(
     root: str | Path, *, split: str | None = None, coding: Coding | None = None, images: Path | None = None
 ) -> Benchmark:
-    request = Request(Path(root), split, coding, images)
+    if benchmark := recognise(Request(Path(root), split, coding, images)):
+        return benchmark
+    raise UsageError(f"{root} is in no known layout; {KNOWN_LAYOUTS}")
+
+
+def recognise(request: Request) -> Benchmark | None:
     if not request.root.is_dir():
-        raise UsageError(f"{root} is not a folder")
-    for read in _READERS:
-        if benchmark := read(request):
-            return benchmark
-    raise UsageError(
-        f"{root} is in no known layout; put frames in images/ and masks of the same names in labels_masks/, "
-        "or name the root of SegmentMeIfYouCan, LostAndFound, Fishyscapes, RoadAnomaly, MaSTr1325 or MODS"
-    )
+        raise UsageError(f"{request.root} is not a folder")
+    return next(filter(None, (read(request) for read in _READERS)), None)

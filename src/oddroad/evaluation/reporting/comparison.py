@@ -119,6 +119,7 @@ def _csv_row(report: Report) -> dict[str, Any]:
     row |= {f"shipped_{name}": shipped.get(name) for name in ("threshold", "siou", "ppv", "mean_f1")}
     row |= {name: (shipped.get("objects") or {}).get(name) for name in _CSV_OBJECTS}
     row |= {"failed": len(report.failures)} | {name: fields[name] for name in _CSV_ORIGIN}
+    row["unjudged_on_path_per_frame"] = (shipped.get("objects") or {}).get("unjudged_on_path_per_frame")
     return {
         name: _spreadsheet_text(value) if isinstance(value, str) else value for name, value in row.items()
     }

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from oddroad.core.names import printable
 from oddroad.evaluation.components import ComponentMetrics
+from oddroad.evaluation.measure_ordinary import FalseObjectRates, OrdinaryReport
 from oddroad.evaluation.objects import ObjectMetrics
 from oddroad.evaluation.pixels import PixelMetrics
 from oddroad.evaluation.report import Report
@@ -29,7 +30,7 @@ TITLES = {
 }
 COMPONENT_FIGURES = ("siou", "ppv", "mean_f1")
 
-Metrics = PixelMetrics | ComponentMetrics | ObjectMetrics
+Metrics = PixelMetrics | ComponentMetrics | ObjectMetrics | FalseObjectRates
 
 
 def number(value: float, digits: int = 1, scale: float = 100) -> str:
@@ -39,7 +40,7 @@ def number(value: float, digits: int = 1, scale: float = 100) -> str:
 def figure(metrics: Metrics, name: str) -> tuple[str, str]:
     """The text of a value and of its interval. Rates are in percent."""
     scale = 1 if name.endswith("per_frame") else 100
-    digits = 2 if scale == 1 or name in ("fpr95", "auroc") else 1
+    digits = 3 if scale == 1 else 2 if name in ("fpr95", "auroc") else 1
     interval = "–".join(number(end, digits, scale) for end in metrics.intervals.get(name, ()))
     return number(getattr(metrics, name), digits, scale), interval
 
@@ -74,6 +75,22 @@ def report_tables(report: Report) -> Group:
     if report.shipped and report.shipped.objects:
         parts += ["", _objects(report.shipped.objects), "", _sizes(report.shipped.objects)]
     return Group(*parts)
+
+
+def ordinary_tables(report: OrdinaryReport) -> Group:
+    facts = {
+        "Model": f"{report.provenance.model} ({origin(report.provenance)})",
+        "Data": f"{report.dataset} (no labels)",
+        "Frames": _frames(report.overall.frames, len(report.failures), report.data_fingerprint),
+        "Protocol": f"ordinary: every object is false; threshold {report.threshold:.4g}",
+        "Time": f"{report.seconds_per_frame:.3f} s a frame",
+    }
+    table = text_table("False objects a frame", "Frames", "On the path", "95 % interval", "All")
+    parts = list(report.subfolders.items()) if len(report.subfolders) > 1 else []
+    for name, rates in [*parts, ("All frames", report.overall)]:
+        on_path, everywhere = figure(rates, "false_on_path_per_frame"), figure(rates, "false_per_frame")
+        table.add_row(Text(printable(name)), str(rates.frames), *on_path, everywhere[0])
+    return Group(_facts(facts), "", table)
 
 
 def mods_tables(report: "ModsReport") -> Group:
@@ -121,6 +138,7 @@ def _objects(objects: ObjectMetrics) -> Table:
     table.add_row("False, a frame", *figure(objects, "false_per_frame"))
     table.add_row("False and on the path, a frame", *figure(objects, "false_on_path_per_frame"))
     table.add_row("On ignored pixels, a frame", *figure(objects, "unjudged_per_frame"))
+    table.add_row("On ignored pixels and the path, a frame", *figure(objects, "unjudged_on_path_per_frame"))
     table.add_row("True objects found, %", *figure(objects, "recall"))
     table.add_row("Found by an on-path object, %", *figure(objects, "on_path_recall"))
     return table
