@@ -35,7 +35,7 @@ def test_frames_that_arrive_meanwhile_are_dropped_for_the_newest():
             first_taken.wait(60)
         all_sent.set()
 
-    frames = newest_frames(camera(), threading.Event())
+    frames = newest_frames(camera, "camera", threading.Event())
     assert next(frames).index == 0
     first_taken.set()
     all_sent.wait(60)
@@ -62,7 +62,7 @@ def test_a_webcam_gives_rgb_and_is_released(monkeypatch):
             released.append(self.number)
 
     monkeypatch.setattr(cv2, "VideoCapture", Capture)
-    frames = live_frames("webcam:2", threading.Event())
+    frames = live_frames("webcam:2", threading.Event(), patience=0)
     assert (next(frames).image == (3, 2, 1)).all()
     with pytest.raises(OddroadError, match="webcam:2: the camera stopped"):
         next(frames)

@@ -1,65 +1,61 @@
-"""Still images and label masks, from files, PIL images and arrays."""
+"""Still images, from files, PIL images and arrays."""
 
 import os
+import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import Base
 
-from oddroad.core.errors import OddroadError
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.media.arrays import MAX_PIXELS, as_array, check_size, rgb_of_array
 
 ImageInput: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[Any]
 
-MAX_PIXELS = 120_000_000
-"""The largest frame that is decoded. An 8K frame has 33 million pixels."""
-
 IMAGE_SUFFIXES = frozenset(
-    {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+    {".apng", ".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg"}
+    | {".mpo", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
 )
 # Named, because some of Pillow's other formats are opened by running an outside program.
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "PPM", "TIFF")
-_CHANNEL_COUNTS = (1, 3, 4)
-# A float image that peaks between 1 and this may be on either scale.
-_DARKEST_PEAK_OF_255 = 16
+_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "PPM", "TIFF", "JPEG2000", "AVIF", "HEIF")
+DAMAGED = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, TypeError, KeyError, struct.error)
+# Pillow keeps the high byte of 16-bit colour, which stays below this if 14 bits or fewer are used.
+_PEAK_OF_14_BITS = 64
+_TIFF_THUMBNAIL_OR_MASK = 0b101
 
 
 def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
     """An image file as upright H×W×3 RGB. The content decides the format, not the suffix."""
-    return decode_image(Path(path), os.fspath(path))
+    with open_picture(path) as image:
+        if (pages := count_pages(image)) > 1:
+            warnings.warn(
+                f"{os.fspath(path)!r} holds {pages} pictures, and one is read; detector.stream() reads them all",
+                stacklevel=2,
+            )
+        return rgb_of_picture(image, Path(path))
 
 
-def decode_image(file: Path | IO[bytes], name: str) -> NDArray[np.uint8]:
+def decode_image(file: Path | IO[bytes], name: str, least_bits: int = 8) -> NDArray[np.uint8]:
     """Like `read_image`, also for an open file. `name` is what errors call it."""
     with _opened(file, name) as image:
-        return _from_pil(image)
+        return rgb_of_picture(image, file, least_bits)
 
 
 def is_image(path: Path) -> bool:
     """Whether the file begins like an image that `read_image` accepts."""
     try:
-        with _opened(path, path.name):
+        with open_picture(path):
             return True
     except OddroadError:
         return False
-
-
-def read_mask(path: str | os.PathLike[str]) -> NDArray[Any]:
-    """Raw label values, upright: H×W (uint8, uint16 or int32; a palette's indices), or H×W×3 for colour."""
-    with _opened(Path(path), os.fspath(path)) as image:
-        upright = ImageOps.exif_transpose(image)
-        if upright.mode == "1":
-            return np.array(upright).astype(np.uint8)
-        if upright.mode in ("LA", "PA"):
-            return np.array(upright.getchannel(0))
-        if len(upright.getbands()) > 1:
-            return np.array(upright.convert("RGB"))
-        values = np.array(upright)
-        return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 
 def as_rgb(image: ImageInput) -> NDArray[np.uint8]:
@@ -68,19 +64,84 @@ def as_rgb(image: ImageInput) -> NDArray[np.uint8]:
         return read_image(image)
     if isinstance(image, Image.Image):
         check_size(image.width, image.height)
-        return _from_pil(image)
-    return _from_array(np.asarray(image))
+        return rgb_of_picture(image)
+    return rgb_of_array(as_array(image))
 
 
-def check_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise OddroadError(f"{width}×{height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
-    if width < 1 or height < 1:
-        raise OddroadError(f"the image is empty ({width}×{height})")
+def as_rgb_list(images: Iterable[ImageInput]) -> list[NDArray[np.uint8]]:
+    """Several images, or one array of four dimensions. One image is refused, not taken for its rows."""
+    is_one = isinstance(images, str | bytes | os.PathLike | Image.Image) or getattr(images, "ndim", 4) != 4
+    if is_one or not isinstance(images, Iterable):
+        raise UsageError("a batch is a list of images, or an N×H×W×3 array: for one, call detector(image)")
+    return [as_rgb(image) for image in images]
+
+
+@contextmanager
+def open_picture(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+    """The file in Pillow, not yet decoded. An error within the block becomes one line that names the file."""
+    with _opened(Path(path), os.fspath(path)) as image:
+        yield image
+
+
+def count_pages(image: Image.Image) -> int:
+    return len(page_numbers(image))
+
+
+def page_numbers(image: Image.Image) -> list[int]:
+    """The pictures that a viewer pages through: not a JPEG's previews, nor a TIFF's smaller copies."""
+    count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+    if image.format != "TIFF" or count == 1:
+        return list(range(count))
+    numbers = []
+    for number in range(count):
+        image.seek(number)
+        if not image.getexif().get(Base.NewSubfileType, 0) & _TIFF_THUMBNAIL_OR_MASK:
+            numbers.append(number)
+    image.seek(numbers[0] if numbers else 0)
+    return numbers or [0]
+
+
+def rgb_of_picture(
+    image: Image.Image, file: Path | IO[bytes] | None = None, least_bits: int = 8
+) -> NDArray[np.uint8]:
+    """The current page, upright. `file` is where it came from, should Pillow have dropped bits that matter."""
+    upright = ImageOps.exif_transpose(image) if image.getexif().get(Base.Orientation, 1) != 1 else image
+    if upright.mode == "F":
+        return rgb_of_array(np.asarray(upright))
+    if upright.mode.startswith("I"):
+        # Pillow's own conversion clips 16-bit grey to white.
+        return rgb_of_array(np.asarray(upright).clip(0, 65535).astype(np.uint16), least_bits)
+    if upright.mode == "P":
+        upright = upright.convert("RGBA")  # straight to RGB, a palette with transparency warns
+    rgb = np.array(upright if upright.mode == "RGB" else upright.convert("RGB"))
+    if file and rgb.max() < _PEAK_OF_14_BITS and (wide := wide_colour(image, file)) is not None:
+        return rgb_of_array(wide, least_bits)
+    return rgb
+
+
+def wide_colour(image: Image.Image, file: Path | IO[bytes]) -> NDArray[np.uint16] | None:
+    """Upright H×W×3 if the file has 16-bit colour, which Pillow cannot hold."""
+    if image.format not in ("PNG", "TIFF", "PPM") or image.mode not in ("RGB", "RGBA"):
+        return None
+    if isinstance(file, Path):
+        content = np.fromfile(file, np.uint8)
+    else:
+        file.seek(0)
+        content = np.frombuffer(file.read(), np.uint8)
+    if image.format == "PNG" and content[24] != 16:  # the header's bit depth
+        return None
+    if (
+        image.format == "PPM" and b"65535" not in content[:256].tobytes()
+    ):  # Pillow scales by any other maximum
+        return None
+    page = image.tell()
+    _, pages = cv2.imdecodemulti(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH, range=(page, page + 1))
+    return np.asarray(pages[0][..., ::-1], np.uint16) if pages and pages[0].dtype == np.uint16 else None
 
 
 @contextmanager
 def _opened(file: Path | IO[bytes], name: str) -> Iterator[Image.Image]:
+    _register_heif()
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             image = Image.open(file, formats=_FORMATS)
@@ -90,50 +151,22 @@ def _opened(file: Path | IO[bytes], name: str) -> Iterator[Image.Image]:
     except Image.DecompressionBombError as error:
         raise OddroadError(f"{name}: over the limit of {MAX_PIXELS // 10**6} megapixels") from error
     except UnidentifiedImageError as error:
-        raise OddroadError(f"{name}: not a readable image ({', '.join(_FORMATS)})") from error
-    except (OddroadError, OSError, SyntaxError, ValueError, EOFError) as error:
-        raise OddroadError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
+        is_empty = isinstance(file, Path) and not file.stat().st_size
+        cause = "the file is empty" if is_empty else f"not a readable image ({', '.join(_FORMATS)})"
+        raise OddroadError(f"{name}: {cause}") from error
+    except (OddroadError, *DAMAGED) as error:
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split())
+        raise OddroadError(f"{name}: {cause}") from error
 
 
-def _from_pil(image: Image.Image) -> NDArray[np.uint8]:
-    image = ImageOps.exif_transpose(image)
-    if image.mode == "F":
-        return _from_array(np.asarray(image))
-    if image.mode.startswith("I"):
-        # Pillow's own conversion clips 16-bit grey to white.
-        return _from_array(np.asarray(image).clip(0, 65535).astype(np.uint16))
-    if image.mode == "P":
-        image = image.convert("RGBA")  # straight to RGB, a palette with transparency warns
-    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+@cache
+def _register_heif() -> None:
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener()
 
 
-def _from_array(array: NDArray[Any]) -> NDArray[np.uint8]:
-    shape = array.shape
-    if array.ndim == 2:
-        array = array[..., None]
-    elif array.ndim == 3 and shape[2] not in _CHANNEL_COUNTS and shape[0] in _CHANNEL_COUNTS:
-        array = array.transpose(1, 2, 0)
-    if array.ndim != 3 or array.shape[2] not in _CHANNEL_COUNTS or array.dtype.kind not in "uif":
-        raise OddroadError(
-            f"expected a path, a PIL image or one H×W×3 RGB uint8 array, not {array.dtype} of shape {shape}"
-        )
-    check_size(array.shape[1], array.shape[0])
-    array = _to_bytes(array[..., :3] if array.shape[2] == 4 else array)
-    return np.ascontiguousarray(array.repeat(3, axis=2) if array.shape[2] == 1 else array)
+def read_mask(path: str | os.PathLike[str]) -> NDArray[Any]:
+    from oddroad.media.masks import read_mask
 
-
-def _to_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
-    if array.dtype == np.uint8:
-        return array
-    if array.dtype.kind == "u" and array.itemsize == 2:
-        return ((array.astype(np.uint32) + 128) // 257).astype(np.uint8)
-    low, high = array.min(), array.max()
-    is_float = array.dtype.kind == "f"
-    if is_float and low >= 0 and high <= 1:
-        return np.rint(array.astype(np.float32) * 255).astype(np.uint8)
-    if low >= 0 and high <= 255 and (not is_float or high >= _DARKEST_PEAK_OF_255):
-        return np.rint(array).astype(np.uint8)
-    raise OddroadError(
-        f"cannot tell the scale of a {array.dtype} image with values from {low:.3g} to {high:.3g}: "
-        "pass H×W×3 RGB uint8, or floats from 0 to 1, not normalised"
-    )
+    return read_mask(path)

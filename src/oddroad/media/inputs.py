@@ -1,25 +1,36 @@
 """From the paths that a user names to images, videos and bags."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.media.images import IMAGE_SUFFIXES, is_image
-from oddroad.media.recording import Recording
-from oddroad.media.sequence import ImageSequence
+from oddroad.core.names import counted
+from oddroad.media.folders import files_below, is_hidden, natural_key
+from oddroad.media.images import IMAGE_SUFFIXES, count_pages, is_image, open_picture
+from oddroad.media.recording import Cameras, Recording
+from oddroad.media.sequence import open_pages, open_sequence
 
-Kind = Literal["image", "video", "bag"]
+Kind = Literal["image", "pages", "video", "bag"]
 
 VIDEO_SUFFIXES = frozenset(
-    {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv"}
-    | {".ts", ".webm", ".wmv", ".264", ".265", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"}
+    {".3gp", ".3g2", ".asf", ".avi", ".dav", ".flv", ".ivf", ".m2t", ".m2ts", ".m2v", ".m4v", ".mkv", ".mov"}
+    | {".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".nut", ".ogv", ".qt", ".ts", ".vob", ".webm", ".wmv", ".y4m"}
+    | {".264", ".265", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"}
 )
 _ROS2_ENDINGS = (".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
 _BAG_ENDINGS = (".bag", ".bag.active", *_ROS2_ENDINGS)
+# Pictures and recordings that users may expect to be read, and are told are not.
+_UNREAD_SUFFIXES = frozenset(
+    {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".raw", ".rw2", ".srw", ".gpr"}
+    | {".exr", ".hdr", ".j2k", ".jxl", ".pcx", ".pfm", ".psd", ".qoi", ".tga", ".insp"}
+    | {".360", ".braw", ".insv", ".r3d", ".svo", ".svo2", ".yuv", ".dv", ".rm", ".rmvb"}
+)
+_SINGLE_PAGE_SUFFIXES = (".jpg", ".jpeg", ".bmp", ".pgm", ".ppm")
 
 
 @dataclass(frozen=True)
@@ -34,26 +45,27 @@ class Input:
 class Found:
     inputs: list[Input] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
-    """One line for each path that gave nothing."""
+    """One line for each path that gave nothing, and for each kind of picture that cannot be read."""
+    notes: list[str] = field(default_factory=list)
+    """One line for each thing that was passed over at no loss."""
 
 
 @dataclass
 class Opened:
     recordings: list[Recording] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
-    """One line for each source that could not be opened."""
+    """One line for each source, or camera of one, that could not be opened."""
+    notes: list[str] = field(default_factory=list)
+    """One line for each thing that was assumed, mended, or passed over at no loss."""
 
 
-def natural_key(path: Path) -> tuple[list[str | int], str]:
-    """Sorts frame2 before frame10."""
-    parts = re.split(r"([0-9]+)", path.name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
-
-
-def find_inputs(paths: Iterable[Path], outputs: Collection[Path] = ()) -> Found:
+def find_inputs(
+    paths: Iterable[Path], outputs: Collection[Path] = (), skip: Callable[[Path], bool] = lambda path: False
+) -> Found:
     """Searches folders at any depth, in natural order, passing over hidden files and other kinds of file.
 
     `outputs` are the folders that the caller will write into: they are not searched, and may hold no input.
+    Files in folders for which `skip` holds are passed over too.
     """
     found, seen = Found(), set()
     written = {folder.resolve() for folder in outputs}
@@ -68,7 +80,10 @@ def find_inputs(paths: Iterable[Path], outputs: Collection[Path] = ()) -> Found:
             found.problems.append(f"{path}: no such file or folder")
             continue
         if path.is_dir():
-            inputs = list(_search(path, path, set(written), found.problems))
+            inputs = list(_search(path, written, skip, found))
+        elif path.suffix.lower() in _UNREAD_SUFFIXES:  # a raw photo would open as its small preview
+            found.problems.append(f"{path}: {path.suffix} is not read; convert it to JPEG, PNG or MP4")
+            continue
         else:
             inputs = [Input(path, _kind(path) or _kind_by_content(path), Path(path.stem))]
         if not inputs:
@@ -80,24 +95,16 @@ def find_inputs(paths: Iterable[Path], outputs: Collection[Path] = ()) -> Found:
     return found
 
 
-def open_input(item: Input) -> Sequence[Recording]:
-    """A video's one recording, or a bag's one for each camera topic."""
-    try:
-        if item.kind == "video":
-            from oddroad.media.video import open_video
+def open_recordings(
+    inputs: Iterable[Input],
+    topics: Collection[str] = (),
+    sequence_fps: float | None = None,
+    rate: float = 1.0,
+) -> Opened:
+    """Opens videos and bags, and makes one recording of each folder's images.
 
-            return [open_video(item.path)]
-        from oddroad.media.bags.topic import open_bag
-
-        return open_bag(item.path, _ros2_files(item.path) if item.path.is_dir() else [item.path])
-    except OSError as error:
-        raise OddroadError(f"{item.path}: {error.strerror or error}") from error
-
-
-def open_recordings(inputs: Iterable[Input], topics: Collection[str], sequence_fps: float) -> Opened:
-    """Opens videos and bags, and makes one sequence of each folder's images.
-
-    If `topics` are named, bags give only those.
+    If `topics` are named, files with several cameras give only those. Without `sequence_fps` images are no
+    sequence, and each gets a slot of its own at `rate`.
     """
     opened, images = Opened(), []
     wanted = {topic.lstrip("/") for topic in topics}
@@ -107,55 +114,85 @@ def open_recordings(inputs: Iterable[Input], topics: Collection[str], sequence_f
             images.append(item.path)
             continue
         try:
-            recordings = open_input(item)
+            cameras = _open_input(item, sequence_fps, rate)
         except OddroadError as error:
             opened.failures[str(item.path)] = str(error)
             continue
-        if wanted and item.kind == "bag":
-            names = [str(recording.topic) for recording in recordings]
-            present.update(names)
-            recordings = [recording for recording in recordings if str(recording.topic).lstrip("/") in wanted]
-            if not recordings:
-                opened.failures[str(item.path)] = f"{item.path}: its camera topics are {', '.join(names)}"
-        opened.recordings += recordings
+        present.update(cameras.names)
+        _add_cameras(opened, item.path, cameras, wanted)
     if missing := wanted - {name.lstrip("/") for name in present}:
         unknown = ", ".join(topic for topic in topics if topic.lstrip("/") in missing)
         if present or not opened.failures:
             raise UsageError(f"no camera topic {unknown}; there are: {', '.join(sorted(present)) or 'none'}")
     images.sort(key=lambda path: (path.parent, natural_key(path)))
     for folder, group in groupby(images, key=lambda path: path.parent):
-        files = [path.absolute() for path in group]
-        duration = len(files) / sequence_fps
-        opened.recordings.append(
-            ImageSequence(source=str(folder), files=files, duration=duration, fps=sequence_fps)
-        )
+        opened.recordings.append(open_sequence(folder, list(group), sequence_fps, rate))
     return opened
 
 
-def _search(folder: Path, root: Path, visited: set[Path], problems: list[str]) -> Iterator[Input]:
-    if folder.resolve() in visited:  # an output folder, or a link that leads back
-        return
-    visited.add(folder.resolve())
+def _open_input(item: Input, sequence_fps: float | None, rate: float) -> Cameras:
     try:
-        entries = sorted(
-            (path for path in folder.iterdir() if not path.name.startswith(".")), key=natural_key
-        )
+        if item.kind == "pages":
+            return Cameras([open_pages(item.path, sequence_fps, rate)])
+        if item.kind == "video":
+            from oddroad.media.video import open_tracks
+
+            return open_tracks(item.path)
+        from oddroad.media.bags.topic import open_bag
+
+        return Cameras(open_bag(item.path, _ros2_files(item.path) if item.path.is_dir() else [item.path]))
     except OSError as error:
-        problems.append(f"{folder}: {error.strerror}")
-        return
-    if (folder / "metadata.yaml").is_file() and _ros2_files(folder):
-        name = folder.relative_to(root) if folder != root else Path(folder.resolve().name)
-        yield Input(folder, "bag", name)
-        return
-    for path in entries:
+        raise OddroadError(f"{item.path}: {error.strerror or error}") from error
+
+
+def _add_cameras(opened: Opened, path: Path, cameras: Cameras, wanted: set[str]) -> None:
+    def is_wanted(topic: str | None) -> bool:
+        return not wanted or topic is None or topic.lstrip("/") in wanted
+
+    recordings = [recording for recording in cameras.recordings if is_wanted(recording.topic)]
+    failures = {topic: cause for topic, cause in cameras.failures.items() if is_wanted(topic)}
+    if not (recordings or failures):
+        opened.failures[str(path)] = f"{path}: its camera topics are {', '.join(cameras.names)}"
+    opened.recordings += recordings
+    opened.failures |= {f"{path} {topic}": f"{path} {topic}: {cause}" for topic, cause in failures.items()}
+    opened.notes += [f"{recording.label}: {note}" for recording in recordings for note in recording.notes]
+    if not wanted:
+        opened.notes += [f"{path} {topic}: {why}" for topic, why in cameras.passed_over.items()]
+
+
+def _search(root: Path, written: set[Path], skip: Callable[[Path], bool], found: Found) -> Iterator[Input]:
+    def is_leaf(folder: Path) -> bool:
+        return folder.resolve() in written or _is_ros2_bag(folder)
+
+    unread: dict[str, list[Path]] = defaultdict(list)
+    stems = set()
+    for path in files_below(root, is_leaf, found.problems.append):
         if path.is_dir():
-            yield from _search(path, root, visited, problems)
-        elif kind := _kind(path):
+            if path.resolve() not in written:
+                yield Input(
+                    path, "bag", path.relative_to(root) if path != root else Path(root.resolve().name)
+                )
+        elif path.suffix.lower() in _UNREAD_SUFFIXES:
+            unread[path.suffix.lower()].append(path)
+        elif not skip(path) and (kind := _kind(path)):
+            stems.add(path.with_suffix(""))
             yield Input(path, kind, path.relative_to(root).with_suffix(""))
+    for suffix, paths in unread.items():
+        if lost := [path for path in paths if path.with_suffix("") not in stems]:
+            others = f" and {counted(len(lost) - 1, 'other file')}" if len(lost) > 1 else ""
+            found.problems.append(f"{lost[0]}{others}: {suffix} is not read; convert it to JPEG, PNG or MP4")
+        else:
+            found.notes.append(
+                f"{root}: {counted(len(paths), f'{suffix} file')} passed over for readable copies"
+            )
+
+
+def _is_ros2_bag(folder: Path) -> bool:
+    return (folder / "metadata.yaml").is_file() and bool(_ros2_files(folder))
 
 
 def _ros2_files(folder: Path) -> list[Path]:
-    files = {path for path in folder.iterdir() if path.name.endswith(_ROS2_ENDINGS) and path.name[0] != "."}
+    files = {path for path in folder.iterdir() if path.name.endswith(_ROS2_ENDINGS) and not is_hidden(path)}
     unpacked = {Path(f"{path}.zstd") for path in files}
     return sorted(files - unpacked, key=natural_key)
 
@@ -164,9 +201,19 @@ def _kind(path: Path) -> Kind | None:
     if path.name.lower().endswith(_BAG_ENDINGS):
         return "bag"
     suffix = path.suffix.lower()
-    return "image" if suffix in IMAGE_SUFFIXES else "video" if suffix in VIDEO_SUFFIXES else None
+    if suffix in IMAGE_SUFFIXES:
+        return "image" if suffix in _SINGLE_PAGE_SUFFIXES else _kind_of_picture(path)
+    return "video" if suffix in VIDEO_SUFFIXES else None
 
 
 def _kind_by_content(path: Path) -> Kind:
     """For a file that was named outright, but has no known suffix."""
-    return "image" if is_image(path) else "video"
+    return _kind_of_picture(path) if is_image(path) else "video"
+
+
+def _kind_of_picture(path: Path) -> Kind:
+    try:
+        with open_picture(path) as image:
+            return "pages" if count_pages(image) > 1 else "image"
+    except OddroadError:  # named when it is read
+        return "image"

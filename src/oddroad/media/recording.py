@@ -2,17 +2,26 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError
+from oddroad.core.files import short_digest
+from oddroad.media.calibration import Calibration
+from oddroad.media.context import Context
+from oddroad.media.identity import content_id_or_name
+
+Stretch = tuple[float, float]
+"""From and to, in seconds."""
 
 _MAX_DAMAGE_NOTES = 5
+_SLOT_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +36,8 @@ class Frame:
     """The timestamp inside a bag's message."""
     log_ns: int | None = None
     """When the recorder received that message."""
+    file: Path | None = None
+    """The image file, in a folder of them."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,7 @@ class LazyFrame:
 
     time: float
     decode: Callable[[], Frame]
+    """To be called, if at all, before the next frame is asked for."""
 
 
 @dataclass(frozen=True)
@@ -56,18 +68,60 @@ class Recording(ABC):
     topic: str | None = None
     damage: str | None = None
     """What was found wrong on opening it."""
+    unreadable: tuple[Stretch, ...] = ()
+    """What was found to be lost on opening it. A tail that was cut off lies beyond `duration`."""
+    notes: tuple[str, ...] = ()
+    """What was assumed or mended."""
+    is_timed: bool = True
+    """False for photos with no rate. They are no sequence, and their times are only addresses."""
 
     @property
     def label(self) -> str:
         return self.source if self.topic is None else f"{self.source} {self.topic}"
 
-    def spans(self) -> list[tuple[float, float]]:
+    @cached_property
+    def identity(self) -> str:
+        """By content alone, so the cameras of one file share it, as do its copies."""
+        ids = [content_id_or_name(file) for file in self.files]
+        return ids[0] if len(ids) == 1 else short_digest(*ids)
+
+    def anchor(self, time: float) -> tuple[str, float]:
+        """The identity and time by which a moment can be found again."""
+        return self.identity, time
+
+    def file_at(self, time: float) -> Path | None:
+        """The frame's own file, if it has one."""
+        return None
+
+    def contexts(self, times: Sequence[float]) -> list[Context]:
+        """When and where the frames at these times were taken."""
+        return [Context() for _ in times]
+
+    def calibration(self) -> Calibration | None:
+        return None
+
+    def spans(self) -> list[Stretch]:
         """Ordered, disjoint (first, last) times outside which there are no frames."""
         return [(0.0, self.duration)]
 
     @abstractmethod
     def lazy_frames(self, start: float, end: float) -> Generator[LazyFrame | Damage, None, None]:
-        """At least the frames from `start` to `end` seconds, in the recording's order."""
+        """At least the frames from `start` up to `end` seconds, in the recording's order."""
+
+
+@dataclass(frozen=True)
+class Cameras:
+    """All that one video or bag holds."""
+
+    recordings: Sequence[Recording]
+    failures: Mapping[str, str] = field(default_factory=dict)
+    """Why a camera cannot be read, by its topic."""
+    passed_over: Mapping[str, str] = field(default_factory=dict)
+    """Why a topic or track is not taken for a camera."""
+
+    @property
+    def names(self) -> list[str]:
+        return [*(item.topic for item in self.recordings if item.topic is not None), *self.failures]
 
 
 def slot_of(time: float, rate: float) -> int:
@@ -75,11 +129,11 @@ def slot_of(time: float, rate: float) -> int:
 
     So what is sampled does not depend on where reading began.
     """
-    return math.floor(time * rate + 1e-6)
+    return math.floor(time * rate + _SLOT_TOLERANCE)
 
 
 class Reading:
-    """One pass over a recording. It goes on past damage, and notes it.
+    """One pass over a recording. It goes on past damage, and notes what it was and when.
 
     `rate` is in frames a second; None takes every frame. With a rate, the pass can be limited to the slots
     from `first_slot` up to `end_slot`, and within them to `only_slots`.
@@ -98,49 +152,73 @@ class Reading:
         self._first_slot = first_slot
         self._end_slot = end_slot
         self._only_slots = only_slots
+        self._start = max(0.0, (first_slot - _SLOT_TOLERANCE) / rate) if rate else 0.0
+        self._end = (end_slot - _SLOT_TOLERANCE) / rate if rate else math.inf
+        self._lost_since: float | None = None
         self.frames_passed = 0
         self.damage: list[str] = []
+        self.unreadable: list[Stretch] = []
 
     def __iter__(self) -> Iterator[Frame]:
-        last_slot = self._first_slot - 1
-        for slot, lazy in self._in_range():
-            self.frames_passed += 1
-            if slot <= last_slot or (self._only_slots is not None and slot not in self._only_slots):
-                continue
-            try:
-                frame = lazy.decode()
-            except OddroadError as error:
-                self._note(f"at {lazy.time:.1f} s: {error}")
-                continue
-            last_slot = slot
-            yield Frame(frame.image, self.frames_passed - 1, lazy.time, frame.stamp_ns, frame.log_ns)
-
-    def _in_range(self) -> Iterator[tuple[int, LazyFrame]]:
-        rate = self._rate
-        start = max(0.0, (self._first_slot - 1e-3) / rate) if rate else 0.0
-        end = self._end_slot / rate if rate else math.inf
-        previous_time = 0.0
-        with closing(self._recording.lazy_frames(start, end)) as items:
+        last_slot, last_time = self._first_slot - 1, self._start
+        with closing(self._recording.lazy_frames(self._start, self._end)) as items:
             for item in items:
                 if isinstance(item, Damage):
-                    self._note(item.note)
+                    self._lose(last_time, item.note)
                     continue
-                if rate and item.time < previous_time - 1:
-                    self._note(
-                        f"time runs backwards at {previous_time:.1f} s; earlier frames are passed over"
-                    )
-                previous_time = item.time
-                slot = slot_of(item.time, rate) if rate else self.frames_passed
-                if self._first_slot <= slot < self._end_slot:
-                    yield slot, item
+                slot = slot_of(item.time, self._rate) if self._rate else self.frames_passed
+                if not self._first_slot <= slot < self._end_slot:
+                    continue
+                self.frames_passed += 1
+                last_time = item.time
+                if slot <= last_slot or (self._only_slots is not None and slot not in self._only_slots):
+                    self._regain(item.time)
+                    continue
+                try:
+                    frame = item.decode()
+                except OddroadError as error:
+                    self._lose(item.time, str(error))
+                    continue
+                self._regain(item.time)
+                last_slot = slot
+                yield replace(frame, index=self.frames_passed - 1, time=item.time)
+        self._regain(max(last_time, min(self._end, self._recording.duration)))
 
-    def _note(self, note: str) -> None:
+    def _lose(self, time: float, note: str) -> None:
+        if self._lost_since is None:
+            self._lost_since = time
         if len(self.damage) <= _MAX_DAMAGE_NOTES and note not in self.damage:
             self.damage.append(note)
 
+    def _regain(self, time: float) -> None:
+        if self._lost_since is not None and time > self._lost_since:
+            self.unreadable.append((round(self._lost_since, 3), round(time, 3)))
+        self._lost_since = None
 
-def describe_damage(recording: Recording, notes: Iterable[str]) -> str | None:
-    """One line for all that was wrong with a recording, on opening it and in `notes` from reading it."""
-    distinct = list(dict.fromkeys(note for note in (recording.damage, *notes) if note))
-    more = "; and more" if len(distinct) > _MAX_DAMAGE_NOTES else ""
-    return f"{recording.label}: {'; '.join(distinct[:_MAX_DAMAGE_NOTES])}{more}" if distinct else None
+
+def joined_stretches(stretches: Iterable[Sequence[float]], gap: float = 0.002) -> list[Stretch]:
+    """In order, with those that are at most `gap` apart made one."""
+    joined: list[Stretch] = []
+    for first, last in sorted(map(tuple, stretches)):
+        if joined and first <= joined[-1][1] + gap:
+            joined[-1] = joined[-1][0], max(joined[-1][1], last)
+        else:
+            joined.append((first, last))
+    return joined
+
+
+def describe_damage(
+    recording: Recording, notes: Iterable[str], unreadable: Iterable[Sequence[float]] = ()
+) -> str | None:
+    """One line for all that was wrong with a recording, on opening it and from reading it."""
+    parts = _first_few(list(dict.fromkeys(note for note in (recording.damage, *notes) if note)))
+    if not parts:
+        return None
+    if recording.is_timed and (lost := joined_stretches([*recording.unreadable, *unreadable])):
+        times = ", ".join(_first_few([f"{first:.1f}–{last:.1f} s" for first, last in lost]))
+        parts.append(f"{sum(last - first for first, last in lost):.1f} s unreadable: {times}")
+    return f"{recording.label}: {'; '.join(parts)}"
+
+
+def _first_few(parts: list[str]) -> list[str]:
+    return parts if len(parts) <= _MAX_DAMAGE_NOTES else [*parts[:_MAX_DAMAGE_NOTES], "and more"]

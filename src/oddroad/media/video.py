@@ -12,8 +12,8 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from oddroad.core.errors import OddroadError
-from oddroad.media.images import MAX_PIXELS, check_size
-from oddroad.media.recording import Damage, Frame, LazyFrame, Recording
+from oddroad.media.arrays import MAX_PIXELS, check_size
+from oddroad.media.recording import Cameras, Damage, Frame, LazyFrame, Recording
 
 # FFmpeg goes by content, so a playlist named .mp4 could otherwise make it open other files or the network.
 _LOCAL_ONLY = {
@@ -164,3 +164,7 @@ def _last_packet_end(container: InputContainer, stream: VideoStream) -> float:
                 length = float((packet.duration or 0) * (stream.time_base or 0)) or _frame_period(stream)
                 end = max(end, _seconds(stream, ticks, count) + length)
     return end
+
+
+def open_tracks(path: Path) -> Cameras:
+    return Cameras([open_video(path)])

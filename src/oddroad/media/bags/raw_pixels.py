@@ -5,7 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError
-from oddroad.media.images import as_rgb, check_size
+from oddroad.media.arrays import check_size
+from oddroad.media.images import as_rgb
 
 _COLOURS = {
     "mono": (1, None),

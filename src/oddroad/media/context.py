@@ -1,0 +1,82 @@
+"""When and where a frame was taken, from a video's tags or a photo's EXIF."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from PIL.ExifTags import GPS, IFD, Base
+
+from oddroad.core.errors import OddroadError
+from oddroad.media.images import open_picture
+
+# A clock that was never set counts from 1904, 1970, 1980 or 2000.
+_YEARS = range(2001, 2100)
+_ISO_6709 = re.compile(r"([+-]\d{1,2}(?:\.\d+)?)([+-]\d{1,3}(?:\.\d+)?)(?![\d.])")
+_MALFORMED = (KeyError, ValueError, TypeError, OverflowError, ZeroDivisionError)
+
+
+@dataclass(frozen=True)
+class Context:
+    utc: datetime | None = None
+    latitude: float | None = None
+    longitude: float | None = None
+    """In degrees, north and east positive."""
+
+    @classmethod
+    def of(cls, moment: datetime | None, place: tuple[float, float] | None) -> "Context":
+        """Leaves out what cannot be right: an unset clock, a time with no zone, a receiver with no fix."""
+        is_dated = moment is not None and moment.tzinfo is not None and moment.year in _YEARS
+        utc = moment.astimezone(UTC) if moment and is_dated else None
+        if place and any(place) and abs(place[0]) <= 90 and abs(place[1]) <= 180:
+            return cls(utc, *place)
+        return cls(utc)
+
+    def after(self, seconds: float) -> "Context":
+        return replace(self, utc=self.utc and self.utc + timedelta(seconds=seconds))
+
+
+def context_of_tags(tags: Mapping[str, str]) -> Context:
+    """At a video's start."""
+    tags = {name.lower(): value for name, value in tags.items()}
+    moment = None
+    # Apple's date is the later of the two to be tried, and wins: it survives trimming and export.
+    for name in ("creation_time", "com.apple.quicktime.creationdate"):
+        with suppress(*_MALFORMED):
+            moment = Context.of(datetime.fromisoformat(tags[name]), None).utc or moment
+    place = _ISO_6709.match(tags.get("com.apple.quicktime.location.iso6709") or tags.get("location", ""))
+    return Context.of(moment, (float(place[1]), float(place[2])) if place else None)
+
+
+def context_of_photo(path: Path) -> Context:
+    try:
+        with open_picture(path) as image:
+            exif = image.getexif()
+            taken, gps = exif.get_ifd(IFD.Exif), exif.get_ifd(IFD.GPSInfo)
+    except OddroadError:
+        return Context()
+    return Context.of(_exif_moment(taken, gps), _exif_place(gps))
+
+
+def _exif_moment(taken: Mapping[int, Any], gps: Mapping[int, Any]) -> datetime | None:
+    with suppress(*_MALFORMED):
+        text = taken[Base.DateTimeOriginal] + taken[Base.OffsetTimeOriginal]
+        return datetime.strptime(text, "%Y:%m:%d %H:%M:%S%z")
+    with suppress(*_MALFORMED):
+        day = datetime.strptime(gps[GPS.GPSDateStamp], "%Y:%m:%d").replace(tzinfo=UTC)
+        return day + timedelta(hours=_sexagesimal(gps[GPS.GPSTimeStamp]))
+    return None
+
+
+def _exif_place(gps: Mapping[int, Any]) -> tuple[float, float] | None:
+    with suppress(*_MALFORMED):
+        north, east = {"N": 1, "S": -1}[gps[GPS.GPSLatitudeRef]], {"E": 1, "W": -1}[gps[GPS.GPSLongitudeRef]]
+        return north * _sexagesimal(gps[GPS.GPSLatitude]), east * _sexagesimal(gps[GPS.GPSLongitude])
+    return None
+
+
+def _sexagesimal(parts: Any) -> float:
+    return sum(float(part) / 60**place for place, part in enumerate(parts))
