@@ -21,8 +21,9 @@ from scipy.special import digamma
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
 from oddroad.datasets.benchmarks.conventions import ComponentTrack
 from oddroad.evaluation.measure import measure
+from oddroad.evaluation.prediction import Prediction
 from oddroad.evaluation.protocol import Protocol
-from oddroad.evaluation.sources import Prediction, Provenance
+from oddroad.evaluation.sources import Provenance, ScoreSource
 
 HEIGHT, WIDTH = 1080, 1920
 HALF = HEIGHT * WIDTH // 2
@@ -30,7 +31,7 @@ MOST_FRAMES = 1000  # more would run out of positive float32 values
 LIMIT_BYTES = 2e9
 
 
-class DistinctScores:
+class DistinctScores(ScoreSource):
     """Pixel k of frame f has rank k × frames + f. The odd k fill the top half, which is the anomaly."""
 
     threshold: float | None = 1.0

@@ -161,7 +161,7 @@ def test_small_score_maps_are_enlarged_on_request(report, road):
         ("road --resize-scores", 2, "needs --scores"),
         ("road --threshold nan", 2, "finite"),
         ("road --curves curves.txt", 2, ".png"),
-        ("road --curves road/images/0.png", 2, "one of the inputs"),
+        ("road --overwrite --curves road/images/0.png", 2, "oddroad did not write it"),
         ("road --scores road/images", 1, "none of the 3 frames"),
     ],
 )

@@ -176,7 +176,7 @@ def test_mastr_counts_components_only_where_water_surrounds_them(tmp_path, folde
     [
         ("dev/obstacle21", 15, "obstacle"),
         ("dev/road-anomaly", 30, "anomaly"),
-        ("mastr/test", 101, "obstacle"),
+        ("mastr/test", 101, "maritime"),
     ],
 )
 def test_real_sets_open_as_they_are(data, folder, frames, track):

@@ -96,16 +96,21 @@ def test_edge_columns_behind_an_obstacle_are_skipped():
     )
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_the_danger_zone_is_the_water_within_fifteen_metres(seed):
-    pitch, roll = np.random.default_rng(seed).uniform(-0.1, 0.1, 2)
-    zone = danger_zone(SHAPE, CAMERA, np.zeros(5), pitch=pitch, roll=roll)
-    # Each pixel's ray, turned back into the level frame and followed down to the water.
+def danger_rows(pitch, roll):
+    camera = np.array([[1000.0, 0, 639], [0, 1000, 479], [0, 0, 1]])
+    return danger_zone((958, 1278), camera, np.zeros(5), pitch=pitch, roll=roll).argmax(0)
+
+
+def test_the_danger_zone_has_the_benchmarks_signs():
+    assert danger_rows(math.radians(3.6), 0)[639] == 483
+    left, right = danger_rows(0, 0.1)[[100, 1178]]
+    assert left - right == pytest.approx(1078 * math.tan(0.1), abs=2)
+
+
+def test_on_a_level_boat_the_danger_zone_is_the_water_within_fifteen_metres():
+    zone = danger_zone(SHAPE, CAMERA, np.zeros(5), pitch=0, roll=0)
     v, u = np.indices(SHAPE)
-    x, y = (u - 200) / 300, (v - 100) / 300
-    x, y = x * math.cos(roll) + y * math.sin(roll), y * math.cos(roll) - x * math.sin(roll)
-    down, ahead = y * math.cos(pitch) - math.sin(pitch), y * math.sin(pitch) + math.cos(pitch)
-    assert np.count_nonzero(zone != (np.hypot(x, ahead) <= 15 * down)) < 10
+    assert np.count_nonzero(zone != (np.hypot((u - 200) / 300, 1) <= 15 * (v - 100) / 300)) < 10
 
 
 @pytest.fixture
@@ -121,7 +126,7 @@ def mods(tmp_path):
     frame = {
         "image_file_name": "10L.png",
         "roll": 0,
-        "pitch": -4.2,
+        "pitch": -4.18,
         "obstacles": obstacles,
         "water_edges": edges,
     }

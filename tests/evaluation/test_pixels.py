@@ -129,9 +129,8 @@ def test_intervals_agree_with_resampling_the_frames_themselves(kind):
 
 def test_resamples_with_an_undefined_figure_are_left_out():
     tallies = np.array([[1.0, 2.0], [0.0, 0.0]])
-    assert bootstrap.intervals(tallies, lambda sums: {"share": bootstrap.ratio(*sums.T)}) == {
-        "share": (0.5, 0.5)
-    }
+    draws = bootstrap.resampled(tallies, lambda sums: {"share": bootstrap.ratio(*sums.T)})
+    assert bootstrap.intervals(draws) == {"share": (0.5, 0.5)}
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 """`oddroad compare`."""
 
-import json
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from oddroad.cli import evaluate, options
-from oddroad.cli.console import err, out
+from oddroad.cli.console import out
 from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.names import strict_json
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.detector import DetectorOptions
 from oddroad.evaluation.protocol import Protocol
@@ -26,18 +28,27 @@ if TYPE_CHECKING:
 def compare(
     datasets: Annotated[list[Path], Argument(help="Labelled data sets, as `evaluate` takes them.")],
     models: Annotated[
-        list[str],
+        list[str] | None,
         Option(
-            "--model", "-m", help="A model's name, folder or file. Repeat it.", rich_help_panel=options.PANEL
+            "--model",
+            "-m",
+            help="A model's name, folder or file; your own module:function; or a folder of scores. Repeat it.",
+            rich_help_panel=options.PANEL,
         ),
-    ],
+    ] = None,
+    scores: Annotated[list[Path] | None, Option(help="A folder of saved score maps. Repeat it.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="A folder for Markdown, CSV, JSON, curves and pictures.")
     ] = None,
+    overwrite: options.Overwrite = False,
     pictures: Annotated[int, Option(min=0, max=20, help="Frames of each data set in the picture grid.")] = 2,
+    worst: Annotated[
+        int, Option(min=0, max=20, help="Worst frames to show, of each model and data set.")
+    ] = 4,
     protocol: evaluate.ProtocolOption = Protocol.EXACT,
     track: evaluate.TrackOption = None,
     as_json: evaluate.JsonOption = False,
+    resize_scores: evaluate.ResizeOption = False,
     cache: evaluate.CacheOption = True,
     split: evaluate.SplitOption = None,
     labels: evaluate.LabelsOption = None,
@@ -46,51 +57,69 @@ def compare(
     detector_options: DetectorOptions,
 ) -> None:
     """Measure several models on several data sets, in one table."""
-    from oddroad.evaluation.reporting.comparison import comparison_tables
-    from oddroad.evaluation.reporting.comparison_folder import FILE_NAMES, ComparisonFolder
-    from oddroad.evaluation.sources import ModelSource, model_title, result_cache
+    from oddroad.evaluation.measure import require_images
+    from oddroad.evaluation.opening import names_model, names_scores, open_source
+    from oddroad.evaluation.reporting.comparison import comparison_json, comparison_tables
 
+    named = [Path(model) if names_scores(model) else model for model in models or ()]
+    rivals: list[str | Path] = list(dict.fromkeys([*named, *(scores or ())]))
+    if not rivals:
+        raise UsageError("name what to compare, with --model or --scores")
+    if detector_options.ignore_mask and not all(isinstance(one, str) and names_model(one) for one in rivals):
+        raise UsageError("--ignore-mask applies only to oddroad's models, so it would favour them")
     benchmarks = _open_all(datasets, split, labels, images)
-    folder = None
-    if output:
-        inputs = [
-            detector_options.ignore_mask,
-            *(path for benchmark in benchmarks for path in benchmark.files),
-        ]
-        evaluate.refuse_overwriting([output / name for name in FILE_NAMES], inputs)
-        folder = ComparisonFolder(output, pictures)
+    if not all(isinstance(one, Path) for one in rivals):
+        for benchmark in benchmarks:
+            require_images(benchmark)
 
-    models = list(dict.fromkeys(models))
     reports: list[Report] = []
-    names: Counter[str] = Counter()
+    titles: Counter[str] = Counter()
     refusals: list[Exception] = []
-    with result_cache(keep=cache) as results:
-        for model in models:
-            try:
-                detector = replace(detector_options, model=model).load()
-            except (OddroadError, OSError) as error:
-                err.print(f"oddroad: {model}: {error}")
-                refusals.append(error)
-                continue
-            names[detector.name] += 1
-            name = detector.name if names[detector.name] == 1 else f"{detector.name} ({model})"
-            title = model_title(name, inpaint_filter=detector_options.inpaint_filter)
-            reports += _measure_all(
-                ModelSource(detector, results, title), title, benchmarks, protocol, track, folder
-            )
-            del detector  # or it would still be in memory while the next one loads
+    with _comparison_folder(output, overwrite, pictures, worst) as folder:
+        for rival in rivals:
+            with ExitStack() as stack:
+                chosen = replace(detector_options, model=rival)
+                try:
+                    source = stack.enter_context(
+                        open_source(chosen, benchmarks, cache=cache, resize=resize_scores)
+                    )
+                except (OddroadError, OSError) as error:
+                    evaluate.say(
+                        f"oddroad: {error}" if str(rival) in str(error) else f"oddroad: {rival}: {error}"
+                    )
+                    refusals.append(error)
+                    continue
+                titles[source.title] += 1
+                if titles[source.title] > 1:
+                    source.title += f" ({rival})"
+                reports += _measure_all(source, benchmarks, protocol, track, folder)
+                del source  # or it would still be in memory while the next one loads
 
-    if not reports:
-        raise Exit(2 if refusals and all(isinstance(error, UsageError) for error in refusals) else 1)
-    if as_json:
-        print(json.dumps([report.as_json() for report in reports], indent=2))
-    else:
-        out.print(comparison_tables(reports))
-    if folder:
-        folder.draw()
-        err.print(f"Tables and pictures are in {output}")
-    if len(reports) < len(models) * len(benchmarks) or any(report.failures for report in reports):
+        if not reports:
+            raise Exit(2 if refusals and all(isinstance(error, UsageError) for error in refusals) else 1)
+        if as_json:
+            print(strict_json(comparison_json(reports), indent=2))
+        else:
+            out.print(comparison_tables(reports))
+        if folder:
+            folder.draw()
+            evaluate.say(f"Tables and pictures are in {output}")
+    if len(reports) < len(rivals) * len(benchmarks) or any(report.failures for report in reports):
         raise Exit(1)
+
+
+@contextmanager
+def _comparison_folder(
+    path: Path | None, overwrite: bool, pictures: int, worst: int
+) -> Iterator["ComparisonFolder | None"]:
+    if path is None:
+        yield None
+        return
+    from oddroad.evaluation.reporting.comparison_folder import FILE_NAMES, ComparisonFolder
+    from oddroad.writers.output import claim_folder
+
+    with claim_folder(path, "compare", writes=FILE_NAMES, overwrite=overwrite) as output:
+        yield ComparisonFolder(output, pictures, worst)
 
 
 def _open_all(
@@ -99,7 +128,7 @@ def _open_all(
     """Finds what is wrong with any data set before a model runs."""
     from oddroad.datasets.benchmarks.layouts import open_benchmark
     from oddroad.datasets.benchmarks.mods import is_mods
-    from oddroad.evaluation.measure import require_images, require_labels
+    from oddroad.evaluation.measure import require_labels
 
     benchmarks = []
     for root in {root.resolve(): root for root in roots}.values():
@@ -107,7 +136,6 @@ def _open_all(
             raise UsageError(f"{root} is MODS, which has its own metrics; use `oddroad evaluate` on it")
         benchmark = open_benchmark(root, split=split, coding=coding, images=images)
         require_labels(benchmark)
-        require_images(benchmark)
         evaluate.note_unlabelled(benchmark)
         benchmarks.append(benchmark)
     names = Counter(benchmark.name for benchmark in benchmarks)
@@ -116,7 +144,6 @@ def _open_all(
 
 def _measure_all(
     source: "ScoreSource",
-    title: str,
     benchmarks: list["Benchmark"],
     protocol: Protocol,
     track: ComponentTrack | None,
@@ -126,14 +153,14 @@ def _measure_all(
 
     reports = []
     for benchmark in benchmarks:
-        subject = f"{title} on {benchmark.name}"
+        subject = f"{source.title} on {benchmark.name}"
         try:
             report = measure(benchmark, source, protocol, track)
         except OddroadError as error:
-            err.print(f"oddroad: {subject}: {error}")
+            evaluate.say(f"oddroad: {subject}: {error}")
             continue
         evaluate.name_failures(subject, report.failures)
-        err.print(f"{subject}: AP {report.pixels.ap:.1%}, FPR95 {report.pixels.fpr95:.2%}")
+        evaluate.say(f"{subject}: AP {report.pixels.ap:.1%}, FPR95 {report.pixels.fpr95:.2%}")
         reports.append(report)
         if folder:
             folder.add(report, benchmark, source)

@@ -1,8 +1,8 @@
 """`oddroad evaluate`."""
 
-import json
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +11,7 @@ from typer import Argument, Context, Exit, Option
 from oddroad.cli import options
 from oddroad.cli.console import err, out
 from oddroad.core.errors import UsageError
-from oddroad.core.names import printable
+from oddroad.core.names import printable, strict_json
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.detector import DetectorOptions
 from oddroad.evaluation.protocol import Protocol
@@ -19,7 +19,7 @@ from oddroad.evaluation.protocol import Protocol
 if TYPE_CHECKING:
     from oddroad.datasets.benchmarks.benchmark import Benchmark
     from oddroad.datasets.benchmarks.ordinary import OrdinaryFrames
-    from oddroad.evaluation.report import Failure, Report
+    from oddroad.evaluation.report import Failure
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 _FAILURES_NAMED = 20
@@ -46,6 +46,11 @@ CacheOption = Annotated[bool, Option(help="Keep a model's results, and reuse tho
 JsonOption = Annotated[bool, Option("--json", help="Print JSON, with rates as fractions.")]
 
 
+ResizeOption = Annotated[
+    bool, Option("--resize-scores", help="Resize saved score maps, or a function's, to their labels' size.")
+]
+
+
 @options.with_model_options()
 def evaluate(
     context: Context,
@@ -63,9 +68,8 @@ def evaluate(
     submission: Annotated[
         Path | None, Option(help="Write SegmentMeIfYouCan score files for every frame under this folder.")
     ] = None,
-    resize_scores: Annotated[
-        bool, Option("--resize-scores", help="Resize saved score maps to their labels' size.")
-    ] = False,
+    overwrite: options.Overwrite = False,
+    resize_scores: ResizeOption = False,
     cache: CacheOption = True,
     split: SplitOption = None,
     labels: LabelsOption = None,
@@ -81,139 +85,136 @@ def evaluate(
     *,
     detector_options: DetectorOptions,
 ) -> None:
-    """Measure a model, or saved score maps, on a labelled data set. On ordinary frames, count false objects."""
+    """Measure a model, a module:function or saved scores on a labelled set. On ordinary frames, count false objects."""
     from oddroad.datasets.benchmarks.benchmark import Request
-    from oddroad.datasets.benchmarks.layouts import recognise
+    from oddroad.datasets.benchmarks.layouts import recognise_layout
     from oddroad.datasets.benchmarks.mods import is_mods
     from oddroad.datasets.benchmarks.ordinary import open_ordinary
-    from oddroad.evaluation.measure import measure
-    from oddroad.evaluation.sources import FileSource
+    from oddroad.evaluation.opening import names_model, names_scores
 
-    threshold = detector_options.threshold
-    if threshold is not None and not math.isfinite(threshold):
-        raise UsageError("--threshold must be a finite number")
-    model_source = context.get_parameter_source("model")
-    names_model = model_source is not None and model_source.name != "DEFAULT"
-    if scores and (names_model or detector_options != DetectorOptions(threshold=threshold) or submission):
+    model, given = str(detector_options.model), context.get_parameter_source("model")
+    is_model = not scores and names_model(model)
+    has_options = detector_options != DetectorOptions(model, threshold=detector_options.threshold)
+    if scores and (has_options or submission or (given is not None and given.name != "DEFAULT")):
         raise UsageError("--scores runs no model, so it cannot go with --model, its options or --submission")
-    if resize_scores and not scores:
-        raise UsageError("--resize-scores needs --scores")
+    if not is_model and (has_options or submission):
+        raise UsageError(
+            f"{model} is none of oddroad's models, so it takes neither their options nor --submission"
+        )
+    if resize_scores and is_model:
+        raise UsageError("--resize-scores needs --scores, or a function")
     if curves and curves.suffix.lower() not in _PICTURE_SUFFIXES:
         raise UsageError(f"--curves takes a file name that ends in {', '.join(_PICTURE_SUFFIXES)}")
+    if not dataset.is_dir():
+        raise UsageError(f"{dataset} is not a folder")
+    scores = scores or (Path(model) if names_scores(model) else None)
 
     needs_masks = any(
         [protocol is Protocol.SMIYC, track, curves, submission, resize_scores, split, labels, images]
     )
     if is_mods(dataset) and not ordinary:
-        if needs_masks:
+        if needs_masks or not (is_model or scores):
             raise UsageError(
-                "MODS has its own protocol: it takes only a model's options, --scores and --json"
+                "MODS has its own protocol: it takes only a model, its options, --scores and --json"
             )
         _evaluate_mods(dataset, detector_options, scores, as_json)
-        return
-
-    if not dataset.is_dir():
-        raise UsageError(f"{dataset} is not a folder")
-    benchmark = None if ordinary else recognise(Request(dataset, split, labels, images))
-    if not benchmark:
+    elif not ordinary and (benchmark := recognise_layout(Request(dataset, split, labels, images))):
+        outputs = _Outputs(as_json, curves, submission, overwrite)
+        source_options = replace(detector_options, model=scores) if scores else detector_options
+        _evaluate_labelled(
+            benchmark, source_options, protocol, track, outputs, cache=cache, resize=resize_scores
+        )
+    else:
         frames = open_ordinary(dataset, trusted=ordinary)
-        if needs_masks or scores:
+        if needs_masks or not is_model:
             raise UsageError(
                 f"{dataset} has no labels, so only a model's false objects can be counted: "
-                "it takes only a model's options, --no-cache and --json"
+                "it takes only a model, its options, --no-cache and --json"
             )
         _evaluate_ordinary(frames, detector_options, cache, as_json)
-        return
-
-    saved = FileSource(scores, threshold=threshold, resize=resize_scores) if scores else None
-    if curves:
-        refuse_overwriting(
-            [curves], [*benchmark.files, *(saved.scores.files if saved else []), detector_options.ignore_mask]
-        )
-    note_unlabelled(benchmark)
-    report: Report | None
-    unwritten: list[Failure]
-    if saved:
-        report, unwritten = measure(benchmark, saved, protocol, track), []
-    else:
-        report, unwritten = _run_model(benchmark, detector_options, protocol, track, submission, cache)
-    if report:
-        _show(report, as_json, curves)
-    _finish(benchmark.name, list(dict.fromkeys([*(report.failures if report else []), *unwritten])))
 
 
-def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
-    taken = {path.resolve() for path in inputs if path}
-    for path in outputs:
-        if path.resolve() in taken:
-            raise UsageError(f"{path} is one of the inputs; write somewhere else")
+@dataclass(frozen=True)
+class _Outputs:
+    as_json: bool
+    curves: Path | None
+    submission: Path | None
+    overwrite: bool
+
+
+def say(line: str) -> None:
+    err.print(printable(line))
 
 
 def note_unlabelled(benchmark: "Benchmark") -> None:
     if benchmark.unlabelled and benchmark.samples:
         count = f"{benchmark.unlabelled} of {len(benchmark.frames)}"
-        err.print(f"oddroad: {benchmark.name}: {count} images have no labels and are left out")
+        say(f"oddroad: {benchmark.name}: {count} images have no labels and are left out")
 
 
 def name_failures(subject: str, failures: Sequence["Failure"]) -> None:
 
     for failure in failures[:_FAILURES_NAMED]:
-        err.print(printable(f"oddroad: {failure}"))
+        say(f"oddroad: {failure}")
     if failures:
         count = "1 frame failed and is" if len(failures) == 1 else f"{len(failures)} frames failed and are"
         rest = "; --json lists them all" if len(failures) > _FAILURES_NAMED else ""
-        err.print(printable(f"oddroad: {subject}: {count} left out{rest}"))
+        say(f"oddroad: {subject}: {count} left out{rest}")
 
 
-def _run_model(
+def _evaluate_labelled(
     benchmark: "Benchmark",
-    detector_options: DetectorOptions,
+    source_options: DetectorOptions,
     protocol: Protocol,
     track: ComponentTrack | None,
-    submission: Path | None,
-    keep_results: bool,
-) -> tuple["Report | None", list["Failure"]]:
-    """The report, unless this is a submission with no labels; and the frames that the submission lacks."""
+    outputs: _Outputs,
+    *,
+    cache: bool,
+    resize: bool,
+) -> None:
     from oddroad.evaluation.measure import measure, require_images, require_labels
-    from oddroad.evaluation.sources import ModelSource, model_title, result_cache
-    from oddroad.evaluation.submission import method_folder, write_submission
-
-    require_images(benchmark)
-    if not submission:
-        require_labels(benchmark)
-    detector = detector_options.load()
-    title = model_title(detector.name, inpaint_filter=detector_options.inpaint_filter)
-    unwritten = []
-    with result_cache(keep=keep_results) as cache:
-        source = ModelSource(detector, cache, title)
-        if submission:
-            folder = method_folder(submission, title)
-            unwritten = write_submission(benchmark, source, folder, track or benchmark.track)
-            err.print(f"Score files are in {folder}")
-        if not benchmark.samples:
-            err.print(f"Split {benchmark.split} has no labels, so nothing is measured")
-            return None, unwritten
-        return measure(benchmark, source, protocol, track), unwritten
-
-
-def _show(report: "Report", as_json: bool, curves: Path | None) -> None:
+    from oddroad.evaluation.opening import open_source
     from oddroad.evaluation.reporting.tables import report_tables
+    from oddroad.evaluation.sources import ModelSource
+    from oddroad.evaluation.submission import method_folder, write_submission
+    from oddroad.writers.output import claim_file, claim_folder
 
-    if as_json:
-        print(json.dumps(report.as_json(), indent=2))
-    else:
-        out.print(report_tables(report))
-    if curves:
-        from oddroad.evaluation.reporting.curves import write_curves
+    if not isinstance(source_options.model, Path):
+        require_images(benchmark)
+    if not outputs.submission:
+        require_labels(benchmark)
+    failures = []
+    with ExitStack() as stack:
+        curves = submission = None
+        if outputs.curves:
+            from oddroad.evaluation.reporting.curves import is_our_figure, write_curves
 
-        write_curves(curves, report)
+            curves = stack.enter_context(claim_file(outputs.curves, is_our_figure, outputs.overwrite))
+        if outputs.submission:
+            submission = stack.enter_context(claim_folder(outputs.submission, "submission", adds=True))
+        source = stack.enter_context(open_source(source_options, [benchmark], cache=cache, resize=resize))
+        note_unlabelled(benchmark)
+        if submission and isinstance(source, ModelSource):
+            chosen = track or benchmark.track
+            failures += write_submission(benchmark, source, submission, chosen, overwrite=outputs.overwrite)
+            say(f"Score files are in {submission.path / method_folder(source.title)}")
+        if benchmark.samples:
+            report = measure(benchmark, source, protocol, track)
+            failures += report.failures
+            _show(report.as_json() if outputs.as_json else report_tables(report))
+            if curves:
+                with curves.writing() as scratch:
+                    write_curves(scratch, report)
+        else:
+            say(f"Split {benchmark.split} has no labels, so nothing is measured")
+    _finish(benchmark.name, list(dict.fromkeys(failures)))
 
 
 def _evaluate_mods(root: Path, detector_options: DetectorOptions, masks: Path | None, as_json: bool) -> None:
     from oddroad.datasets.benchmarks.mods import read_mods
     from oddroad.evaluation.measure_mods import measure_detector, measure_masks
+    from oddroad.evaluation.opening import model_title
     from oddroad.evaluation.reporting.tables import mods_tables
-    from oddroad.evaluation.sources import model_title
 
     samples = read_mods(root)
     if masks and detector_options.threshold is not None:
@@ -222,33 +223,31 @@ def _evaluate_mods(root: Path, detector_options: DetectorOptions, masks: Path | 
         report = measure_masks(root, samples, masks)
     else:
         detector = detector_options.load()
-        title = model_title(detector.name, inpaint_filter=detector_options.inpaint_filter)
-        report = measure_detector(root, samples, detector, title)
-    if as_json:
-        print(json.dumps(report.as_json(), indent=2))
-    else:
-        out.print(mods_tables(report))
+        report = measure_detector(root, samples, detector, model_title(detector.name, detector_options))
+    _show(report.as_json() if as_json else mods_tables(report))
     _finish(report.dataset, report.failures)
 
 
 def _evaluate_ordinary(
-    frames: "OrdinaryFrames", detector_options: DetectorOptions, keep_results: bool, as_json: bool
+    frames: "OrdinaryFrames", detector_options: DetectorOptions, cache: bool, as_json: bool
 ) -> None:
     from oddroad.evaluation.measure_ordinary import measure_ordinary
+    from oddroad.evaluation.opening import open_model
     from oddroad.evaluation.reporting.tables import ordinary_tables
-    from oddroad.evaluation.sources import ModelSource, model_title, result_cache
 
     for path in frames.recordings:
-        err.print(printable(f"oddroad: {path} is left out: only images are measured"))
-    detector = detector_options.load()
-    title = model_title(detector.name, inpaint_filter=detector_options.inpaint_filter)
-    with result_cache(keep=keep_results) as cache:
-        report = measure_ordinary(frames, ModelSource(detector, cache, title))
-    if as_json:
-        print(json.dumps(report.as_json(), indent=2))
-    else:
-        out.print(ordinary_tables(report))
+        say(f"oddroad: {path} is left out: only single images are measured")
+    with open_model(detector_options, cache=cache) as source:
+        report = measure_ordinary(frames, source)
+    _show(report.as_json() if as_json else ordinary_tables(report))
     _finish(report.dataset, report.failures)
+
+
+def _show(content: object) -> None:
+    if isinstance(content, dict):
+        print(strict_json(content, indent=2))
+    else:
+        out.print(content)
 
 
 def _finish(subject: str, failures: Sequence["Failure"]) -> None:

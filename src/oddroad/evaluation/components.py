@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +12,7 @@ from oddroad.evaluation import bootstrap
 from oddroad.evaluation.bootstrap import ratio
 from oddroad.evaluation.frames import checked_frames
 from oddroad.evaluation.protocol import Protocol
+from oddroad.evaluation.regions import Regions
 
 _LEVELS = {
     Protocol.EXACT: np.arange(25, 80, 5) / 100,
@@ -53,25 +53,19 @@ def flagged_at(score: NDArray[np.floating], threshold: float, protocol: Protocol
     return score > np.float64(threshold) if protocol is Protocol.SMIYC else score >= np.float64(threshold)
 
 
-def label_components(mask: NDArray[np.bool_]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
-    """8-connected components: their H×W ids, and the size of each id. The background, 0, has size 0."""
-    count, ids = cv2.connectedComponents(np.ascontiguousarray(mask).view(np.uint8), connectivity=8)
-    return np.asarray(ids, np.int32), np.bincount(ids[mask], minlength=count)
-
-
 def component_overlaps(
     flagged: NDArray[np.bool_], labels: NDArray, track: ComponentTrack
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The sIoU of each true component and the PPV of each predicted one, in one frame."""
     flagged = flagged & (labels != VOID)
     anomalous = labels == ANOMALY
-    true_ids, true_sizes = label_components(anomalous)
-    predicted_ids, predicted_sizes = label_components(flagged)
+    truth, prediction = Regions(anomalous), Regions(flagged)
+    true_sizes, predicted_sizes = truth.sizes, prediction.sizes
     true_counts = true_sizes >= track.smallest_true
     predicted_counts = predicted_sizes >= track.smallest_predicted
 
     shared = flagged & anomalous
-    pairs = true_ids[shared].astype(np.int64) * len(predicted_sizes) + predicted_ids[shared]
+    pairs = truth.ids_under(shared).astype(np.int64) * len(predicted_sizes) + prediction.ids_under(shared)
     pairs, overlaps = np.unique(pairs, return_counts=True)
     true, predicted = np.divmod(pairs, len(predicted_sizes))
     # Pixels on a true component too small to count are ignored, so they are neither here nor on the truth.

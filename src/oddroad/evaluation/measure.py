@@ -5,16 +5,19 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import short_digest
 from oddroad.core.progress import progress_bar
+from oddroad.core.result import DetectedObject
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
-from oddroad.datasets.benchmarks.conventions import ComponentTrack
+from oddroad.datasets.benchmarks.conventions import VOID, ComponentTrack
 from oddroad.evaluation.components import ComponentTally, flagged_at
 from oddroad.evaluation.frames import checked_score
-from oddroad.evaluation.objects import ObjectTally
+from oddroad.evaluation.objects import ObjectTally, regions_as_objects
 from oddroad.evaluation.pixels import PixelTally, pixel_tally
+from oddroad.evaluation.prediction import Prediction
 from oddroad.evaluation.protocol import Protocol
 from oddroad.evaluation.report import AtThreshold, Failure, Report
 from oddroad.evaluation.sources import ScoreSource
@@ -39,12 +42,8 @@ def measure(
         require_survivors(len(samples), failures)
         pixels = tally.metrics()
 
-    at_oracle, at_own, objects = (
-        ComponentTally(track, protocol),
-        ComponentTally(track, protocol),
-        ObjectTally(track),
-    )
-    has_objects = False
+    at_oracle, at_own = ComponentTally(track, protocol), ComponentTally(track, protocol)
+    objects, has_objects = ObjectTally(track), False
     for sample in tracked(samples, f"{benchmark.name}: components"):
         labels = (sample.component_labels or sample.labels)()
         prediction = source.predict(sample, labels)
@@ -52,9 +51,10 @@ def measure(
         at_oracle.add(flagged_at(score, pixels.threshold, protocol), labels)
         if source.threshold is not None:
             at_own.add(score > np.float64(source.threshold), labels)
-        if prediction.objects is not None:
-            objects.add(prediction.objects, labels)
-            has_objects = True
+        objects.add(
+            decided_objects(prediction, labels, source.threshold, pixels.threshold, protocol, track), labels
+        )
+        has_objects = prediction.objects is not None
 
     shipped = None
     if source.threshold is not None:
@@ -75,13 +75,36 @@ def measure(
         pixels=pixels,
         components=at_oracle.metrics(),
         shipped=shipped,
+        by_frame={sample.name: counts for sample, counts in zip(samples, objects.frames, strict=True)},
     )
+
+
+def decided_objects(
+    prediction: Prediction,
+    labels: NDArray,
+    own: float | None,
+    oracle: float,
+    protocol: Protocol,
+    track: ComponentTrack,
+) -> Sequence[DetectedObject]:
+    """A model's own objects. From scores alone, the regions at the method's threshold, or else at the oracle's."""
+    if prediction.objects is not None:
+        return prediction.objects
+    score = checked_score(prediction.score, labels, protocol)
+    flagged = flagged_at(score, oracle, protocol) if own is None else score > np.float64(own)
+    return regions_as_objects(flagged & (labels != VOID), track)
 
 
 def require_labels(benchmark: Benchmark) -> None:
     if not benchmark.samples:
         raise OddroadError(
             f"{benchmark.root} has no labels in split {benchmark.split} ({len(benchmark.frames)} images)"
+        )
+    unpaired = [frame.name for frame in benchmark.frames if not frame.label_file]
+    if unpaired and not any(sample.image_files for sample in benchmark.samples):
+        raise UsageError(
+            f"none of the {len(benchmark.samples)} masks in {benchmark.root} has the name of one of its "
+            f"{len(unpaired)} images, such as {benchmark.samples[0].label_file} and {unpaired[0]}"
         )
 
 

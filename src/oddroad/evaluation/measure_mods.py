@@ -14,7 +14,7 @@ from oddroad.datasets.benchmarks.mods_truth import ModsTruth
 from oddroad.evaluation.frames import require_finite, size_text
 from oddroad.evaluation.measure import require_survivors, tracked
 from oddroad.evaluation.mods import Mask, ModsTally
-from oddroad.evaluation.report import Failure, strict_json
+from oddroad.evaluation.report import Failure, without_nan
 from oddroad.evaluation.sources import Provenance
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class ModsReport:
     failures: Sequence[Failure]
 
     def as_json(self) -> dict[str, Any]:
-        return strict_json(
+        return without_nan(
             {
                 "edge_error": self.tally.edge_error,
                 "edge_robustness": self.tally.edge_robustness,

@@ -16,7 +16,7 @@ from oddroad.core.files import short_digest
 from oddroad.datasets.benchmarks.ordinary import OrdinaryFrames
 from oddroad.evaluation import bootstrap
 from oddroad.evaluation.measure import require_survivors, tracked
-from oddroad.evaluation.report import Failure, strict_json
+from oddroad.evaluation.report import Failure, without_nan
 from oddroad.evaluation.sources import ModelSource, Provenance
 
 
@@ -51,7 +51,7 @@ class OrdinaryReport:
     """The frames that have a false object, the worst first."""
 
     def as_json(self) -> dict[str, Any]:
-        return strict_json(
+        return without_nan(
             {
                 **asdict(self.overall),
                 "subfolders": {name: asdict(rates) for name, rates in self.subfolders.items()},
@@ -71,7 +71,7 @@ def measure_ordinary(ordinary: OrdinaryFrames, source: ModelSource) -> OrdinaryR
     samples, counts, failures, times = [], [], [], []
     for sample in tracked(ordinary.frames, ordinary.name):
         try:
-            prediction = source.predict(sample)
+            prediction = source.stored(sample, with_score=False)
         except OddroadError as error:
             failures.append(Failure(sample.name, str(error)))
             continue

@@ -8,7 +8,6 @@ from tempfile import SpooledTemporaryFile
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.core import files
 from oddroad.core.errors import OddroadError
 from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER
 from oddroad.evaluation import bootstrap
@@ -16,6 +15,7 @@ from oddroad.evaluation.bootstrap import ratio
 from oddroad.evaluation.frames import checked_frames
 from oddroad.evaluation.pools import BinnedPool, ExactPool, Pool
 from oddroad.evaluation.protocol import Protocol
+from oddroad.evaluation.scratch import scratch_parent
 
 _SCORE_BYTES_IN_MEMORY = 384 << 20
 _GRID_QUANTILES = 512
@@ -67,8 +67,7 @@ def pixel_tally(protocol: Protocol) -> Iterator["PixelTally"]:
     if protocol is Protocol.SMIYC:
         yield PixelTally(BinnedPool())
         return
-    # Not the system's temporary folder, which is often held in memory.
-    with SpooledTemporaryFile(_SCORE_BYTES_IN_MEMORY, dir=str(files.cache_folder("scratch"))) as scratch:
+    with SpooledTemporaryFile(_SCORE_BYTES_IN_MEMORY, dir=scratch_parent()) as scratch:
         yield PixelTally(ExactPool(scratch))
 
 

@@ -7,10 +7,13 @@ from typing import Any
 
 from oddroad.datasets.benchmarks.conventions import ComponentTrack
 from oddroad.evaluation.components import ComponentMetrics
-from oddroad.evaluation.objects import ObjectMetrics
+from oddroad.evaluation.objects import FrameCounts, ObjectMetrics
 from oddroad.evaluation.pixels import PixelMetrics
 from oddroad.evaluation.protocol import Protocol
 from oddroad.evaluation.sources import Provenance
+
+PIXEL_FIGURES = ("ap", "fpr95", "auroc", "best_f1")
+COMPONENT_FIGURES = ("siou", "ppv", "mean_f1")
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,12 @@ class Report:
     components: ComponentMetrics
     """At the oracle threshold, `pixels.threshold`."""
     shipped: AtThreshold | None
+    by_frame: dict[str, FrameCounts]
+    """At `deciding_threshold`."""
+
+    @property
+    def deciding_threshold(self) -> float:
+        return self.shipped.threshold if self.shipped else self.pixels.threshold
 
     def as_json(self) -> dict[str, Any]:
         shipped = None
@@ -59,7 +68,7 @@ class Report:
                 **_figures(self.shipped.components),
                 "objects": objects,
             }
-        return strict_json(
+        return without_nan(
             {
                 **_figures(self.pixels),
                 **_figures(self.components),
@@ -81,14 +90,12 @@ class Report:
         )
 
 
-def strict_json(value: Any) -> Any:
-    """JSON has no NaN, so an undefined figure is null; nor can it hold a name's undecodable bytes."""
+def without_nan(value: Any) -> Any:
+    """JSON has no NaN, so an undefined figure is null."""
     if isinstance(value, dict):
-        return {strict_json(key): strict_json(item) for key, item in value.items()}
+        return {key: without_nan(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [strict_json(item) for item in value]
-    if isinstance(value, str):
-        return value.encode(errors="backslashreplace").decode()
+        return [without_nan(item) for item in value]
     return None if isinstance(value, float) and math.isnan(value) else value
 
 

@@ -1,35 +1,29 @@
-"""Where scores come from: a detector, or a folder of files."""
+"""Where scores come from: a detector, a researcher's function, or a folder of files."""
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.core import files
+from oddroad.core.cache import identity
 from oddroad.core.errors import OddroadError
-from oddroad.core.result import DetectedObject, Result
-from oddroad.datasets.benchmarks.benchmark import BenchmarkSample
-from oddroad.evaluation.cache import ResultCache
+from oddroad.core.files import file_digest, short_digest
+from oddroad.datasets import benchmarks
+from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
 from oddroad.evaluation.frames import size_text
+from oddroad.evaluation.prediction import Prediction
 from oddroad.evaluation.score_files import ScoreFolder, read_scores
+from oddroad.evaluation.store import PredictionStore
+from oddroad.evaluation.user_function import UserFunction
 
 if TYPE_CHECKING:
     from oddroad.detector import Detector
-
-
-@dataclass(frozen=True, eq=False)
-class Prediction:
-    score: NDArray
-    objects: Sequence[DetectedObject] | None = None
-    seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -41,80 +35,107 @@ class Provenance:
 
 
 class ScoreSource(ABC):
+    title: str
     threshold: float | None
     """The one that the method decides at, if it has one."""
 
     @abstractmethod
-    def predict(self, sample: BenchmarkSample, labels: NDArray | None = None) -> Prediction: ...
+    def predict(self, sample: BenchmarkSample, labels: NDArray) -> Prediction:
+        """At the labels' size."""
 
     @abstractmethod
     def provenance(self, samples: Sequence[BenchmarkSample]) -> Provenance: ...
 
 
-@contextmanager
-def result_cache(*, keep: bool = True) -> Iterator[ResultCache]:
-    """The user's cache, or one that lasts for the block: measuring reads each result twice."""
-    if keep:
-        yield ResultCache(files.cache_folder("results"))
-        return
-    with TemporaryDirectory(dir=files.cache_folder("scratch")) as folder:
-        yield ResultCache(Path(folder))
-
-
-def model_title(name: str, *, inpaint_filter: bool) -> str:
-    return f"{name} + inpaint filter" if inpaint_filter else name
-
-
 class ModelSource(ScoreSource):
-    def __init__(self, detector: "Detector", cache: ResultCache, title: str | None = None) -> None:
-        self.threshold: float = float(detector.threshold)
-        self._detector = detector
-        self._cache = cache
-        self._title = title or detector.name
+    threshold: float
 
-    def result(self, sample: BenchmarkSample) -> tuple[Result, float]:
-        """The result, and the seconds from decoded frame to result when it was computed."""
-        key = files.short_digest(self._detector.fingerprint, self.threshold, sample.image_digest)
-        if cached := self._cache.get(key):
-            return cached
-        image = sample.image()
-        started = time.perf_counter()
-        result = self._detector(image)
-        seconds = time.perf_counter() - started
-        self._cache.put(key, result, seconds)
-        return result, seconds
+    def __init__(self, detector: "Detector", store: PredictionStore, title: str) -> None:
+        self.detector, self.title, self.threshold = detector, title, float(detector.threshold)
+        self._store = store
+        # The stored form, and how a sample's image is made, are code too.
+        readers = sorted(Path(benchmarks.__file__).parent.glob("*.py"))
+        self._identity = identity(detector.fingerprint, self.threshold, Prediction.to_bytes, readers)
 
-    def predict(self, sample: BenchmarkSample, labels: NDArray | None = None) -> Prediction:
-        result, seconds = self.result(sample)
-        if labels is not None and result.score.shape != labels.shape:
-            raise OddroadError(
-                f"the image is {size_text(result.score)} but the labels are {size_text(labels)}"
-            )
-        return Prediction(result.score, result.objects, seconds)
+    def stored(self, sample: BenchmarkSample, *, with_score: bool = True) -> Prediction:
+        """Without the score, which is then 1×1, an entry takes next to no room."""
+
+        def run() -> Prediction:
+            image = sample.image()
+            started = time.perf_counter()
+            result = self.detector(image)
+            seconds = time.perf_counter() - started
+            return Prediction(result.score if with_score else result.score[:1, :1], result.objects, seconds)
+
+        return self._store.get_or_make(identity(self._identity, sample.image_digest, with_score), run)
+
+    def predict(self, sample: BenchmarkSample, labels: NDArray) -> Prediction:
+        prediction = self.stored(sample)
+        _require_one_size(prediction.score, labels)
+        return prediction
 
     def provenance(self, samples: Sequence[BenchmarkSample]) -> Provenance:
-        return Provenance(self._title, self._detector.weights_hash, self._detector.runtime_name)
+        return Provenance(self.title, self.detector.weights_hash, self.detector.runtime_name)
+
+
+class FunctionSource(ScoreSource):
+    """Its store must last for one run only: nobody can tell which files and settings a function reads."""
+
+    def __init__(
+        self, function: UserFunction, store: PredictionStore, *, threshold: float | None, resize: bool
+    ) -> None:
+        self.title, self.threshold = function.name, threshold
+        self._function, self._store, self._resize = function, store, resize
+        self._score_digests: dict[str, str] = {}
+
+    def predict(self, sample: BenchmarkSample, labels: NDArray) -> Prediction:
+        def run() -> Prediction:
+            image = sample.image()
+            _require_one_size(image, labels)
+            started = time.perf_counter()
+            score = self._function(image)
+            seconds = time.perf_counter() - started
+            self._score_digests[sample.image_digest] = identity(score)
+            return Prediction(score, None, seconds)
+
+        prediction = self._store.get_or_make(sample.image_digest, run)
+        score = _fitted(prediction.score, labels, f"the score of {self.title}", resize=self._resize)
+        return replace(prediction, score=score)
+
+    def provenance(self, samples: Sequence[BenchmarkSample]) -> Provenance:
+        digests = (self._score_digests[sample.image_digest] for sample in samples)
+        return Provenance(self.title, runtime="python", scores_hash=short_digest(*digests))
 
 
 class FileSource(ScoreSource):
-    def __init__(self, folder: Path, *, threshold: float | None = None, resize: bool = False) -> None:
-        self.threshold = threshold
-        self.scores = ScoreFolder(folder)
-        self._resize = resize
+    def __init__(
+        self, folder: Path, sets: Sequence[Benchmark], *, threshold: float | None, resize: bool
+    ) -> None:
+        self.title, self.threshold = str(folder), threshold
+        self._files, self._resize = ScoreFolder(folder, sets), resize
 
-    def predict(self, sample: BenchmarkSample, labels: NDArray | None = None) -> Prediction:
-        path = self.scores.find(sample.name, sample.alias)
-        score = read_scores(path)
-        if labels is None or score.shape == labels.shape:
-            return Prediction(score)
-        if not self._resize:
-            raise OddroadError(
-                f"{path} is {size_text(score)} but the labels are {size_text(labels)}; "
-                "--resize-scores resizes it bilinearly"
-            )
-        score = score.astype(np.result_type(score.dtype, np.float32))
-        return Prediction(cv2.resize(score, labels.shape[::-1], interpolation=cv2.INTER_LINEAR))
+    def predict(self, sample: BenchmarkSample, labels: NDArray) -> Prediction:
+        path = self._files.find(sample)
+        return Prediction(_fitted(read_scores(path), labels, str(path), resize=self._resize))
 
     def provenance(self, samples: Sequence[BenchmarkSample]) -> Provenance:
-        digests = (files.file_digest(self.scores.find(sample.name, sample.alias)) for sample in samples)
-        return Provenance(str(self.scores.folder), scores_hash=files.short_digest(*digests))
+        digests = (file_digest(self._files.find(sample)) for sample in samples)
+        return Provenance(self.title, scores_hash=short_digest(*digests))
+
+
+def _require_one_size(image: NDArray, labels: NDArray) -> None:
+    if image.shape[:2] != labels.shape:
+        height, width = image.shape[:2]
+        raise OddroadError(f"the image is {width}×{height} but the labels are {size_text(labels)}")
+
+
+def _fitted(score: NDArray, labels: NDArray, subject: str, *, resize: bool) -> NDArray:
+    if score.shape == labels.shape:
+        return score
+    if not resize:
+        raise OddroadError(
+            f"{subject} is {size_text(score)} but the labels are {size_text(labels)}; "
+            "--resize-scores resizes it bilinearly"
+        )
+    score = score.astype(np.result_type(score.dtype, np.float32), copy=False)
+    return cv2.resize(score, labels.shape[::-1], interpolation=cv2.INTER_LINEAR)

@@ -1,38 +1,51 @@
 """Score files in the folders that the SegmentMeIfYouCan toolkit reads."""
 
 import re
-from pathlib import Path
 
-from oddroad.core.errors import OddroadError
+from oddroad.core.errors import OddroadError, UsageError
 from oddroad.datasets.benchmarks.benchmark import Benchmark
 from oddroad.datasets.benchmarks.conventions import ComponentTrack
-from oddroad.datasets.benchmarks.smiyc import SUBMISSION_FOLDERS
+from oddroad.datasets.benchmarks.smiyc import submission_folder
 from oddroad.evaluation.frames import require_finite
 from oddroad.evaluation.measure import tracked
 from oddroad.evaluation.report import Failure
 from oddroad.evaluation.sources import ModelSource
+from oddroad.writers.output import OutputFolder
 from oddroad.writers.scores import write_hdf5
 
 
-def method_folder(outputs: Path, title: str) -> Path:
-    """`outputs` is the toolkit's folder of that name."""
-    return outputs / "anomaly_p" / (re.sub(r"[^\w-]+", "-", title).strip("-") or "model")
+def method_folder(title: str) -> str:
+    """Below the toolkit's `outputs`."""
+    return "anomaly_p/" + (re.sub(r"[^\w-]+", "-", title).strip("-") or "model")
 
 
 def write_submission(
-    benchmark: Benchmark, source: ModelSource, folder: Path, track: ComponentTrack
+    benchmark: Benchmark, source: ModelSource, output: OutputFolder, track: ComponentTrack, *, overwrite: bool
 ) -> list[Failure]:
-    """Writes every frame that has an image, also those without labels or outside the split."""
-    failures = []
+    """Writes every frame that has an image, also those without labels or outside the split.
+
+    Other models' and other sets' files always stay: one `outputs` folder holds them all.
+    """
     frames = [frame for frame in benchmark.frames + benchmark.others if frame.image_files]
-    for frame in tracked(frames, f"{benchmark.name}: submission"):
+    method = method_folder(source.title)
+    names = [
+        f"{method}/{frame.submission_folder or submission_folder(track)}/{frame.name}.hdf5"
+        for frame in frames
+    ]
+    output.check(names)
+    if not overwrite and (earlier := next(filter(output.owns, names), None)):
+        raise UsageError(
+            f"{output.path / earlier} is an earlier result: name another folder, or pass --overwrite"
+        )
+    failures = []
+    for frame, name in zip(tracked(frames, f"{benchmark.name}: submission"), names, strict=True):
         try:
-            score = source.result(frame)[0].score
+            score = source.stored(frame).score
             require_finite(score)
         except OddroadError as error:
             failures.append(Failure(frame.name, str(error)))
+            output.remove(name)  # or an earlier model's scores would pass for this one's
             continue
-        write_hdf5(
-            folder / (frame.submission_folder or SUBMISSION_FOLDERS[track]) / f"{frame.name}.hdf5", score
-        )
+        with output.writing(name) as scratch:
+            write_hdf5(scratch, score)
     return failures

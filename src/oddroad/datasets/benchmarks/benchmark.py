@@ -1,7 +1,6 @@
 """What a benchmark reader is asked, and what it returns."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,7 +13,8 @@ from oddroad.core.files import file_digest, short_digest
 from oddroad.core.sample import Sample
 from oddroad.datasets.benchmarks.codings import read_anomalies
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
-from oddroad.media.images import IMAGE_SUFFIXES, read_image
+from oddroad.media.images import read_image
+from oddroad.media.inputs import natural_key
 
 KNOWN_LAYOUTS = (
     "put frames in images/ and masks of the same names in labels_masks/, "
@@ -113,24 +113,12 @@ def paired_samples(
     images: dict[str, Path], labels: dict[str, Path], coding: Coding, submission_folder: str | None = None
 ) -> list[BenchmarkSample]:
     """A sample for every name on either side, so that what lacks its partner can be reported."""
-    names = sorted(images.keys() | labels.keys(), key=natural_order)
+    names = sorted(
+        images.keys() | labels.keys(), key=lambda name: [natural_key(Path(part)) for part in name.split("/")]
+    )
     return [
         file_sample(name, images.get(name), labels.get(name), coding, submission_folder) for name in names
     ]
-
-
-def by_name(paths: Iterable[Path], endings: Sequence[str] = ("",)) -> dict[str, Path]:
-    """The image files among `paths` whose stem has one of the endings, by the stem without it."""
-    found: dict[str, Path] = {}
-    for path in sorted(paths):
-        ending = next((ending for ending in endings if path.stem.endswith(ending)), None)
-        if ending is None or path.name.startswith(".") or path.suffix.lower() not in IMAGE_SUFFIXES:
-            continue
-        name = path.stem.removesuffix(ending)
-        if name in found:
-            raise OddroadError(f"{found[name]} and {path} are both frame {name}; rename or remove one")
-        found[name] = path
-    return found
 
 
 def content_digest(path: Path) -> str:
@@ -139,10 +127,6 @@ def content_digest(path: Path) -> str:
         return file_digest(path)
     except OSError:
         return f"unreadable {path}"
-
-
-def natural_order(name: str) -> tuple[list[str | int], str]:
-    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", name))], name
 
 
 def _missing(what: str) -> NDArray[np.uint8]:

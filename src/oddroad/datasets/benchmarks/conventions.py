@@ -6,18 +6,20 @@ INLIER, ANOMALY, VOID = 0, 1, 255
 
 
 class ComponentTrack(StrEnum):
-    """The SegmentMeIfYouCan track, which sets the smallest components that count."""
+    """Sets the smallest components that count. The first two are SegmentMeIfYouCan's."""
 
     OBSTACLE = "obstacle"
     ANOMALY = "anomaly"
+    MARITIME = "maritime"
+    """One size for both, since a far buoy is a few pixels: so a perfect mask scores 100."""
 
     @property
     def smallest_predicted(self) -> int:
-        return 50 if self is ComponentTrack.OBSTACLE else 500
+        return {"obstacle": 50, "anomaly": 500, "maritime": 10}[self]
 
     @property
     def smallest_true(self) -> int:
-        return 10 if self is ComponentTrack.OBSTACLE else 100
+        return 100 if self is ComponentTrack.ANOMALY else 10
 
 
 class Coding(StrEnum):

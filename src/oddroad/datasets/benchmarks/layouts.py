@@ -19,20 +19,20 @@ _READERS = (
     read_fishyscapes_static,
     read_lost_and_found,
     read_road_anomaly,
-    read_plain,
     read_mastr,
+    read_plain,
 )
 
 
 def open_benchmark(
     root: str | Path, *, split: str | None = None, coding: Coding | None = None, images: Path | None = None
 ) -> Benchmark:
-    if benchmark := recognise(Request(Path(root), split, coding, images)):
+    if benchmark := recognise_layout(Request(Path(root), split, coding, images)):
         return benchmark
-    raise UsageError(f"{root} is in no known layout; {KNOWN_LAYOUTS}")
+    raise UsageError(f"{root} has no labels in a known layout; {KNOWN_LAYOUTS}")
 
 
-def recognise(request: Request) -> Benchmark | None:
+def recognise_layout(request: Request) -> Benchmark | None:
     if not request.root.is_dir():
         raise UsageError(f"{request.root} is not a folder")
     return next(filter(None, (read(request) for read in _READERS)), None)

@@ -1,7 +1,8 @@
 """LostAndFound (Pinggera et al., 2016), with SegmentMeIfYouCan's choice of frames and labels."""
 
-from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, by_name, paired_samples
+from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, paired_samples
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
+from oddroad.datasets.benchmarks.frame_names import by_name
 
 _FRAME_COUNTS = {"train": 1036, "test": 1203}
 # Places in the complete split, sorted by id.

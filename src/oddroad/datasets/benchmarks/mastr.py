@@ -1,5 +1,7 @@
 """MaSTr1325 (Bovcon et al., 2019) as a benchmark: obstacle against water, with the sky ignored."""
 
+import re
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.errors import UsageError
-from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, by_name, paired_samples
+from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, paired_samples
 from oddroad.datasets.benchmarks.codings import read_values, recoded, value_table
 from oddroad.datasets.benchmarks.conventions import VOID, Coding, ComponentTrack
+from oddroad.datasets.benchmarks.frame_names import pictures_below
 
 _OBSTACLE, _WATER, _SKY, _UNSURE = 0, 1, 2, 4
 _TABLE = value_table(normal=[_WATER], anomaly=[_OBSTACLE], ignore=[_SKY, _UNSURE])
@@ -19,13 +22,15 @@ _FOLDERS = (("MaSTr1325_images_512x384", "MaSTr1325_masks_512x384"), ("images", 
 
 
 def read_mastr(request: Request) -> Benchmark | None:
+    if (request.root / "labels_masks").is_dir():
+        return None
     for image_folder, mask_folder in _FOLDERS:
-        labels = by_name(request.root.glob(f"{mask_folder}/*m.png"), ["m"])
-        if not labels:
+        labels = pictures_below(request.root / mask_folder, ["m"])
+        images = pictures_below(request.root / image_folder) if labels else {}
+        if not _named_as_in_mastr(labels, images):
             continue
         if request.coding:
             raise UsageError("--labels does not apply to MaSTr1325, whose masks have one meaning")
-        images = by_name(request.root.glob(f"{image_folder}/*"))
         frames = [
             replace(frame, labels=partial(_labels, path), component_labels=partial(_afloat_labels, path))
             if (path := frame.label_file)
@@ -33,9 +38,16 @@ def read_mastr(request: Request) -> Benchmark | None:
             for frame in paired_samples(images, labels, Coding.STANDARD)
         ]
         return Benchmark(
-            request.root, "MaSTr1325", request.chosen_split("all"), "mastr", ComponentTrack.OBSTACLE, frames
+            request.root, "MaSTr1325", request.chosen_split("all"), "mastr", ComponentTrack.MARITIME, frames
         )
     return None
+
+
+def _named_as_in_mastr(labels: Collection[str], images: Collection[str]) -> bool:
+    """An m is added to the image's name. A mask such as a_cam.png only happens to end in one."""
+    if images:
+        return any(name in images for name in labels) and not any(f"{name}m" in images for name in labels)
+    return bool(labels) and all(re.search(r"\d[LR]?$", name) for name in labels)
 
 
 def _labels(path: Path) -> NDArray[np.uint8]:

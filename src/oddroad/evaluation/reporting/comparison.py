@@ -1,7 +1,6 @@
-"""Several reports as one comparison: for a terminal, as Markdown and as CSV."""
+"""Several reports as one comparison: for a terminal, as Markdown and as JSON."""
 
-import csv
-import io
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -10,14 +9,16 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from oddroad.core.names import printable
-from oddroad.evaluation.report import Report
+from oddroad.evaluation.differences import Difference, differences
+from oddroad.evaluation.report import Report, without_nan
 from oddroad.evaluation.reporting.tables import TITLES, Metrics, figure, text_table
 
 _LEGEND = "Rates are in %, with 95 % intervals over frames. Mean F1 is at the oracle threshold."
-_OBJECTS_LEGEND = "Found and false objects are those on the path, at the model's own threshold."
-_CSV_FACTS = ("model", "dataset", "frames", "protocol", "track", "seconds_per_frame", "threshold")
-_CSV_ORIGIN = ("weights_hash", "runtime", "data_fingerprint")
-_CSV_OBJECTS = ("false_per_frame", "false_on_path_per_frame", "recall", "on_path_recall")
+_OBJECTS_LEGEND = (
+    "Objects are those on the path, at the model's own threshold. Unjudged ones lie on ignored pixels."
+)
+_HEADLINE = ("ap", "fpr95", "mean_f1")
+_PAIRED_LEGEND = "Differences are in points, with paired intervals. * marks one that leaves out 0."
 
 
 def comparison_tables(reports: Sequence[Report]) -> Group:
@@ -28,36 +29,75 @@ def comparison_tables(reports: Sequence[Report]) -> Group:
             model = Text(printable(report.provenance.model + _shortfall(report, group)))
             table.add_row(model, *_headline(report, "\n"), _seconds(report), _weights(report)[:8])
         parts += [Text(printable(dataset), "bold"), Text(_conditions(group)), table, ""]
+        if rows := _against_the_first(group, "\n"):
+            table = text_table(*map(printable, rows[0]))
+            for row in rows[1:]:
+                table.add_row(Text(printable(row[0])), *row[1:])
+            parts += [table, _PAIRED_LEGEND, ""]
     return Group(*parts, _LEGEND)
 
 
 def comparison_markdown(reports: Sequence[Report]) -> str:
-    headings = "AP", "FPR95", "Mean F1", "Found", "False a frame", "s a frame", "Runtime", "Weights"
+    headings = (
+        "AP",
+        "FPR95",
+        "Mean F1",
+        "Found",
+        "False a frame",
+        "Unjudged",
+        "s a frame",
+        "Runtime",
+        "Weights",
+    )
     lines = []
     for dataset, group in _by_dataset(reports).items():
         lines += [f"### {_markdown_text(dataset)}", "", f"{_conditions(group)}.", ""]
-        lines += [_markdown_row("Model", *headings), _markdown_row("---", *["--:"] * 6, "---", "---")]
+        lines += [_markdown_row("Model", *headings), _markdown_row("---", *["--:"] * 7, "---", "---")]
         for report in group:
             objects = report.shipped and report.shipped.objects
             decisions = [
                 figure(objects, name)[0] if objects else "–"
-                for name in ("on_path_recall", "false_on_path_per_frame")
+                for name in ("on_path_recall", "false_on_path_per_frame", "unjudged_on_path_per_frame")
             ]
             model = _markdown_text(report.provenance.model) + _shortfall(report, group)
             origin = map(_markdown_text, (report.provenance.runtime or "–", _weights(report)[:16]))
             lines.append(_markdown_row(model, *_headline(report), *decisions, _seconds(report), *origin))
         lines.append("")
+        if rows := _against_the_first(group, " "):
+            heading, *cells = (
+                _markdown_row(_markdown_text(row[0]), *row[1:]).replace("* (", "\\* (") for row in rows
+            )
+            lines += [heading, _markdown_row("---", *["--:"] * 3), *cells, "", _PAIRED_LEGEND, ""]
     return "\n".join([*lines, _LEGEND, _OBJECTS_LEGEND, ""])
 
 
-def comparison_csv(reports: Sequence[Report]) -> str:
-    """A row a model and data set. Rates are fractions."""
-    rows = [_csv_row(report) for report in reports]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
+def comparison_json(reports: Sequence[Report]) -> list[dict[str, Any]]:
+    rows = [report.as_json() for report in reports]
+    for place, report in enumerate(reports):
+        if found := differences(report, reports[:place]):
+            rows[place]["differences"] = without_nan(
+                [{"baseline": one.baseline, **one.figures, "intervals": one.intervals} for one in found]
+            )
+    return rows
+
+
+def _against_the_first(group: Sequence[Report], separator: str) -> list[list[str]]:
+    """A heading and a row for each other model. The baseline is the first that was measured on the most frames."""
+    baseline = _fullest(group)
+    found = [one for report in group if report is not baseline for one in differences(report, [baseline])]
+    rows = [[one.model, *(_difference_text(one, name, separator) for name in _HEADLINE)] for one in found]
+    return rows and [[f"Less {baseline.provenance.model}", *(TITLES[name] for name in _HEADLINE)], *rows]
+
+
+def _difference_text(difference: Difference, name: str, separator: str) -> str:
+    def signed(value: float) -> str:
+        return "–" if math.isnan(value) else f"{100 * value:+.{2 if name == 'fpr95' else 1}f}"
+
+    if name not in difference.intervals:
+        return signed(difference.figures[name])
+    low, high = difference.intervals[name]
+    mark = "" if low <= 0 <= high else "*"
+    return f"{signed(difference.figures[name])}{mark}{separator}({signed(low)} to {signed(high)})"
 
 
 def _by_dataset(reports: Sequence[Report]) -> dict[str, list[Report]]:
@@ -107,25 +147,3 @@ def _markdown_row(*cells: str) -> str:
 
 def _markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|#&~$]", r"\\\g<0>", printable(text))
-
-
-def _csv_row(report: Report) -> dict[str, Any]:
-    fields = report.as_json()
-    shipped = fields["shipped"] or {}
-    row = {name: fields[name] for name in _CSV_FACTS}
-    for name in TITLES:
-        row[name] = fields[name]
-        row[f"{name}_low"], row[f"{name}_high"] = fields["intervals"].get(name, (None, None))
-    row |= {f"shipped_{name}": shipped.get(name) for name in ("threshold", "siou", "ppv", "mean_f1")}
-    row |= {name: (shipped.get("objects") or {}).get(name) for name in _CSV_OBJECTS}
-    row |= {"failed": len(report.failures)} | {name: fields[name] for name in _CSV_ORIGIN}
-    row["unjudged_on_path_per_frame"] = (shipped.get("objects") or {}).get("unjudged_on_path_per_frame")
-    return {
-        name: _spreadsheet_text(value) if isinstance(value, str) else value for name, value in row.items()
-    }
-
-
-def _spreadsheet_text(text: str) -> str:
-    """A leading apostrophe stops a spreadsheet from running a name as a formula."""
-    text = printable(text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

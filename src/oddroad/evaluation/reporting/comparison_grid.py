@@ -10,7 +10,9 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from oddroad.core.errors import OddroadError
 from oddroad.core.names import printable
+from oddroad.datasets.benchmarks.benchmark import BenchmarkSample
 from oddroad.datasets.benchmarks.conventions import ANOMALY, VOID
 from oddroad.evaluation.reporting.curves import names_as_text, save_figure
 
@@ -21,18 +23,34 @@ _LEGEND = "Green: labelled anomalies. Cyan: the outline at the best-F1 threshold
 Tile = NDArray[np.uint8]
 
 
-def truth_tile(image: NDArray[np.uint8], labels: NDArray[np.uint8]) -> Tile:
-    return _finished(_shrunk(image), labels, labels == ANOMALY, (0, 255, 0))
+def frame_tile(sample: BenchmarkSample, labels: NDArray[np.uint8], side: int = _TILE_SIDE) -> Tile:
+    """The frame, dimmed where it is ignored. Saved scores need no images, so the labels may stand in for it."""
+    try:
+        image = sample.image()
+    except OddroadError:
+        image = None
+    if image is None or image.shape[:2] != labels.shape:
+        image = np.dstack([np.where(labels == ANOMALY, np.uint8(230), np.uint8(120))] * 3)
+    return _dimmed(_shrunk(image, side), labels)
+
+
+def truth_tile(sample: BenchmarkSample, labels: NDArray[np.uint8]) -> Tile:
+    return _outlined(frame_tile(sample, labels), labels == ANOMALY, (0, 255, 0))
+
+
+def shortened(name: str, letters: int) -> str:
+    name = printable(name)
+    return name if len(name) <= letters else f"{name[: letters // 2 - 1]}…{name[-(letters // 2) :]}"
 
 
 def score_tile(score: NDArray[np.floating], labels: NDArray[np.uint8], threshold: float) -> Tile:
     """The threshold has one colour for all models, whose scores share no scale."""
-    small = _shrunk(score)
+    small = _shrunk(score.astype(np.result_type(score.dtype, np.float32), copy=False))
     low = float(np.quantile(small, 0.05))
     span = threshold - low if threshold > low else 1.0
     shade = (_THRESHOLD_SHADE * (1 + (small - threshold) / span)).clip(0, 1)
     heat = colormaps["inferno"](shade, bytes=True)[..., :3].copy()
-    return _finished(heat, labels, (score >= threshold) & (labels != VOID), (0, 255, 255))
+    return _outlined(_dimmed(heat, labels), (score >= threshold) & (labels != VOID), (0, 255, 255))
 
 
 @names_as_text
@@ -53,22 +71,25 @@ def write_grid(path: Path, columns: Sequence[str], rows: Sequence[tuple[str, Map
         name = textwrap.fill(printable(title), 16)
         row[0].text(-0.03, 0.5, name, transform=row[0].transAxes, ha="right", va="center", size=9)
     for column, axes in zip(columns, cells[0], strict=True):
-        name = printable(column)
-        axes.set_title(name if len(name) <= 38 else f"{name[:18]}…{name[-19:]}", size=8)
+        axes.set_title(shortened(column, 38), size=8)
     figure.text(0.5, 0.1 / height, _LEGEND, ha="center", size=8, color="0.35")
     save_figure(figure, path)
 
 
-def _shrunk(picture: NDArray) -> NDArray:
-    scale = _TILE_SIDE / max(picture.shape[:2])
+def _shrunk(picture: NDArray, side: int = _TILE_SIDE) -> NDArray:
+    scale = side / max(picture.shape[:2])
     size = max(round(picture.shape[1] * scale), 1), max(round(picture.shape[0] * scale), 1)
     return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
 
 
-def _finished(
-    tile: Tile, labels: NDArray[np.uint8], outlined: NDArray[np.bool_], colour: tuple[int, int, int]
-) -> Tile:
-    tile[_shrunk((labels == VOID).astype(np.float32)) > 0.5] //= 2
+def _dimmed(tile: Tile, labels: NDArray[np.uint8]) -> Tile:
+    tile[
+        cv2.resize((labels == VOID).astype(np.float32), tile.shape[1::-1], interpolation=cv2.INTER_AREA) > 0.5
+    ] //= 2
+    return tile
+
+
+def _outlined(tile: Tile, outlined: NDArray[np.bool_], colour: tuple[int, int, int]) -> Tile:
     inside = (_shrunk(outlined.astype(np.float32)) > 0).astype(np.uint8)
     # Drawn outside the region, so that one of a few pixels still shows.
     tile[cv2.dilate(inside, np.ones((3, 3), np.uint8)) > inside] = colour

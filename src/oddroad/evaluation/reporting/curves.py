@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.typing import LineStyleType
 
-from oddroad.core.files import atomic_path
 from oddroad.core.names import printable
 from oddroad.evaluation.report import Report
 from oddroad.evaluation.reporting.tables import origin
 
+_SIGNATURE = "Drawn by oddroad"
+_LARGEST_BYTES = 20 << 20
 _COLOURS = [f"C{index}" for index in range(10)]
 _DASHES: tuple[LineStyleType, ...] = ("-", "--", ":", "-.")
 
@@ -23,9 +24,13 @@ names_as_text = matplotlib.rc_context({"text.parse_math": False})
 
 
 def save_figure(figure: Figure, path: Path) -> None:
-    with atomic_path(path) as scratch, warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(scratch, dpi=120)
+        figure.savefig(path, dpi=120, metadata={"Title": _SIGNATURE})
+
+
+def is_our_figure(path: Path) -> bool:
+    return path.stat().st_size < _LARGEST_BYTES and _SIGNATURE.encode() in path.read_bytes()
 
 
 @names_as_text

@@ -13,7 +13,7 @@ from oddroad.evaluation.components import ComponentMetrics
 from oddroad.evaluation.measure_ordinary import FalseObjectRates, OrdinaryReport
 from oddroad.evaluation.objects import ObjectMetrics
 from oddroad.evaluation.pixels import PixelMetrics
-from oddroad.evaluation.report import Report
+from oddroad.evaluation.report import COMPONENT_FIGURES, PIXEL_FIGURES, Report
 from oddroad.evaluation.sources import Provenance
 
 if TYPE_CHECKING:
@@ -28,7 +28,6 @@ TITLES = {
     "ppv": "PPV",
     "mean_f1": "Mean F1",
 }
-COMPONENT_FIGURES = ("siou", "ppv", "mean_f1")
 
 Metrics = PixelMetrics | ComponentMetrics | ObjectMetrics | FalseObjectRates
 
@@ -47,7 +46,7 @@ def figure(metrics: Metrics, name: str) -> tuple[str, str]:
 
 def origin(provenance: Provenance) -> str:
     if provenance.weights_hash is None:
-        return f"files {provenance.scores_hash}"
+        return f"scores {provenance.scores_hash}"
     return f"weights {provenance.weights_hash}, runtime {provenance.runtime}"
 
 
@@ -61,7 +60,7 @@ def text_table(*headings: str, left: int = 1) -> Table:
 
 def report_tables(report: Report) -> Group:
     pixels = text_table("Pixels", "%", "95 % interval")
-    for name in "ap", "fpr95", "auroc", "best_f1":
+    for name in PIXEL_FIGURES:
         pixels.add_row(TITLES[name], *figure(report.pixels, name))
     facts = {
         "Model": f"{report.provenance.model} ({origin(report.provenance)})",
