@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample, set_name
 from oddroad.datasets.benchmarks.frame_names import files_below, files_of_frames, name_below
-from oddroad.media.images import check_size, read_mask
+from oddroad.media.images import check_size
+from oddroad.media.masks import read_score_picture
 
 if TYPE_CHECKING:
     import h5py
@@ -73,20 +74,13 @@ def read_scores(path: Path) -> NDArray:
     try:
         match path.suffix.lower():
             case ".png":
-                return _read_png(path)
+                return read_score_picture(path)
             case ".npy":
                 return as_score_map(np.lib.format.open_memmap(path, mode="r"), path)
             case _:
                 return _read_hdf5(path)
     except (OSError, ValueError, EOFError) as error:
         raise OddroadError(f"{path} is not a readable array of numbers") from error
-
-
-def _read_png(path: Path) -> NDArray:
-    values = read_mask(path)
-    if values.ndim == 3 and (values != values[..., :1]).any():
-        raise OddroadError(f"{path} is a colour picture, not a score map")
-    return values[..., 0] if values.ndim == 3 else values
 
 
 def _read_hdf5(path: Path) -> NDArray:

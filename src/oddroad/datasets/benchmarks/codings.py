@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, VOID, Coding
-from oddroad.media.images import read_mask
+from oddroad.datasets.benchmarks.mask_files import NoByteValues, picture_mode, read_marks, read_values
 
 _UNKNOWN = 254
 _CHOICES = (
@@ -39,23 +39,15 @@ class MaskSurvey(NamedTuple):
     values: set[int]
     coloured: bool
     share_of_255: float
+    two_tone: list[Path]
+    """Masks with white in them, in a form that stores it as 1: nothing tells whether it stands for 1 or 255."""
+    all_two_tone: bool
 
 
 def read_anomalies(path: Path, coding: Coding) -> NDArray[np.uint8]:
     if coding is Coding.NONZERO:
-        marked = read_mask(path) != 0
-        return (marked.any(2) if marked.ndim == 3 else marked).view(np.uint8)
+        return read_marks(path)
     return recoded(read_values(path), _TABLES[coding], path)
-
-
-def read_values(path: Path) -> NDArray[np.uint8]:
-    """A mask's H×W values, whether it is stored as grey, as a palette or as grey in RGB."""
-    values = _without_equal_channels(read_mask(path))
-    if values.ndim == 3:
-        raise OddroadError(f"{path} is in colour; --labels nonzero reads all but black as an anomaly")
-    if values.dtype != np.uint8 and (values.min() < 0 or values.max() > 255):
-        raise OddroadError(f"{path} holds values beyond 255; --labels nonzero reads all but 0 as an anomaly")
-    return values.astype(np.uint8, copy=False)
 
 
 def recoded(values: NDArray[np.uint8], table: NDArray[np.uint8], path: Path) -> NDArray[np.uint8]:
@@ -69,24 +61,39 @@ def recoded(values: NDArray[np.uint8], table: NDArray[np.uint8], path: Path) -> 
 
 def survey_masks(paths: Iterable[Path]) -> MaskSurvey:
     """Looks at every mask, because any one of them may lack the value that tells two codings apart."""
-    counts = np.zeros(257)
+    counts, two_tone, marked = np.zeros(256), [], 0
     for path in paths:
         try:
-            values = _without_equal_channels(read_mask(path))
+            here = cv2.calcHist([read_values(path)], [0], None, [256], [0, 256]).ravel()
+        except NoByteValues:
+            return MaskSurvey(set(), True, 0.0, [], False)
         except OddroadError:
             continue  # named when its frame is measured
-        if values.ndim == 3:
-            return MaskSurvey(set(), True, 0.0)
-        values = values if values.dtype == np.uint8 else values.clip(0, 256).astype(np.uint16)
-        counts += cv2.calcHist([values], [0], None, [257], [0, 257]).ravel()
-    return MaskSurvey(set(np.flatnonzero(counts).tolist()), False, counts[255] / max(counts.sum(), 1))
+        counts += here
+        marked += bool(here[1:].any())
+        if here[255] and not here[1:255].any() and picture_mode(path) in ("1", "P"):
+            two_tone.append(path)
+    values = set(np.flatnonzero(counts).tolist())
+    return MaskSurvey(
+        values, False, counts[255] / max(counts.sum(), 1), two_tone, 0 < len(two_tone) == marked
+    )
 
 
-def evident_coding(survey: MaskSurvey, folder: Path) -> Coding:
-    """The coding that the values leave no doubt of."""
+def chosen_coding(asked: Coding | None, survey: MaskSurvey, folder: Path) -> Coding:
+    """The one asked for, or else the one that the values leave no doubt of."""
+    if survey.all_two_tone and asked in (None, Coding.STANDARD):
+        return Coding.NONZERO
+    if asked:
+        return asked
     if survey.coloured:
         raise UsageError(
-            f"the masks in {folder} are in colour; --labels nonzero reads all but black as an anomaly"
+            f"the masks in {folder} are in colour, or hold values beyond 255; "
+            "--labels nonzero reads all but black as an anomaly"
+        )
+    if survey.two_tone:
+        raise UsageError(
+            f"{survey.two_tone[0]} is black and white, unlike other masks, so its white may be an anomaly or "
+            f"ignored; {_CHOICES}"
         )
     # With 0 and 255 alone, 255 may mark anomalies or the ignored part of clean frames.
     if survey.values <= {0, 1, 255} and survey.values != {0, 255}:
@@ -96,10 +103,6 @@ def evident_coding(survey: MaskSurvey, folder: Path) -> Coding:
     raise UsageError(
         f"the masks in {folder} hold {_listed(survey.values)}, which can be read in several ways; {_CHOICES}"
     )
-
-
-def _without_equal_channels(mask: NDArray) -> NDArray:
-    return np.ascontiguousarray(mask[..., 0]) if mask.ndim == 3 and (mask == mask[..., :1]).all() else mask
 
 
 def _listed(values: Iterable[int]) -> str:

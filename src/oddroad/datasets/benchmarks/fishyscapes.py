@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample, Request, file_sample
-from oddroad.datasets.benchmarks.codings import read_values, recoded, value_table
+from oddroad.datasets.benchmarks.codings import recoded, value_table
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.datasets.benchmarks.frame_names import by_name
+from oddroad.datasets.benchmarks.mask_files import read_values
 from oddroad.media.images import read_image
 
 _LOST_AND_FOUND_NAME = re.compile(r"\d{4}_(\d\d_.+_\d{6}_\d{6})")

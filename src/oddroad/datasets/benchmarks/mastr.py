@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from oddroad.core.errors import UsageError
 from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, paired_samples
-from oddroad.datasets.benchmarks.codings import read_values, recoded, value_table
+from oddroad.datasets.benchmarks.codings import recoded, value_table
 from oddroad.datasets.benchmarks.conventions import VOID, Coding, ComponentTrack
 from oddroad.datasets.benchmarks.frame_names import pictures_below
+from oddroad.datasets.benchmarks.mask_files import read_values
 
 _OBSTACLE, _WATER, _SKY, _UNSURE = 0, 1, 2, 4
 _TABLE = value_table(normal=[_WATER], anomaly=[_OBSTACLE], ignore=[_SKY, _UNSURE])

@@ -16,7 +16,8 @@ from oddroad.core.errors import OddroadError
 from oddroad.core.sample import Sample
 from oddroad.datasets.benchmarks.danger_zone import danger_zone
 from oddroad.datasets.benchmarks.mods_truth import ModsBox, ModsTruth
-from oddroad.media.images import read_image, read_mask
+from oddroad.media.images import read_image
+from oddroad.media.masks import read_colours, read_marked
 
 ANNOTATIONS, COVERAGE = "mods.json", "dextr_coverage.json"
 
@@ -136,7 +137,7 @@ def read_mods(root: Path) -> list[ModsSample]:
                 ModsSample(
                     f"{name}/{image.stem}",
                     partial(read_image, image),
-                    partial(_read_nonzero, horizon),
+                    partial(read_marked, horizon),
                     truth=partial(_truth, frame, frame_shapes, rig, horizon),
                     files=(image, horizon, calibration, *([ignore_file] if ignore_file else [])),
                 )
@@ -148,13 +149,13 @@ def read_mods(root: Path) -> list[ModsSample]:
 
 def read_predicted_obstacles(path: Path, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     """The benchmark's colour PNG: red is water, green is sky, and any other colour an obstacle."""
-    picture = read_image(path)
+    picture = read_colours(path)
     free = (picture == (255, 0, 0)).all(2) | (picture == (0, 255, 0)).all(2)
     return _resized(~free, shape)
 
 
 def _truth(frame: _Frame, shapes: _FrameShapes, rig: _Rig, horizon: Path) -> ModsTruth:
-    below_horizon = _read_nonzero(horizon)
+    below_horizon = read_marked(horizon)
     height, width = below_horizon.shape
     shape_of = {shape.id: shape for shape in shapes.obstacles}
     obstacles: list[ModsBox] = []
@@ -173,7 +174,7 @@ def _truth(frame: _Frame, shapes: _FrameShapes, rig: _Rig, horizon: Path) -> Mod
         obstacles=obstacles,
         negatives=negatives,
         water_edges=[np.column_stack([edge.x_axis, edge.y_axis]) - 1 for edge in frame.water_edges],
-        ignored=_resized(_read_nonzero(rig.ignore_file), (height, width)) if rig.ignore_file else None,
+        ignored=_resized(read_marked(rig.ignore_file), (height, width)) if rig.ignore_file else None,
         exhaustive=rig.exhaustive and frame.exhaustive,
     )
 
@@ -197,11 +198,6 @@ def _read_calibration(path: Path) -> tuple[NDArray, NDArray]:
     if np.shape(camera) != (3, 3) or np.size(distortion) not in (4, 5, 8, 12, 14):
         raise OddroadError(f"{path} lacks the camera matrix M1 or the distortion D1")
     return camera, distortion
-
-
-def _read_nonzero(path: Path) -> NDArray[np.bool_]:
-    marked = read_mask(path) != 0
-    return marked.any(2) if marked.ndim == 3 else marked
 
 
 def _resized(mask: NDArray[np.bool_], shape: tuple[int, ...]) -> NDArray[np.bool_]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, paired_samples
-from oddroad.datasets.benchmarks.codings import evident_coding, survey_masks
+from oddroad.datasets.benchmarks.codings import chosen_coding, survey_masks
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.datasets.benchmarks.frame_names import (
     by_name,
@@ -30,7 +30,7 @@ def read_plain(request: Request) -> Benchmark | None:
     images = pictures_below(request.root / "images")
     labels = _masks(folder, images)
     survey = survey_masks(labels.values())
-    coding = request.coding or evident_coding(survey, folder)
+    coding = chosen_coding(request.coding, survey, folder)
     # Obstacle sets label the road alone, which leaves most of a frame ignored.
     road_only = coding is Coding.LOST_AND_FOUND or (
         coding is not Coding.NONZERO and survey.share_of_255 > 0.5
