@@ -12,6 +12,7 @@ from oddroad.cli.detect import detect
 from oddroad.cli.evaluate import evaluate
 from oddroad.cli.export import export
 from oddroad.cli.models import models
+from oddroad.cli.review import review
 from oddroad.cli.scan import ScanCommand, scan
 from oddroad.cli.train import train
 from oddroad.core.errors import OddroadError, UsageError
@@ -26,6 +27,7 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(detect)
 app.command(cls=ScanCommand)(scan)
+app.command()(review)
 app.command()(evaluate)
 app.command()(compare)
 app.command()(train)

@@ -1,0 +1,1 @@
+"""`accepted/`: the accepted events, in the formats of labelling and viewing tools."""

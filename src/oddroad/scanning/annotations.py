@@ -1,0 +1,75 @@
+"""All of a scan's events for other tools: COCO for the best frames, and MCAP annotations for each log."""
+
+from collections.abc import Mapping
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from oddroad.core.files import short_digest
+from oddroad.core.names import UniqueNames, slug
+from oddroad.scanning.review.findings import COCO, Findings
+from oddroad.scanning.review.samples import SampledFrame
+from oddroad.writers.coco import coco_writer
+from oddroad.writers.foxglove import AnnotationWriter, LabelledBox, annotation_writer
+from oddroad.writers.output import OutputFolder
+
+ANNOTATIONS = "annotations"
+DESCRIPTION = "oddroad scan"
+
+
+def stem_of(source: str, topic: str | None = None) -> str:
+    return slug(Path(source).stem) + (f"-{slug(topic)}" if topic else "")
+
+
+def origin_of(event: Mapping[str, Any], frame: SampledFrame) -> dict[str, Any]:
+    """What a COCO image says of where it is from."""
+    time = None if event["time"] is None else round(frame.time, 3)
+    return {"source": event["source"], "topic": event["topic"], "time": time}
+
+
+def write_best_frames(output: OutputFolder, findings: Findings) -> None:
+    """Each pictured frame, with every event that is in it."""
+    pictured = {event["id"]: event for event in findings.events if event["image"]}
+    with output.writing(COCO) as scratch, coco_writer(scratch, DESCRIPTION) as coco:
+        for frame in findings.frames(pictured):
+            seen = [
+                (findings.by_id[item.event], item) for item in frame.flagged if item.event in findings.by_id
+            ]
+            if best := next((event for event, _ in seen if event["image"] and frame.is_best_of(event)), None):
+                coco.add_image(Path(best["image"]).name, frame.width, frame.height, **origin_of(best, frame))
+                for event, item in seen:
+                    coco.add_object(item.mask, item.score, on_path=event["on_path"], event=event["id"])
+
+
+def add_boxes(
+    writer: AnnotationWriter, frame: SampledFrame, boxes: list[LabelledBox], later: float = 0
+) -> None:
+    """At the frame's time on the log's clock, or so many seconds after it."""
+    log_ns = round(frame.time * 1e9) if frame.log_ns is None else frame.log_ns
+    stamp_ns = log_ns if frame.stamp_ns is None else frame.stamp_ns
+    writer.add(
+        f"{frame.topic or ''}/oddroad", log_ns + round(later * 1e9), stamp_ns + round(later * 1e9), boxes
+    )
+
+
+def write_annotations(output: OutputFolder, findings: Findings) -> None:
+    """One MCAP for each log that has events. Those of version 1 stay as they are."""
+    sources = {event["recording"]: event["source"] for event in findings.events if event["time"] is not None}
+    of_version_1 = {event["source"] for event in findings.events if event["recording"] is None}
+    wanted = {f"{ANNOTATIONS}/{stem_of(source)}-{short_digest(source)}.mcap" for source in of_version_1}
+    names = UniqueNames()  # cameras of one log that were scanned in different runs get a file each
+    for recording, frames in groupby(findings.frames(), lambda frame: frame.recording):
+        if recording is None or recording not in sources:
+            continue
+        name = f"{ANNOTATIONS}/{names.claim(Path(f'{stem_of(sources[recording])}-{recording}'))}.mcap"
+        wanted.add(name)
+        with output.writing(name) as scratch, annotation_writer(scratch) as writer:
+            for frame in frames:
+                boxes = [
+                    LabelledBox(item.box, f"#{event['rank']} {item.score:.1f}", event["on_path"])
+                    for item in frame.flagged
+                    if (event := findings.by_id.get(item.event or ""))
+                ]
+                add_boxes(writer, frame, boxes)
+    for name in set(output.names(f"{ANNOTATIONS}/*")) - wanted:
+        output.remove(name)

@@ -1,0 +1,136 @@
+"""The page on which a scan's events are reviewed, as a file that stands alone and as the server sends it."""
+
+import base64
+from collections.abc import Iterator, Mapping
+from importlib import resources
+from typing import Any
+
+import numpy as np
+
+from oddroad.core.names import strict_json
+from oddroad.scanning.review.embeddings import as_text, stacked
+from oddroad.scanning.review.findings import EventRecord, Findings
+from oddroad.scanning.review.kept import Kept, event_of
+from oddroad.scanning.review.lookalikes import RELATED, SAME
+from oddroad.scanning.review.teaching import WEIGHTS, Lessons
+from oddroad.scanning.verdicts import OPINION, Verdict, VerdictLog
+from oddroad.writers.output import OutputFolder
+
+REPORT = "report.html"
+# The first events' pictures travel inside the page, so that it can be passed on alone and still be small.
+_EMBEDDED_EVENTS = 100
+_SCRIPTS = ("text.js", "queue.js", "stores.js", "timeline.js", "views.js", "main.js")
+_TOO_LONG_FOR_JAVASCRIPT = ("stamp_ns", "log_ns")
+
+
+class Page:
+    """The events that are shown, and all that the page's script is given about them."""
+
+    def __init__(self, findings: Findings, log: VerdictLog, limit: int | None = None) -> None:
+        """Beyond the first `limit` events, only those that were judged are shown."""
+        self._findings, self._log = findings, log
+        listed = [
+            event
+            for at, event in enumerate(findings.events)
+            if limit is None or at < limit or event["verdict"]
+        ]
+        self.events = listed + list(_no_longer_found(findings, log))
+        ids = [event["id"] for event in self.events]
+        self._vectors = stacked(ids, findings.embeddings.known())
+        self._fields = [
+            name
+            for name in dict.fromkeys(name for event in self.events for name in event)
+            if name not in OPINION
+        ]
+        self._rows = _script_text(
+            [[_portable(event, name) for name in self._fields] for event in self.events]
+        )
+
+    def lessons(self) -> Lessons:
+        return Lessons.of(self.events, self._vectors, self._findings.embeddings.space, self._log)
+
+    def render(self, lessons: Lessons, **extra: Any) -> str:
+        import jinja2
+
+        embeddings, summary = self._findings.embeddings, self._findings.summary
+        merits = [embeddings.rows.get(event["id"]) for event in self.events]
+        data = {
+            "summary": _without_paths(summary),
+            "fields": self._fields,
+            "opinions": [
+                opinion_row(event["id"], verdict)
+                for event in self.events
+                if (verdict := self._log.of(event["id"]))
+            ],
+            "merits": [0 if row is None else round(float(embeddings.merits[row]), 6) for row in merits],
+            "teaching": {
+                "weights": WEIGHTS,
+                "related": RELATED,
+                "same": SAME,
+                "size": lessons.vectors.shape[1],
+                "absent": [
+                    verdict.model_dump(include={"verdict", "label", "source"}) for verdict in lessons.absent
+                ],
+                "nearest": {
+                    name: {"rows": rows.tolist(), "likeness": likeness.astype(np.float64).round(3).tolist()}
+                    for name, (rows, likeness) in lessons.nearest.items()
+                },
+            },
+        }
+        files = resources.files(__package__)
+        return (
+            jinja2.Environment(autoescape=True)
+            .from_string((files / "page.html").read_text("utf-8"))
+            .render(
+                style=(files / "page.css").read_text("utf-8"),
+                script="\n".join((files / name).read_text("utf-8") for name in _SCRIPTS),
+                data=_script_text(data | extra),
+                rows=self._rows,
+            )
+        )
+
+
+def write_report(output: OutputFolder, findings: Findings, log: VerdictLog) -> None:
+    page = Page(findings, log, findings.summary.get("settings", {}).get("top"))
+    lessons = page.lessons()
+    embedded = {
+        name: "data:image/jpeg;base64," + base64.b64encode(path.read_bytes()).decode()
+        for event in page.events[:_EMBEDDED_EVENTS]
+        for name in (event["crop"], event["overlay"])
+        if (path := findings.file(name))
+    }
+    known = [name for thing in log.latest for name in log.ids_of(thing)]
+    text = page.render(lessons, embedded=embedded, vectors=as_text(lessons.vectors), known=known)
+    output.write_text(REPORT, text)
+
+
+def opinion_row(event_id: str, verdict: Verdict) -> dict[str, Any]:
+    return {"id": event_id, **verdict.opinion(), "judged": verdict.judged and verdict.judged.isoformat()}
+
+
+def _no_longer_found(findings: Findings, log: VerdictLog) -> Iterator[EventRecord]:
+    """Accepted things that the last scan did not find. They are shown, so that they can still be rejected."""
+    for thing, verdict in log.latest.items():
+        if verdict.verdict == "accepted" and verdict.id not in findings.by_id:
+            kept = Kept.read(findings.folder, thing)
+            event = kept.event if kept else event_of(verdict)
+            if event["box"] and event["source"]:
+                yield (
+                    event | verdict.opinion() | {"id": verdict.id, "rank": None, "group": None, "new": False}
+                )
+
+
+def _portable(event: EventRecord, name: str) -> Any:
+    value = event.get(name)
+    return str(value) if value is not None and name in _TOO_LONG_FOR_JAVASCRIPT else value
+
+
+def _without_paths(summary: Mapping[str, Any]) -> dict[str, Any]:
+    """The page may be passed on, so it names files only as the user did."""
+    recordings = [{**entry, "path": None} for entry in summary.get("recordings", ())]
+    return {**summary, "recordings": recordings, "model": {**summary.get("model", {}), "source": None}}
+
+
+def _script_text(value: Any) -> str:
+    """JSON that cannot end its script element."""
+    return strict_json(value).replace("<", "\\u003c")

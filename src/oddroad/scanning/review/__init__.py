@@ -1,0 +1,1 @@
+"""Reviewing a scan: matching verdicts to events, lookalikes, what verdicts teach, and the server."""

@@ -1,0 +1,82 @@
+"""Groups of events that look alike, and a ranking whose top is varied."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddroad.scanning.review.embeddings import Vectors
+
+SAME = 0.8
+"""The likeness, as a cosine, from which an event joins a group."""
+RELATED = 0.5
+"""Up to this likeness, two events say nothing about each other."""
+_REPEAT_COST = 2.0
+_CROWD_COST = 0.5
+_BLOCK = 1024
+# Bounds the time: an event that is like none of the first so many groups is compared with no later one.
+_MOST_GROUPS = 20_000
+
+
+class Arrangement(NamedTuple):
+    leaders: NDArray[np.intp]
+    """For each event, the row of the best event of its group."""
+    merits: NDArray[np.float32]
+
+
+def kinship(likeness: NDArray[np.float32]) -> NDArray[np.float32]:
+    """From 0 for unrelated things to 1 for the same thing."""
+    return np.asarray(np.clip((likeness - RELATED) / (SAME - RELATED), 0, 1) ** 2, np.float32)
+
+
+def arrange(vectors: Vectors, on_path: Sequence[bool]) -> Arrangement:
+    """Of events in their order by place and score.
+
+    A group's best event has a merit from 0 to 1, and 1 more on the path. It is lower the more often the thing
+    recurs and the more it is like a better group. The other events have less than any of these.
+    """
+    count = len(vectors)
+    leaders, crowding = _groups(vectors)
+    sizes = np.bincount(leaders, minlength=count)[leaders]
+    by_score = 1 - np.arange(count) / max(count, 1)
+    variety = (1 - _CROWD_COST * kinship(crowding)) / np.sqrt(sizes)
+    leads = leaders == np.arange(count)
+    merits = np.where(leads, (1 + by_score) / 2 * variety, by_score - _REPEAT_COST) + np.array(on_path, float)
+    return Arrangement(leaders, merits.astype(np.float32))
+
+
+def nearest(vectors: Vectors, others: Vectors) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """For each vector, the row of the most like among `others`, and that likeness; -1 and 0 if none."""
+    rows, likeness = np.full(len(vectors), -1), np.zeros(len(vectors), np.float32)
+    for start in range(0, len(vectors) if len(others) else 0, _BLOCK):
+        block = slice(start, start + _BLOCK)
+        products = vectors[block] @ others.T
+        rows[block] = products.argmax(axis=1)
+        likeness[block] = products[np.arange(len(products)), rows[block]]
+    return rows, likeness
+
+
+def _groups(vectors: Vectors) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """Each event's leader, and its likeness to the nearest leader before it.
+
+    Every member is like the leader itself, so a chain of small differences cannot join unlike things.
+    """
+    leaders, crowding = np.arange(len(vectors)), np.zeros(len(vectors), np.float32)
+    known = np.zeros(0, np.intp)
+    for start in range(0, len(vectors), _BLOCK):
+        block = vectors[start : start + _BLOCK]
+        rows, likeness = nearest(block, vectors[known])
+        best = known[rows] if len(known) else rows
+        for row in range(len(block)):
+            if likeness[row] >= SAME:
+                leaders[start + row] = best[row]
+                continue
+            later = slice(row + 1, None)
+            products = block[later] @ block[row]
+            best[later] = np.where(products > likeness[later], start + row, best[later])
+            likeness[later] = np.maximum(products, likeness[later])
+        places = np.arange(start, start + len(block))
+        crowding[places] = likeness
+        known = np.concatenate([known, places[leaders[places] == places]])[:_MOST_GROUPS]
+    return leaders, crowding

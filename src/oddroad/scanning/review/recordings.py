@@ -1,0 +1,57 @@
+"""Reads frames of the scanned recordings again, where they are still there and unchanged."""
+
+from collections.abc import Collection, Iterator, Mapping
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from oddroad.core.errors import OddroadError
+from oddroad.media.inputs import find_inputs, open_recordings
+from oddroad.media.recording import Frame, Reading, Recording, slot_of
+
+CameraKey = tuple[str, str | None]
+"""A recording's identity, and the topic."""
+_MILLISECONDS = 1000
+# Frames closer together than this are read in one pass; for others, seeking is quicker.
+_PASS_SECONDS = 10
+
+
+class Recordings:
+    def __init__(
+        self, summary: Mapping[str, Any], opened: Mapping[CameraKey, Recording] | None = None
+    ) -> None:
+        self._opened: dict[CameraKey, Recording | None] = dict(opened or {})
+        self._fps = summary.get("settings", {}).get("sequence_fps")
+        self._entries = {
+            (entry.get("recording"), entry["topic"]): entry for entry in summary.get("recordings", ())
+        }
+
+    def of(self, event: Mapping[str, Any]) -> Recording | None:
+        """None if it is gone or has changed, and for a photo."""
+        key = event["recording"], event["topic"]
+        if event["recording"] is None or event["time"] is None:
+            return None
+        if key not in self._opened:
+            self._opened[key] = self._open(key)
+        return self._opened[key]
+
+    def _open(self, key: CameraKey) -> Recording | None:
+        path = self._entries.get(key, {}).get("path")
+        try:
+            found = (
+                open_recordings(find_inputs([Path(path)]).inputs, (), self._fps).recordings if path else []
+            )
+            return next((one for one in found if (one.identity, one.topic) == key), None)
+        except (OddroadError, OSError):
+            return None
+
+
+def frames_at(recording: Recording, times: Collection[float]) -> Iterator[tuple[float, Frame]]:
+    """The frames at those of these times that can be read, in order. Times may be rounded to a millisecond."""
+    for _, near in groupby(sorted(set(times)), lambda time: time // _PASS_SECONDS):
+        slots = {slot_of(time, _MILLISECONDS) + step: time for time in near for step in (-1, 0, 1)}
+        try:
+            for frame in Reading(recording, _MILLISECONDS, max(min(slots), 0), max(slots) + 1, slots):
+                yield slots[slot_of(frame.time or 0.0, _MILLISECONDS)], frame
+        except (OddroadError, OSError):
+            return

@@ -1,0 +1,50 @@
+"""What verdicts teach: lookalikes of accepted events rise, and those of rejected events sink."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddroad.scanning.review.embeddings import Vectors, from_text
+from oddroad.scanning.review.findings import EventRecord
+from oddroad.scanning.review.lookalikes import kinship, nearest
+from oddroad.scanning.verdicts import ACCEPTED, REJECTED, Verdict, VerdictLog
+
+WEIGHTS = {ACCEPTED: 2.5, REJECTED: -4.5}
+"""Added to the merit of the very same thing. The page has these too, and goes on from here."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lessons:
+    """Rows count the events, and then the absent."""
+
+    absent: list[Verdict]
+    """Judged things that are not among the events, and still teach."""
+    vectors: Vectors
+    nearest: dict[str, tuple[NDArray[np.intp], NDArray[np.float32]]]
+    """For each verdict and event: the row of the most like thing with that verdict, and the likeness."""
+
+    @classmethod
+    def of(cls, events: Sequence[EventRecord], vectors: Vectors, space: str, log: VerdictLog) -> "Lessons":
+        """The first event of a group with a verdict speaks for the rest that have it."""
+        ids = {event["id"] for event in events}
+        absent, rows = [], [vectors]
+        for thing, verdict in log.latest.items():
+            teaches = verdict.verdict and verdict.space == space and ids.isdisjoint(log.ids_of(thing))
+            if teaches and (vector := from_text(verdict.embedding or "", vectors.shape[1])) is not None:
+                absent.append(verdict)
+                rows.append(vector[None])
+        everything = np.concatenate(rows) if absent else vectors
+        opinions = [(event["group"] or event["id"], event["verdict"]) for event in events]
+        opinions += [(verdict.thing, verdict.verdict) for verdict in absent]
+        speakers = {opinion: row for row, opinion in reversed(list(enumerate(opinions))) if opinion[1]}
+        found = {}
+        for name in WEIGHTS:
+            teachers = np.array([row for (_, verdict), row in speakers.items() if verdict == name], np.intp)
+            places, likeness = nearest(vectors, everything[teachers])
+            found[name] = teachers[places] if len(teachers) else places, likeness
+        return cls(absent, everything, found)
+
+    def shifts(self) -> NDArray[np.float32]:
+        return np.sum([WEIGHTS[name] * kinship(likeness) for name, (_, likeness) in self.nearest.items()], 0)
