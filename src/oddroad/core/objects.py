@@ -130,7 +130,7 @@ def build_result(
         [replace(found, embedding=embed_region(found.box, found.box_mask, grids, image)) for found in group]
         for group in (objects, faint)
     )
-    return replace(empty, objects=objects, faint=faint, layout=layout, token_grids=grids)
+    return replace(empty, objects=objects, faint=faint, layout=layout, decision=decision, token_grids=grids)
 
 
 def _in_pixels(shares: Sequence[float], shape: tuple[int, int]) -> Box:

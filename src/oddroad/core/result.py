@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.appearance import TokenGrid, embed_region
+from oddroad.core.decision import Decision
 from oddroad.core.errors import UsageError
 from oddroad.core.labels import OWN, ROAD, TRAFFIC
 from oddroad.core.masks import Box, Mask, resized_mask
@@ -104,6 +105,8 @@ class Result:
     """H×W: what an ignore mask hides."""
     image: NDArray[np.uint8] | None = field(default=None, repr=False)
     """The frame, RGB H×W×3."""
+    decision: Decision | None = field(default=None, repr=False)
+    """The threshold and outline that gave the objects."""
     token_grids: tuple[TokenGrid, ...] = field(default=(), repr=False)
     """The model's features, finest first."""
     provenance: Mapping[str, Any] = field(default_factory=dict, repr=False)
@@ -129,26 +132,28 @@ class Result:
         return surface & ~union_mask([*self.objects, *self.pending, *self.fixtures], self.score.shape)
 
     @cached_property
+    def blocked(self) -> Mask:
+        """H×W: what ends free space, which is all but itself and the own vehicle."""
+        blocked = ~(self.free | self.own)
+        if not self.own.any():
+            return blocked
+        # A sliver of the wrong class along the bonnet's edge would otherwise be a wall.
+        seam = 2 * round(_SEAM * len(blocked) / 2) + 1
+        near_own = cv2.dilate(self.own.view(np.uint8), np.ones((2 * seam + 1,) * 2, np.uint8)).view(bool)
+        solid = cv2.morphologyEx(blocked.view(np.uint8), cv2.MORPH_OPEN, np.ones((seam, 1), np.uint8)).view(
+            bool
+        )
+        return blocked & (~near_own | solid | union_mask([*self.objects, *self.pending], blocked.shape))
+
+    @cached_property
     def nearest_obstacle(self) -> NDArray[np.int32]:
         """For each of the W columns, the row at which free space ends, going up from the own vehicle.
 
-        The rows from this one down are free or the own vehicle's: H means blocked at once, and 0 never.
-        Whatever is not free ends it: an object, traffic, the road's edge.
+        The rows from this one down are free or the own vehicle's: H means that nothing is free, and 0 that all is.
         """
-        height, width = self.score.shape
-        own, seam = self.own, max(round(_SEAM * height), 1)
-        near_own = own
-        if own.any():
-            near_own = cv2.dilate(own.view(np.uint8), np.ones((2 * seam + 1,) * 2, np.uint8)).view(bool)
-            near_own &= ~union_mask([*self.objects, *self.pending], own.shape) | own
-        blocked = ~(self.free | near_own)
-        rows = np.where(blocked.any(0), height - blocked[::-1].argmax(0), 0)
-        # What reaches into the seam, or behind the own vehicle, may stand anywhere in there.
-        columns = np.arange(width)
-        for _ in range(seam if own.any() else 0):
-            below = np.minimum(rows, height - 1), columns
-            rows += (rows < height) & ~self.free[below] & ~own[below]
-        return np.where(self.free.any(0), rows, height).astype(np.int32)
+        upwards = self.blocked[::-1]
+        rows = np.where(upwards.any(0), len(upwards) - upwards.argmax(0), 0)
+        return np.where(self.free.any(0), rows, len(upwards)).astype(np.int32)
 
     def embed(self, mask: Mask) -> NDArray[np.float32] | None:
         """The embedding of any H×W region, flagged or not. None for an empty one."""

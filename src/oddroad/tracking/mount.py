@@ -1,0 +1,56 @@
+"""A camera as the commands are told of it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.tracking.camera import Camera, check_number
+from oddroad.tracking.lens import Lens
+
+_NUMBERS = ("height", "fov", "pitch")
+_FORM = "height=METRES, with fov=DEGREES or calibration=FILE, and pitch=DEGREES, between commas"
+
+
+@dataclass(frozen=True)
+class Mount:
+    """Where a camera is. With neither `fov` nor `lens`, each recording brings its own calibration."""
+
+    height: float
+    fov: float | None = None
+    pitch: float = 0
+    lens: Lens | None = None
+
+    def __post_init__(self) -> None:
+        if self.fov is None and self.lens is None:
+            check_number("the camera's height", self.height, 0)
+            check_number("the camera's pitch", self.pitch, -90, 90)
+        else:
+            self.camera()
+
+    @classmethod
+    def parse(cls, text: str) -> "Mount":
+        """`height=1.4,fov=70,pitch=3`, `1.4,70,3`, `height=1.4,calibration=front.yaml` or `height=1.4`."""
+        values: dict[str, Any] = {}
+        try:
+            for place, part in enumerate(text.split(",")):
+                name, value = part.split("=", 1) if "=" in part else (_NUMBERS[place], part)
+                name = name.strip()
+                if name == "calibration":
+                    values["lens"] = Lens.read(Path(value.strip()).expanduser())
+                elif name in _NUMBERS and name not in values:
+                    values[name] = float(value)
+                else:
+                    raise ValueError(name)
+            return cls(values.pop("height"), **values)
+        except (ValueError, LookupError):
+            raise UsageError(f"a camera is given as {_FORM}; not {text!r:.80}") from None
+
+    def camera(self, info: Any = None) -> Camera:
+        if self.fov is not None or self.lens is not None:
+            return Camera(self.height, self.fov, self.pitch, lens=self.lens)
+        if info is None:
+            raise OddroadError(
+                "there is no CameraInfo for these frames: give the camera's fov or calibration"
+            )
+        return Camera.from_camera_info(info, height=self.height, pitch=self.pitch)

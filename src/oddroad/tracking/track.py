@@ -1,0 +1,120 @@
+"""One thing's sightings over time, summed up in constant memory."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddroad.tracking.observation import Sighting
+
+_LOOK_MEMORY = 0.7
+"""The share of a track's recent look that outlasts one more sighting."""
+_VELOCITY_SECONDS = 0.2
+"""Boxes jitter, so velocity is smoothed over about this long."""
+
+
+class Seen(NamedTuple):
+    time: float
+    tag: Any
+    """Whatever came with the frame."""
+    place: int
+    """Among the frame's sightings."""
+    sighting: Sighting
+
+
+def centre(sighting: Sighting) -> complex:
+    x0, y0, x1, y1 = sighting.box
+    return complex(x0 + x1, y0 + y1) / 2
+
+
+def size(sighting: Sighting) -> int:
+    x0, y0, x1, y1 = sighting.box
+    return max(x1 - x0, y1 - y0, 1)
+
+
+@dataclass(eq=False)
+class Track:
+    number: int
+    """Counts all tracks, flickers too."""
+    min_frames: int
+    first: Seen
+    last: Seen
+    best: Seen
+    """Where it scored highest."""
+    best_on_path: Seen | None = None
+    id: int | None = None
+    """Given when it is confirmed."""
+    sightings: int = 0
+    sightings_on_path: int = 0
+    fixture_sightings: int = 0
+    misses: int = 0
+    evidence: float = 0
+    """The summed weight of its recent sightings."""
+    is_confirmed: bool = False
+    last_clear: float = -np.inf
+    """When it last scored above the threshold, or nearly."""
+    drift: complex = 0j
+    """How far the whole picture has shifted since its last sighting."""
+    _velocity: complex | None = None
+    """Pixels a second, as x + iy."""
+    _run_on_path: int = 0
+    _longest_run_on_path: int = 0
+    _recent_look: NDArray[np.float32] | None = field(default=None, repr=False)
+    _summed_look: NDArray[np.float32] | None = field(default=None, repr=False)
+
+    def add(self, seen: Seen) -> None:
+        sighting = seen.sighting
+        if (elapsed := seen.time - self.last.time) > 0:
+            # Frames logged in a burst would give any speed at all.
+            velocity = (centre(sighting) - centre(self.last.sighting)) / max(elapsed, 0.01)
+            share = 1 if self._velocity is None else min(elapsed / _VELOCITY_SECONDS, 1)
+            self._velocity = share * velocity + (1 - share) * (self._velocity or 0)
+        self.last, self.misses, self.drift = seen, 0, 0j
+        self.sightings += 1
+        self.sightings_on_path += sighting.on_path
+        self._run_on_path = self._run_on_path + 1 if sighting.on_path else 0
+        self._longest_run_on_path = max(self._longest_run_on_path, self._run_on_path)
+        if sighting.weight:
+            self.last_clear = seen.time
+        if sighting.score > self.best.sighting.score:
+            self.best = seen
+        if sighting.on_path and not (
+            self.best_on_path and self.best_on_path.sighting.score >= sighting.score
+        ):
+            self.best_on_path = seen
+        if sighting.embedding is not None:
+            look = sighting.embedding.astype(np.float32)
+            if self._recent_look is None or self._summed_look is None:
+                self._recent_look = self._summed_look = look
+            else:
+                self._recent_look = _unit(_LOOK_MEMORY * self._recent_look + (1 - _LOOK_MEMORY) * look)
+                self._summed_look = self._summed_look + look
+
+    @property
+    def embedding(self) -> NDArray[np.float32] | None:
+        """A unit vector: the mean over its sightings."""
+        return None if self._summed_look is None else _unit(self._summed_look)
+
+    @property
+    def is_on_path(self) -> bool:
+        """A thing by the road seems to be on it now and then while it is far, so a few sightings won't do."""
+        return self.sightings_on_path >= self.min_frames and (
+            2 * self.sightings_on_path >= self.sightings
+            or self._longest_run_on_path >= 2 * self.min_frames
+            or self.best.sighting.on_path
+        )
+
+    def guesses(self, time: float) -> tuple[complex, complex, complex]:
+        """Where it may be: where it was, where the camera's turn has put it, or where it was heading."""
+        place = centre(self.last.sighting)
+        return place, place + self.drift, place + (self._velocity or 0) * (time - self.last.time)
+
+    def likeness(self, sighting: Sighting) -> float:
+        if self._recent_look is None or sighting.embedding is None:
+            return 1.0
+        return float(self._recent_look @ sighting.embedding)
+
+
+def _unit(vector: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(vector / (np.linalg.norm(vector) or 1), np.float32)
