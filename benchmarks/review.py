@@ -49,7 +49,9 @@ def kinds(data, random):
     for name in sorted(by_name, key=lambda name: (len(by_name[name]) < OBJECTS_OF_A_KIND, random.random())):
         cutouts = []
         for item in random.permutation(by_name[name])[:OBJECTS_OF_A_KIND]:
-            photo = Image.open(data / "coco" / "images" / coco.imgs[item["image_id"]]["file_name"]).convert("RGB")
+            photo = Image.open(data / "coco" / "images" / coco.imgs[item["image_id"]]["file_name"]).convert(
+                "RGB"
+            )
             photo.putalpha(Image.fromarray(coco.annToMask(item) * 255))
             cutouts.append(photo.crop(photo.getbbox()))
         yield cutouts
@@ -62,7 +64,10 @@ def paste(frame, cutout, across, random):
     side = round(frame.height * random.uniform(0.1, 0.3))
     cutout = ImageOps.contain(cutout, (side, side))
     light = np.clip(np.mean(frame) / 110, 0.5, 1.1) * random.uniform(0.8, 1.2)
-    corner = round(across * frame.width - cutout.width / 2), round(random.uniform(0.7, 0.85) * frame.height) - side
+    corner = (
+        round(across * frame.width - cutout.width / 2),
+        round(random.uniform(0.7, 0.85) * frame.height) - side,
+    )
     frame.paste(ImageEnhance.Brightness(cutout.convert("RGB")).enhance(light), corner, cutout)
     mask = Image.new("L", frame.size)
     mask.paste(cutout.getchannel("A"), corner)
@@ -111,9 +116,23 @@ def write_scan(folder, score, on_path, vectors):
     folder.mkdir()
     records = [
         {
-            **{"version": 2, "id": f"{row:016d}", "recording": f"{row // 100:016x}", "topic": "/front/compressed"},
-            **{"source": f"logs/van-{row // 100:04d}/drive.mcap", "start": row % 100 * 9.0, "end": row % 100 * 9 + 2.0},
-            **{"time": row % 100 * 9 + 1.0, "frame": row, "stamp_ns": 17 * 10**17 + row, "log_ns": 17 * 10**17 + row},
+            **{
+                "version": 2,
+                "id": f"{row:016d}",
+                "recording": f"{row // 100:016x}",
+                "topic": "/front/compressed",
+            },
+            **{
+                "source": f"logs/van-{row // 100:04d}/drive.mcap",
+                "start": row % 100 * 9.0,
+                "end": row % 100 * 9 + 2.0,
+            },
+            **{
+                "time": row % 100 * 9 + 1.0,
+                "frame": row,
+                "stamp_ns": 17 * 10**17 + row,
+                "log_ns": 17 * 10**17 + row,
+            },
             **{"score": round(float(score[row]), 3), "on_path": bool(on_path[row]), "sightings": 4},
             **{"box": [600, 400, 680, 470], "width": 1280, "height": 720, "utc": "2024-05-06T07:08:09+00:00"},
             **{"latitude": 51.25, "longitude": 7.15},
@@ -121,7 +140,8 @@ def write_scan(folder, score, on_path, vectors):
         for row in range(len(score))
     ]
     recordings = [
-        {name: record[name] for name in ("recording", "source", "topic")} | {"duration": 900.0, "problem": None}
+        {name: record[name] for name in ("recording", "source", "topic")}
+        | {"duration": 900.0, "problem": None}
         for record in records[::100]
     ]
     summary = {
@@ -168,14 +188,19 @@ def presses(page, scratch, options):
                     count, reached = count + 1, reached + rare
                 page.wait_for_selector("#saved:text-is('Saved')")
             outcome = f"{count} presses" if reached == goal else f"only {reached} of {goal} reached"
-            print(f"{source.__name__}, seed {seed}: {outcome}; by score {baseline}; ratio {count / baseline:.2f}")
+            print(
+                f"{source.__name__}, seed {seed}: {outcome}; by score {baseline}; ratio {count / baseline:.2f}"
+            )
 
 
 def speed(page, scratch, options):
     """With random vectors of 384 numbers: every event alone, which is the most work, and in 50 large groups."""
     random, count = np.random.default_rng(0), options.events
     noise = random.standard_normal((count, 384), np.float32)
-    for name, vectors in {"alone": noise, "in 50 groups": noise[np.arange(count) % 50] + 0.2 * noise[::-1]}.items():
+    for name, vectors in {
+        "alone": noise,
+        "in 50 groups": noise[np.arange(count) % 50] + 0.2 * noise[::-1],
+    }.items():
         began = time.perf_counter()
         vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
         write_scan(scratch / name, random.uniform(1, 9, count), random.random(count) < 0.5, vectors)

@@ -2,23 +2,21 @@
 
 const RECORDINGS_AT_ONCE = 100;
 const data = JSON.parse(byId("data").textContent);
-const { summary, fields } = data;
+const { summary } = data;
 const store = data.server ? new ServerStore(data.server) : new BrowserStore(data);
+const vectorsComing = store.vectors();
 const filters = byId("filters");
 
-const events = JSON.parse(byId("rows").textContent).map((values, row) => {
-  const event = { row, merit: data.merits[row], verdict: null, label: null, note: null, judged: null };
-  for (let at = 0; at < fields.length; at++) event[fields[at]] = values[at];
-  return event;
-});
+const { events, fields } = readEvents(JSON.parse(byId("table").textContent));
 const listedCount = events.filter(({ rank }) => rank).length;
 const earlier = store.earlierEvents(events);
 const teaching = await openTeaching();
 const queue = new Queue(teaching);
 const cameras = new Map(summary.recordings.map((recording) => [cameraKey(recording), { recording, events: [] }]));
 for (const event of events) {
-  if (!cameras.has(cameraKey(event))) cameras.set(cameraKey(event), { recording: event, events: [] });
-  cameras.get(cameraKey(event)).events.push(event);
+  const key = cameraKey(event);
+  if (!cameras.has(key)) cameras.set(key, { recording: event, events: [] });
+  cameras.get(key).events.push(event);
 }
 
 const pictures = new Pictures(store, data.embedded);
@@ -31,11 +29,30 @@ const undoable = [];
 let [current, chosen] = [-1, null];
 let [pictureQuery, message] = [null, ""];
 
+/** An event reads its fields from the columns when asked, since copying them all would delay the page. */
+function readEvents({ columns, merits }) {
+  class Event {
+    constructor(row) {
+      this.row = row;
+      this.id = columns.id.values[row];
+      this.merit = merits[row];
+      this.verdict = this.label = this.note = this.judged = null;
+    }
+  }
+  for (const [name, { values, places }] of Object.entries(columns)) {
+    const get = function () {
+      return values[places ? places[this.row] : this.row];
+    };
+    if (name !== "id") Object.defineProperty(Event.prototype, name, { get });
+  }
+  const read = merits.map((_, row) => new Event(row));
+  for (const { row, ...opinion } of data.opinions) Object.assign(read[row], opinion);
+  return { events: read, fields: Object.keys(columns) };
+}
+
 async function openTeaching() {
-  const known = new Map(events.map((event) => [event.id, event]));
-  for (const opinion of data.opinions) Object.assign(known.get(opinion.id), opinion);
   // Events that only this browser knows of have no vector; their rows go between the events' and the absent.
-  const [given, { size, nearest }, count] = [await store.vectors(), data.teaching, events.length];
+  const [given, { size, nearest }, count] = [await vectorsComing, data.teaching, events.length];
   const vectors = earlier.length ? new Int8Array(given.length + earlier.length * size) : given;
   if (earlier.length) {
     vectors.set(given.subarray(0, count * size));
@@ -162,7 +179,8 @@ async function queryByPicture(file) {
 
 function record(opinions) {
   const judged = new Date().toISOString();
-  store.save(opinions, opinions.map((opinion) => Object.assign(queue.byId.get(opinion.id), opinion, { judged })));
+  const changed = opinions.map((opinion) => Object.assign(queue.byId.get(opinion.id), opinion, { judged }));
+  store.save(opinions, changed, fields);
   message = "";
   teaching.learn();
 }

@@ -1,14 +1,14 @@
 """The page on which a scan's events are reviewed, as a file that stands alone and as the server sends it."""
 
 import base64
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import resources
 from typing import Any
 
 import numpy as np
 
 from oddroad.core.names import strict_json
-from oddroad.scanning.review.embeddings import as_text, stacked
+from oddroad.scanning.review.embeddings import BYTE_SCALE, as_bytes, stacked
 from oddroad.scanning.review.findings import EventRecord, Findings
 from oddroad.scanning.review.kept import Kept, event_of
 from oddroad.scanning.review.lookalikes import RELATED, SAME
@@ -21,6 +21,7 @@ REPORT = "report.html"
 _EMBEDDED_EVENTS = 100
 _SCRIPTS = ("text.js", "queue.js", "stores.js", "timeline.js", "views.js", "main.js")
 _TOO_LONG_FOR_JAVASCRIPT = ("stamp_ns", "log_ns")
+_RECURRING = ("source", "topic", "recording", "group")
 
 
 class Page:
@@ -37,37 +38,35 @@ class Page:
         self.events = listed + list(_no_longer_found(findings, log))
         ids = [event["id"] for event in self.events]
         self._vectors = stacked(ids, findings.embeddings.known())
-        self._fields = [
-            name
-            for name in dict.fromkeys(name for event in self.events for name in event)
-            if name not in OPINION
-        ]
-        self._rows = _script_text(
-            [[_portable(event, name) for name in self._fields] for event in self.events]
-        )
+        self._vector_bytes = as_bytes(self._vectors)
+        fields = dict.fromkeys(name for event in self.events for name in event if name not in OPINION)
+        columns = {name: _column(self.events, name) for name in fields}
+        rows = (findings.embeddings.rows.get(name) for name in ids)
+        merits = [0 if row is None else round(float(findings.embeddings.merits[row]), 6) for row in rows]
+        self._table = _script_text({"columns": columns, "merits": merits})
 
     def lessons(self) -> Lessons:
         return Lessons.of(self.events, self._vectors, self._findings.embeddings.space, self._log)
 
+    def vectors(self, lessons: Lessons) -> bytes:
+        return self._vector_bytes + as_bytes(lessons.absent_vectors)
+
     def render(self, lessons: Lessons, **extra: Any) -> str:
         import jinja2
 
-        embeddings, summary = self._findings.embeddings, self._findings.summary
-        merits = [embeddings.rows.get(event["id"]) for event in self.events]
         data = {
-            "summary": _without_paths(summary),
-            "fields": self._fields,
+            "summary": _without_paths(self._findings.summary),
             "opinions": [
-                opinion_row(event["id"], verdict)
-                for event in self.events
+                {"row": row, **opinion_row(event["id"], verdict)}
+                for row, event in enumerate(self.events)
                 if (verdict := self._log.of(event["id"]))
             ],
-            "merits": [0 if row is None else round(float(embeddings.merits[row]), 6) for row in merits],
             "teaching": {
                 "weights": WEIGHTS,
                 "related": RELATED,
                 "same": SAME,
-                "size": lessons.vectors.shape[1],
+                "size": self._vectors.shape[1],
+                "scale": BYTE_SCALE,
                 "absent": [
                     verdict.model_dump(include={"verdict", "label", "source"}) for verdict in lessons.absent
                 ],
@@ -85,7 +84,7 @@ class Page:
                 style=(files / "page.css").read_text("utf-8"),
                 script="\n".join((files / name).read_text("utf-8") for name in _SCRIPTS),
                 data=_script_text(data | extra),
-                rows=self._rows,
+                table=self._table,
             )
         )
 
@@ -100,7 +99,8 @@ def write_report(output: OutputFolder, findings: Findings, log: VerdictLog) -> N
         if (path := findings.file(name))
     }
     known = [name for thing in log.latest for name in log.ids_of(thing)]
-    text = page.render(lessons, embedded=embedded, vectors=as_text(lessons.vectors), known=known)
+    vectors = base64.b64encode(page.vectors(lessons)).decode()
+    text = page.render(lessons, embedded=embedded, vectors=vectors, known=known)
     output.write_text(REPORT, text)
 
 
@@ -120,9 +120,15 @@ def _no_longer_found(findings: Findings, log: VerdictLog) -> Iterator[EventRecor
                 )
 
 
-def _portable(event: EventRecord, name: str) -> Any:
-    value = event.get(name)
-    return str(value) if value is not None and name in _TOO_LONG_FOR_JAVASCRIPT else value
+def _column(events: Sequence[EventRecord], name: str) -> dict[str, list[Any]]:
+    """Values that recur, such as a recording's name, are given once, with each event's place among them."""
+    values = [event.get(name) for event in events]
+    if name in _TOO_LONG_FOR_JAVASCRIPT:
+        values = [value if value is None else str(value) for value in values]
+    if name not in _RECURRING:
+        return {"values": values}
+    places = {value: place for place, value in enumerate(dict.fromkeys(values))}
+    return {"values": list(places), "places": [places[value] for value in values]}
 
 
 def _without_paths(summary: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,8 +4,8 @@
 class Teaching {
   constructor(settings, vectors, events) {
     Object.assign(this, settings, { vectors, events });
-    this.things = [...events, ...settings.absent.map((thing, at) => ({ ...thing, row: events.length + at }))];
-    this.lengths = Float32Array.from(this.things, ({ row }) => Math.sqrt(this.dot(this.vector(row), row)));
+    const absent = settings.absent.map((thing, at) => ({ ...thing, row: events.length + at, group: `absent ${at}` }));
+    this.things = events.concat(absent);
     this.teachers = this.findTeachers();
   }
 
@@ -13,30 +13,25 @@ class Teaching {
     return this.vectors.subarray(row * this.size, (row + 1) * this.size);
   }
 
-  dot(vector, row) {
-    const { vectors, size } = this;
+  likeness(vector, row) {
+    const { vectors, size, scale } = this;
     let sum = 0;
     for (let at = 0, from = row * size; at < size; at++) sum = (sum + vector[at] * vectors[from + at]) | 0;
-    return sum;
+    return Math.min(1, sum / scale ** 2);
   }
 
   /** Of every event to a vector. */
   likenesses(vector) {
-    const [length, found] = [Math.hypot(...vector), new Float32Array(this.events.length)];
-    for (let row = 0; row < found.length; row++) {
-      if (this.lengths[row]) found[row] = this.dot(vector, row) / (length * this.lengths[row]);
-    }
-    return found;
+    return new Float32Array(this.events.length).map((_, row) => this.likeness(vector, row));
   }
 
-  likeness(row, other) {
-    return this.dot(this.vector(row), other) / (this.lengths[row] * this.lengths[other]) || 0;
-  }
-
+  /** The first event of a group with a verdict speaks for the rest that have it. */
   findTeachers() {
     const speakers = { accepted: new Map(), rejected: new Map() };
-    for (const { verdict, group, row } of this.things) {
-      if (verdict && this.lengths[row] && !speakers[verdict].has(group ?? row)) speakers[verdict].set(group ?? row, row);
+    for (const thing of this.things) {
+      if (thing.verdict && thing.group && !speakers[thing.verdict].has(thing.group)) {
+        speakers[thing.verdict].set(thing.group, thing.row);
+      }
     }
     return { accepted: new Set(speakers.accepted.values()), rejected: new Set(speakers.rejected.values()) };
   }
@@ -46,11 +41,13 @@ class Teaching {
     this.teachers = this.findTeachers();
     for (const [verdict, { rows, likeness }] of Object.entries(this.nearest)) {
       const teachers = this.teachers[verdict];
-      const offer = (row, teacher, value) => value > likeness[row] && ([rows[row], likeness[row]] = [teacher, value]);
+      const offer = (row, teacher, value) => {
+        if (value > likeness[row]) [rows[row], likeness[row]] = [teacher, value];
+      };
       rows.forEach((teacher, row) => {
         if (teacher < 0 || teachers.has(teacher)) return;
         [rows[row], likeness[row]] = [-1, 0];
-        for (const other of teachers) offer(row, other, this.likeness(row, other));
+        for (const other of teachers) offer(row, other, this.likeness(this.vector(other), row));
       });
       for (const teacher of teachers) {
         if (before[verdict].has(teacher)) continue;

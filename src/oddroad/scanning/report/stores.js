@@ -1,11 +1,12 @@
 // Where verdicts go. A store calls `onNews(opinions)` with what was said elsewhere, and when its state changes.
 
 const POLL_MILLISECONDS = 1000;
+const SAID = ["verdict", "label", "note", "judged"];
 const bytesOf = (base64) => Int8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
 
 /** An event as a line of reviewed.jsonl. Nanoseconds are too long for JavaScript's numbers, and came as text. */
 function lineOf(event, fields) {
-  const pairs = [...fields, "verdict", "label", "note", "judged"].map((name) => {
+  const pairs = [...fields, ...SAID].map((name) => {
     const value = event[name] ?? null;
     return `"${name}": ${name.endsWith("_ns") ? value : JSON.stringify(value)}`;
   });
@@ -136,10 +137,10 @@ class BrowserStore {
     return this.failure;
   }
 
-  save(_, events) {
-    for (const { row, merit, ...event } of events) {
+  save(_, events, fields) {
+    for (const event of events) {
       try {
-        localStorage.setItem(BrowserStore.PREFIX + event.id, JSON.stringify(event));
+        localStorage.setItem(BrowserStore.PREFIX + event.id, JSON.stringify(event, [...fields, ...SAID]));
       } catch {
         this.unsaved.add(event.id);
         this.failure = "This browser's storage is off or full: export before you leave, or use oddroad review.";

@@ -10,7 +10,6 @@ from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import short_digest
 from oddroad.scanning.accepted.folder import write_accepted
 from oddroad.scanning.report.page import Page, opinion_row, write_report
-from oddroad.scanning.review.embeddings import as_bytes
 from oddroad.scanning.review.findings import EVENTS, PICTURES, SUMMARY, Findings, attach_opinions
 from oddroad.scanning.review.judging import Scribe, adopt_accepted
 from oddroad.scanning.review.kept import keep_accepted
@@ -18,7 +17,8 @@ from oddroad.scanning.review.recordings import Recordings
 from oddroad.scanning.verdicts import Opinion, VerdictLog
 from oddroad.writers.output import visit_folder
 
-_PAUSE_SECONDS = 2.0
+# Writing the files slows the answers to the page, so the more events there are, the longer the pause must be.
+_PAUSE_SECONDS, _PAUSE_SECONDS_AN_EVENT = 1.0, 1 / 2500
 
 
 class Desk:
@@ -51,7 +51,7 @@ class Desk:
             self._log.refresh()
             attach_opinions(self._page.events, self._log)
             lessons = self._page.lessons()
-            self._vectors = as_bytes(lessons.vectors)
+            self._vectors = self._page.vectors(lessons)
             return self._page.render(lessons, server={"scan": self._scan, "revision": len(self._log.history)})
 
     def vectors(self) -> bytes:
@@ -94,7 +94,8 @@ class Desk:
         def work() -> None:
             while not leaving.is_set():
                 self._changed.clear()
-                if not leaving.wait(_PAUSE_SECONDS) and not self._changed.is_set():
+                pause = _PAUSE_SECONDS + _PAUSE_SECONDS_AN_EVENT * len(self._events)
+                if not leaving.wait(pause) and not self._changed.is_set():
                     self.hand_over()
 
         worker = threading.Thread(target=work, daemon=True)

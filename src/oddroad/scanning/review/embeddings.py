@@ -13,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 EMBEDDINGS = "embeddings.safetensors"
+BYTE_SCALE = 127
 
 Vectors = NDArray[np.float32]
 
@@ -65,9 +66,8 @@ def stacked(ids: Sequence[str], vectors: Mapping[str, Vectors]) -> Vectors:
 
 
 def as_bytes(vectors: Vectors) -> bytes:
-    """A signed byte for each number. Each vector is scaled to fill the range, so only its direction stays."""
-    largest = np.abs(vectors).max(axis=-1, keepdims=True, initial=1e-9)
-    return np.rint(vectors * (127 / largest)).astype(np.int8).tobytes()
+    """A signed byte for each number, which moves a likeness by about 0.003."""
+    return np.rint(vectors * BYTE_SCALE).astype(np.int8).tobytes()
 
 
 def as_text(vectors: Vectors) -> str:

@@ -21,7 +21,7 @@ class Lessons:
 
     absent: list[Verdict]
     """Judged things that are not among the events, and still teach."""
-    vectors: Vectors
+    absent_vectors: Vectors
     nearest: dict[str, tuple[NDArray[np.intp], NDArray[np.float32]]]
     """For each verdict and event: the row of the most like thing with that verdict, and the likeness."""
 
@@ -29,22 +29,25 @@ class Lessons:
     def of(cls, events: Sequence[EventRecord], vectors: Vectors, space: str, log: VerdictLog) -> "Lessons":
         """The first event of a group with a verdict speaks for the rest that have it."""
         ids = {event["id"] for event in events}
-        absent, rows = [], [vectors]
+        absent, rows = [], [vectors[:0]]
         for thing, verdict in log.latest.items():
             teaches = verdict.verdict and verdict.space == space and ids.isdisjoint(log.ids_of(thing))
             if teaches and (vector := from_text(verdict.embedding or "", vectors.shape[1])) is not None:
                 absent.append(verdict)
                 rows.append(vector[None])
-        everything = np.concatenate(rows) if absent else vectors
-        opinions = [(event["group"] or event["id"], event["verdict"]) for event in events]
-        opinions += [(verdict.thing, verdict.verdict) for verdict in absent]
-        speakers = {opinion: row for row, opinion in reversed(list(enumerate(opinions))) if opinion[1]}
+        absent_vectors = np.concatenate(rows)
+        speakers: dict[tuple[str, str], int] = {}
+        for row, event in enumerate(events):
+            if event["verdict"] and event["group"]:
+                speakers.setdefault((event["verdict"], event["group"]), row)
         found = {}
         for name in WEIGHTS:
-            teachers = np.array([row for (_, verdict), row in speakers.items() if verdict == name], np.intp)
-            places, likeness = nearest(vectors, everything[teachers])
+            here = [row for (verdict, _), row in speakers.items() if verdict == name]
+            gone = [row for row, verdict in enumerate(absent) if verdict.verdict == name]
+            teachers = np.array(here + [len(events) + row for row in gone], np.intp)
+            places, likeness = nearest(vectors, np.concatenate([vectors[here], absent_vectors[gone]]))
             found[name] = teachers[places] if len(teachers) else places, likeness
-        return cls(absent, everything, found)
+        return cls(absent, absent_vectors, found)
 
     def shifts(self) -> NDArray[np.float32]:
         return np.sum([WEIGHTS[name] * kinship(likeness) for name, (_, likeness) in self.nearest.items()], 0)
