@@ -31,7 +31,7 @@ let [pictureQuery, message] = [null, ""];
 
 /** An event reads its fields from the columns when asked, since copying them all would delay the page. */
 function readEvents({ columns, merits }) {
-  class Event {
+  class ScanEvent {
     constructor(row) {
       this.row = row;
       this.id = columns.id.values[row];
@@ -43,9 +43,9 @@ function readEvents({ columns, merits }) {
     const get = function () {
       return values[places ? places[this.row] : this.row];
     };
-    if (name !== "id") Object.defineProperty(Event.prototype, name, { get });
+    if (name !== "id") Object.defineProperty(ScanEvent.prototype, name, { get });
   }
-  const read = merits.map((_, row) => new Event(row));
+  const read = merits.map((_, row) => new ScanEvent(row));
   for (const { row, ...opinion } of data.opinions) Object.assign(read[row], opinion);
   return { events: read, fields: Object.keys(columns) };
 }

@@ -5,6 +5,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
 from oddroad.core.errors import OddroadError
 from oddroad.media.inputs import find_inputs, open_recordings
 from oddroad.media.recording import Frame, Reading, Recording, slot_of
@@ -14,6 +18,8 @@ CameraKey = tuple[str, str | None]
 _MILLISECONDS = 1000
 # Frames closer together than this are read in one pass; for others, seeking is quicker.
 _PASS_SECONDS = 10
+_GLANCE = 64, 36
+_SAME_PICTURE_LEVELS = 3.0
 
 
 class Recordings:
@@ -55,3 +61,9 @@ def frames_at(recording: Recording, times: Collection[float]) -> Iterator[tuple[
                 yield slots[slot_of(frame.time or 0.0, _MILLISECONDS)], frame
         except (OddroadError, OSError):
             return
+
+
+def is_same_picture(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> bool:
+    """But for lossy coding."""
+    small = [cv2.resize(image, _GLANCE, interpolation=cv2.INTER_AREA) for image in (first, second)]
+    return bool(cv2.absdiff(*small).mean() < _SAME_PICTURE_LEVELS)

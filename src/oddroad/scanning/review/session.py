@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,14 +20,11 @@ from oddroad.scanning.review.judging import Scribe, adopt_accepted, last_words
 from oddroad.scanning.review.kept import Kept, event_of, keep_accepted
 from oddroad.scanning.review.lookalikes import arrange
 from oddroad.scanning.review.matching import Judged, Matcher, courses
-from oddroad.scanning.review.recordings import CameraKey, Recordings, frames_at
+from oddroad.scanning.review.recordings import CameraKey, Recordings, frames_at, is_same_picture
 from oddroad.scanning.review.samples import SIGHTINGS, SampledFrame, read_frames, worth_keeping
 from oddroad.scanning.review.teaching import Lessons
 from oddroad.scanning.verdicts import ACCEPTED, Verdict, VerdictLog
 from oddroad.writers.output import PRIVATE, visit_folder
-
-_GLANCE = 64, 36
-_SAME_PICTURE_LEVELS = 3.0
 
 
 class ScanReview:
@@ -176,8 +172,7 @@ class ScanReview:
             if saved is None or recording is None or verdict.time is None or event["photo"]:
                 return None
             for _, frame in frames_at(recording, [verdict.time]):
-                difference = np.abs(_glance(frame.image) - _glance(saved)).mean()
-                self._glances[key] = bool(difference < _SAME_PICTURE_LEVELS)
+                self._glances[key] = is_same_picture(frame.image, saved)
         return self._glances.get(key)
 
     def _saved_frames(self, verdict: Verdict) -> Iterator[NDArray[np.uint8]]:
@@ -209,7 +204,3 @@ def _by_place_and_score(event: EventRecord) -> tuple[Any, ...]:
 
 def _with_rank(event: EventRecord, rank: int) -> EventRecord:
     return {"version": event.get("version"), "id": event["id"], "rank": rank} | event | {"rank": rank}
-
-
-def _glance(image: NDArray[np.uint8]) -> NDArray[np.float32]:
-    return cv2.resize(image, _GLANCE, interpolation=cv2.INTER_AREA).astype(np.float32)
