@@ -30,7 +30,9 @@ class FakeDetector:
     def __call__(self, image):
         self.calls += 1
         score, drivable = image[..., 0].astype(np.float32), image[..., 2] == 0
-        return Result(score, drivable, objects_of(score > self.threshold, drivable))
+        return Result(
+            score, drivable, objects_of(score > self.threshold, drivable), blind=bool(image.min() == 255)
+        )
 
 
 def objects_of(flagged, drivable):

@@ -83,3 +83,9 @@ def test_an_unrelated_folder_of_labels_nearby_is_no_obstacle(command, drives, tm
 def test_options_that_need_labels_are_refused(command, drives, tmp_path):
     done = command("evaluate", drives, "--curves", tmp_path / "curves.png")
     assert done.status == 2 and "has no labels" in done.err
+
+
+def test_blind_frames_are_named(command, drives):
+    save(drives / "day/dazzled.png", EMPTY + 255)
+    assert json.loads(command("evaluate", drives, "--json").out)["blind"] == ["day/dazzled.png"]
+    assert "day/dazzled.png" in command("evaluate", drives).out

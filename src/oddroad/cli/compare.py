@@ -155,7 +155,7 @@ def _measure_all(
     for benchmark in benchmarks:
         subject = f"{source.title} on {benchmark.name}"
         try:
-            report = measure(benchmark, source, protocol, track)
+            report = measure(benchmark, source, protocol, track, by_frame=folder is not None)
         except OddroadError as error:
             evaluate.say(f"oddroad: {subject}: {error}")
             continue

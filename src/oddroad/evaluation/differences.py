@@ -28,7 +28,8 @@ def differences(report: Report, earlier: Sequence[Report]) -> list[Difference]:
 
 
 def _difference(report: Report, baseline: Report) -> Difference:
-    figures, draws = {}, {}
+    figures: dict[str, float] = {}
+    draws: bootstrap.Draws = {}
     for ours, theirs, names in (
         (report.pixels, baseline.pixels, PIXEL_FIGURES),
         (report.components, baseline.components, COMPONENT_FIGURES),

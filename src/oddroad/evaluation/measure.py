@@ -30,10 +30,13 @@ def measure(
     source: ScoreSource,
     protocol: Protocol = Protocol.EXACT,
     track: ComponentTrack | None = None,
+    *,
+    by_frame: bool = False,
 ) -> Report:
     """Reads the frames twice, because components are counted at a threshold that all the pixels decide.
 
     A frame that cannot be used is left out, and listed in `Report.failures`.
+    `by_frame` fills `Report.by_frame`.
     """
     require_labels(benchmark)
     track = track or benchmark.track
@@ -51,10 +54,10 @@ def measure(
         at_oracle.add(flagged_at(score, pixels.threshold, protocol), labels)
         if source.threshold is not None:
             at_own.add(score > np.float64(source.threshold), labels)
-        objects.add(
-            decided_objects(prediction, labels, source.threshold, pixels.threshold, protocol, track), labels
-        )
         has_objects = prediction.objects is not None
+        if has_objects or by_frame:
+            decided = decided_objects(prediction, labels, source.threshold, pixels.threshold, protocol, track)
+            objects.add(decided, labels)
 
     shipped = None
     if source.threshold is not None:
@@ -75,7 +78,7 @@ def measure(
         pixels=pixels,
         components=at_oracle.metrics(),
         shipped=shipped,
-        by_frame={sample.name: counts for sample, counts in zip(samples, objects.frames, strict=True)},
+        by_frame=dict(zip((one.name for one in samples), objects.frames, strict=True)) if by_frame else {},
     )
 
 

@@ -44,6 +44,8 @@ class OrdinaryReport:
     dataset: str
     data_fingerprint: str
     failures: Sequence[Failure]
+    blind: list[str]
+    """Frames in which the camera sees nothing. They have no objects, and so lower the rates."""
     seconds_per_frame: float
     overall: FalseObjectRates
     subfolders: dict[str, FalseObjectRates]
@@ -56,6 +58,7 @@ class OrdinaryReport:
                 **asdict(self.overall),
                 "subfolders": {name: asdict(rates) for name, rates in self.subfolders.items()},
                 "flagged": [asdict(frame) for frame in self.flagged],
+                "blind": self.blind,
                 "threshold": self.threshold,
                 **asdict(self.provenance),
                 "dataset": self.dataset,
@@ -68,7 +71,7 @@ class OrdinaryReport:
 
 
 def measure_ordinary(ordinary: OrdinaryFrames, source: ModelSource) -> OrdinaryReport:
-    samples, counts, failures, times = [], [], [], []
+    samples, counts, failures, times, blind = [], [], [], [], []
     for sample in tracked(ordinary.frames, ordinary.name):
         try:
             prediction = source.stored(sample, with_score=False)
@@ -79,6 +82,8 @@ def measure_ordinary(ordinary: OrdinaryFrames, source: ModelSource) -> OrdinaryR
         samples.append(sample)
         counts.append(FalseInFrame(sample.name, len(objects), sum(bool(found.on_path) for found in objects)))
         times.append(prediction.seconds or 0.0)
+        if prediction.blind:
+            blind.append(sample.name)
     require_survivors(len(samples), failures)
     return OrdinaryReport(
         provenance=source.provenance(samples),
@@ -86,6 +91,7 @@ def measure_ordinary(ordinary: OrdinaryFrames, source: ModelSource) -> OrdinaryR
         dataset=ordinary.name,
         data_fingerprint=short_digest(*(sample.digest for sample in samples)),
         failures=failures,
+        blind=blind,
         seconds_per_frame=statistics.median(times),
         overall=_rates(counts),
         subfolders={name: _rates(group) for name, group in _by_subfolder(counts).items()},

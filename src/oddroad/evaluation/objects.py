@@ -95,8 +95,8 @@ def judge_objects(objects: Sequence[DetectedObject], labels: NDArray, track: Com
         else:
             unjudged.append(reported)
     counted = truth.sizes >= track.smallest_true
-    arrays = (array[counted] for array in (truth.boxes, truth.sizes, found, found_on_path))
-    return JudgedFrame(*arrays, false=false, unjudged=unjudged)
+    boxes, sizes = truth.boxes[counted], truth.sizes[counted]
+    return JudgedFrame(boxes, sizes, found[counted], found_on_path[counted], false, unjudged)
 
 
 def regions_as_objects(flagged: NDArray[np.bool_], track: ComponentTrack) -> list[DetectedObject]:
@@ -106,7 +106,7 @@ def regions_as_objects(flagged: NDArray[np.bool_], track: ComponentTrack) -> lis
         DetectedObject(
             tuple(regions.boxes[index].tolist()), 0.0, False, regions.box_mask(index), flagged.shape
         )
-        for index in np.flatnonzero(regions.sizes >= track.smallest_true)
+        for index in np.flatnonzero(regions.sizes >= track.smallest_true).tolist()
     ]
 
 

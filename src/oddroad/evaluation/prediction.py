@@ -21,16 +21,18 @@ class Prediction:
     """None from a method that gives only scores."""
     seconds: float | None = None
     """From the decoded frame to the answer."""
+    blind: bool = False
 
     def to_bytes(self) -> bytes:
-        objects = self.objects and [
-            [list(map(int, one.box)), float(one.score), bool(one.on_path)] for one in self.objects
+        objects = [
+            [list(map(int, one.box)), float(one.score), bool(one.on_path)] for one in self.objects or ()
         ]
         header = {
             "shape": self.score.shape,
             "dtype": self.score.dtype.str,
             "seconds": self.seconds,
-            "objects": objects,
+            "objects": None if self.objects is None else objects,
+            "blind": self.blind,
         }
         masks = (np.packbits(one.box_mask).data for one in self.objects or ())
         content = b"".join([json.dumps(header).encode(), b"\n", _to_planes(self.score).data, *masks])
@@ -51,7 +53,9 @@ class Prediction:
             mask = np.unpackbits(own, count=area).view(bool).reshape(y1 - y0, x1 - x0)
             objects.append(DetectedObject((x0, y0, x1, y1), score, on_path, mask, (height, width)))
         score_map = _from_planes(planes.reshape(4, height, -1)).view(dtype)
-        return cls(score_map, None if header["objects"] is None else objects, header["seconds"])
+        return cls(
+            score_map, None if header["objects"] is None else objects, header["seconds"], header["blind"]
+        )
 
 
 def _to_planes(score: NDArray[np.floating]) -> NDArray[np.uint8]:

@@ -65,7 +65,8 @@ class ModelSource(ScoreSource):
             started = time.perf_counter()
             result = self.detector(image)
             seconds = time.perf_counter() - started
-            return Prediction(result.score if with_score else result.score[:1, :1], result.objects, seconds)
+            score = result.score if with_score else result.score[:1, :1]
+            return Prediction(score, result.objects, seconds, bool(result.blind))
 
         return self._store.get_or_make(identity(self._identity, sample.image_digest, with_score), run)
 

@@ -7,7 +7,6 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -55,9 +54,9 @@ def imported_function(name: str) -> Iterator[UserFunction]:
             module = importlib.import_module(file.stem if file else match["module"])
         if file and Path(module.__file__ or "").resolve() != file.resolve():
             raise UsageError(f"another module is named {file.stem}; rename {match['file']}")
-        function = reduce(
-            lambda owner, part: getattr(owner, part, None), match["function"].split("."), module
-        )
+        function: Any = module
+        for part in match["function"].split("."):
+            function = getattr(function, part, None)
         if not callable(function):
             raise UsageError(f"{module.__file__ or module.__name__} has no function {match['function']}")
         yield UserFunction(name, function)

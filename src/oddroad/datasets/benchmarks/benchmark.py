@@ -13,8 +13,8 @@ from oddroad.core.files import file_digest, short_digest
 from oddroad.core.sample import Sample
 from oddroad.datasets.benchmarks.codings import read_anomalies
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
+from oddroad.media.folders import natural_key
 from oddroad.media.images import read_image
-from oddroad.media.inputs import natural_key
 
 KNOWN_LAYOUTS = (
     "put frames in images/ and masks of the same names in labels_masks/, "
@@ -83,11 +83,6 @@ class Benchmark:
     @property
     def unlabelled(self) -> int:
         return len(self.frames) - len(self.samples)
-
-    @property
-    def files(self) -> list[Path]:
-        frames = self.frames + self.others
-        return [path for frame in frames for path in (*frame.image_files, frame.label_file) if path]
 
 
 def set_name(root: Path) -> str:

@@ -1,25 +1,12 @@
 """Which frame a file belongs to. A frame's name is its path below the set's folder, without a suffix."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from oddroad.core.errors import OddroadError
+from oddroad.media.folders import files_below
 from oddroad.media.images import IMAGE_SUFFIXES
-
-
-def files_below(folder: Path) -> Iterator[Path]:
-    """The visible files at any depth. Links are followed, unless they lead back up."""
-
-    def walk(here: Path, above: frozenset[Path]) -> Iterator[Path]:
-        if (real := here.resolve()) in above:
-            return
-        for entry in sorted(os.scandir(here), key=lambda entry: entry.name):
-            if not entry.name.startswith((".", "@eaDir", "__MACOSX")):
-                yield from walk(Path(entry), above | {real}) if entry.is_dir() else [Path(entry)]
-
-    return walk(folder, frozenset()) if folder.is_dir() else iter(())
 
 
 def name_below(folder: Path, path: Path) -> str:
@@ -29,7 +16,7 @@ def name_below(folder: Path, path: Path) -> str:
 
 
 def pictures_below(folder: Path, endings: Sequence[str] = ("",)) -> dict[str, Path]:
-    return by_name(files_below(folder), endings, folder)
+    return by_name(files_below(folder), endings, folder) if folder.is_dir() else {}
 
 
 def by_name(

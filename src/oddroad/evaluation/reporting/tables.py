@@ -84,6 +84,8 @@ def ordinary_tables(report: OrdinaryReport) -> Group:
         "Protocol": f"ordinary: every object is false; threshold {report.threshold:.4g}",
         "Time": f"{report.seconds_per_frame:.3f} s a frame",
     }
+    if report.blind:
+        facts["Blind"] = f"{len(report.blind)} of the frames, such as {report.blind[0]}; they have no objects"
     table = text_table("False objects a frame", "Frames", "On the path", "95 % interval", "All")
     parts = list(report.subfolders.items()) if len(report.subfolders) > 1 else []
     for name, rates in [*parts, ("All frames", report.overall)]:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cv2
-import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -50,7 +49,7 @@ def write_worst_frames(path: Path, rows: Sequence[WorstRow]) -> None:
     left, caption, bottom, gap = 1.5, 0.3, 0.4, 0.05  # inches
     heights = [_INCHES * max(len(tile) for _, tile in row.tiles) / _SIDE for row in rows]
     width = left + (_INCHES + gap) * max(len(row.tiles) for row in rows)
-    top = bottom + sum(heights) + caption * len(rows)
+    top = total = bottom + sum(heights) + caption * len(rows)
     figure = Figure(figsize=(width, top))
     inches = figure.dpi_scale_trans
     for row, height in zip(rows, heights, strict=True):
@@ -59,15 +58,14 @@ def write_worst_frames(path: Path, rows: Sequence[WorstRow]) -> None:
         figure.text(left - 0.1, top + height / 2, title, transform=inches, ha="right", va="center", size=9)
         for place, (text, tile) in enumerate(row.tiles):
             x = left + place * (_INCHES + gap)
-            total = figure.get_figheight()
             axes = figure.add_axes((x / width, top / total, _INCHES / width, height / total))
             axes.imshow(tile)
             axes.set_axis_off()
             axes.set_title(text, size=8, pad=3)
-    keys = [Patch(fill=False, linewidth=2, color=np.divide(colour, 255)) for colour in _COLOURS.values()]
+    keys = [Patch(fill=False, linewidth=2, color=f"#{bytes(colour).hex()}") for colour in _COLOURS.values()]
     figure.legend(
         [*keys, Patch(color="0.3")],
-        [*_COLOURS, "ignored"],
+        [*_COLOURS, "dimmed: ignored"],
         loc="lower center",
         ncols=4,
         frameon=False,
