@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import short_digest
+from oddroad.core.masks import Mask
 from oddroad.datasets.benchmarks.benchmark import content_digest
 from oddroad.datasets.benchmarks.mods import ANNOTATIONS, COVERAGE, ModsSample, read_predicted_obstacles
 from oddroad.datasets.benchmarks.mods_truth import ModsTruth
 from oddroad.evaluation.frames import require_finite, size_text
 from oddroad.evaluation.measure import require_survivors, tracked
-from oddroad.evaluation.mods import Mask, ModsTally
+from oddroad.evaluation.mods import ModsTally
 from oddroad.evaluation.report import Failure, without_nan
 from oddroad.evaluation.sources import Provenance
 

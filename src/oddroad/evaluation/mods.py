@@ -8,14 +8,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.masks import Mask
 from oddroad.datasets.benchmarks.mods_truth import ModsBox, ModsTruth
 
 SMALLEST_BLOB = 25
 NEGATIVE_BOX_MARGIN = 10
 EDGE_TOLERANCE = 20
 HORIZON_MARGIN = 50
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass
