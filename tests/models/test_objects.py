@@ -124,10 +124,12 @@ def test_free_space_has_nothing_on_it(layout):
     layout[54:] = OWN
     result = build_result(scores((60, 42, 70, 48, 3)), layout, SHAPE, Decision())
     assert np.array_equal(result.traffic, layout == TRAFFIC)
-    assert np.array_equal(result.free, (layout == ROAD) & ~result.objects[0].mask)
+    expected = (layout == ROAD) & ~result.objects[0].mask
+    expected[14:36, 29:46] = False
+    assert np.array_equal(result.free, expected)
     assert result.drivable[15:35, 30:45].all()
     assert not result.drivable[54:].any()
-    assert result.nearest_obstacle[[10, 27, 35, 52, 65]].tolist() == [60, 25, 35, 40, 48]
+    assert result.nearest_obstacle[[10, 27, 35, 52, 65]].tolist() == [60, 25, 36, 40, 48]
 
 
 @pytest.mark.parametrize("seen_as", [ROAD, OTHER, TRAFFIC])

@@ -5,20 +5,20 @@ from functools import cache
 from io import BytesIO
 from pathlib import Path
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from oddroad.core.files import atomic_path
+from oddroad.core.masks import Box
 from oddroad.core.result import DetectedObject
 
 ON_PATH_COLOUR = (255, 59, 48)
 OFF_PATH_COLOUR = (255, 204, 0)
 _DRIVABLE_COLOUR = (0, 170, 255)
-_DRIVABLE_OPACITY = 36
+_DRIVABLE_OPACITY = 0.14
 _OBJECT_OPACITY = 64
-
-Box = tuple[int, int, int, int]
 
 
 def draw_overlay(
@@ -29,14 +29,15 @@ def draw_overlay(
     max_labels: int = 12,
 ) -> NDArray[np.uint8]:
     """A copy of an RGB frame: the road tinted blue, objects on the path red, other objects yellow."""
-    picture = Image.fromarray(image)
-    if drivable is not None:
-        picture.paste(_DRIVABLE_COLOUR, mask=Image.fromarray(drivable * np.uint8(_DRIVABLE_OPACITY)))
+    picture = Image.fromarray(image if drivable is None else _tinted(image, drivable))
     unit = max(1, round(max(picture.size) / 640))
     by_importance = sorted(objects, key=lambda found: (not found.on_path, -found.score))
     for found in reversed(by_importance):
         _draw_object(picture, found, unit)
-    draw, taken = ImageDraw.Draw(picture), [found.box for found in by_importance if found.on_path]
+    draw, taken = (
+        ImageDraw.Draw(picture),
+        [found.box for found in by_importance[:max_labels] if found.on_path],
+    )
     font = font_of_size(max(11, round(max(picture.size) / 70)))
     for found in by_importance[:max_labels]:
         _draw_label(draw, picture.size, found, font, unit, taken)
@@ -64,6 +65,28 @@ def font_of_size(pixels: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(pixels)
 
 
+def _tinted(image: NDArray[np.uint8], mask: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    tinted, inside = image.copy(), np.ascontiguousarray(mask).view(np.uint8)
+    _, top, _, height = cv2.boundingRect(inside)
+    if height:
+        rows = slice(top, top + height)
+        blend = np.column_stack(
+            [np.eye(3) * (1 - _DRIVABLE_OPACITY), np.multiply(_DRIVABLE_COLOUR, _DRIVABLE_OPACITY)]
+        )
+        cv2.copyTo(cv2.transform(tinted[rows], blend), inside[rows], tinted[rows])
+    return tinted
+
+
+def _label(found: DetectedObject) -> str:
+    parts = (
+        found.id is not None and f"#{found.id}",
+        "in corridor" if found.in_corridor else found.on_path and "on path",
+        f"{found.score:.1f}",
+        found.distance is not None and f"at {found.distance:.1f} m",
+    )
+    return " ".join(part for part in parts if part)
+
+
 def _colour(found: DetectedObject) -> tuple[int, int, int]:
     return ON_PATH_COLOUR if found.on_path else OFF_PATH_COLOUR
 
@@ -89,7 +112,7 @@ def _draw_label(
     taken: list[Box],
 ) -> None:
     """Above the box or else below it; left out if both would cover something more important."""
-    text = f"{'on path ' if found.on_path else ''}{found.score:.1f}"
+    text = _label(found)
     _, _, right, bottom = draw.textbbox((0, 0), text, font)
     width, height, margin = int(right) + 4 * unit, int(bottom) + 3 * unit, 3 * unit
     left = max(0, min(found.box[0] - margin, size[0] - width))

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 DETECTIONS_VERSION = 1
 """Of `Result.to_dict()`, and so of `detections.jsonl`."""
+_TRAFFIC_MARGIN = 0.008
+"""Of the frame's height."""
 _SEAM = 0.02
 """Of the frame's height. A model is unsure of the classes this close to the own vehicle's edge."""
 
@@ -128,7 +130,12 @@ class Result:
         """H×W: drivable, with nothing on it: no object, no traffic, no part of the own vehicle."""
         if self.blind:
             return np.zeros(self.score.shape, bool)
-        surface = self.drivable if self.layout is None else self.drivable & self._of_class(ROAD)
+        surface = self.drivable
+        if self.layout is not None:
+            # The layout is coarse, and legs and wheels stick out of it.
+            margin = np.ones((1 + 2 * max(round(_TRAFFIC_MARGIN * len(self.layout)), 1),) * 2, np.uint8)
+            near_traffic = cv2.dilate((self.layout == TRAFFIC).view(np.uint8), margin).view(bool)
+            surface = surface & resized_mask((self.layout == ROAD) & ~near_traffic, self.score.shape)
         return surface & ~union_mask([*self.objects, *self.pending, *self.fixtures], self.score.shape)
 
     @cached_property

@@ -17,6 +17,9 @@ FEWEST_PLACES = 10
 _REMEMBERED_PLACES = 24
 _FIXED = 0.5
 """The length of a mean direction, at most 1, from which an edge is fixed."""
+_EXPLAINED = 0.7
+"""The share of a sighting's edges that must lie beside fixed ones. An obstacle behind the emblem adds its own."""
+_AGREEMENT, _CORNERS = 0.5, 0.1
 _TURN = 0.12
 """Of the frame's width."""
 
@@ -28,11 +31,14 @@ class Fixtures:
         self._mean = np.zeros((0, 0), np.complex64)
         self._turned = np.zeros((2, 0, 0), np.float32)
         """For each fixed edge, how far the scene has swung past it to either side."""
+        self._confidence = np.zeros((0, 0), np.float32)
+        """1 where a fixture has just been recognised. It fades as the camera travels."""
 
     def learn(self, view: View, covered: NDArray[np.bool_]) -> None:
         if self._last is None:
             self._last, self._mean = view, np.zeros(view.grey.shape, np.complex64)
             self._turned = np.zeros((2, *view.grey.shape), np.float32)
+            self._confidence = np.zeros_like(view.grey)
             return
         shift = view.shift_from(self._last)
         if not view.has_travelled(self._last, shift, covered):
@@ -45,6 +51,7 @@ class Fixtures:
         )
         self._mean += (edges - self._mean) / min(self.places, _REMEMBERED_PLACES)
         self._turned *= abs(self._mean) > 0.8 * _FIXED
+        self._confidence *= 1 - 1 / _REMEMBERED_PLACES
 
     def explain(self, sighting: Sighting, shape: tuple[int, int], view: View) -> bool:
         """Whether a sighting in a frame of `shape` shows nothing but what is fixed."""
@@ -57,19 +64,23 @@ class Fixtures:
         if fixed.sum() < 4:
             return False
         edges, learnt = view.edges[window], mean[fixed]
-        agreement = (edges[fixed] * learnt.conj()).real / abs(learnt)
-        # A lane's line and the horizon stay in place too, but each runs one way only.
-        corners = agreement.sum() - abs((agreement * learnt / abs(learnt)).sum())
+        strength, directions = abs(edges), learnt / abs(learnt)
         beside_fixed = cv2.dilate(fixed.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
-        strength = abs(edges)
-        if not (
-            agreement.sum() >= 0.5 * abs(learnt).sum()
-            and corners >= 0.1 * strength.sum()
-            and strength[beside_fixed].sum() >= 0.7 * strength.sum()
-        ):
+        if strength[beside_fixed].sum() < _EXPLAINED * strength.sum():
+            return False
+        agreement = (edges[fixed] * directions.conj()).real
+        # A part of a fixture, or one that hardly shows against this background, needs less proof.
+        if self._confidence[rows, columns].min() > 0.5:
+            return bool(agreement.sum() >= _AGREEMENT / 2 * abs(learnt).sum())
+        # A lane's line and the horizon stay in place too, but each runs one way only.
+        corners = agreement.sum() - abs((agreement * directions).sum())
+        if agreement.sum() < _AGREEMENT * abs(learnt).sum() or corners < _CORNERS * strength.sum():
             return False
         # What travels ahead stays in place too, but not through bends in both directions.
-        return not self._may_lead(sighting, shape) or np.median(self._turned.min(0)[window][fixed]) >= _TURN
+        if self._may_lead(sighting, shape) and np.median(self._turned.min(0)[window][fixed]) < _TURN:
+            return False
+        self._confidence[window] = 1
+        return True
 
     def _may_lead(self, sighting: Sighting, shape: tuple[int, int]) -> bool:
         left, top, right, bottom = np.divide(sighting.box, shape[::-1] * 2)

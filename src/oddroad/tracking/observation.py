@@ -101,14 +101,15 @@ def observe(result: Result, frame: NDArray[np.uint8] | None = None) -> Observati
     """The sightings are of `result.objects` and then `result.faint`. `frame` stands in for `result.image`."""
     frame = result.image if frame is None else frame
     sightings = [_sighting(found, 1.0) for found in result.objects]
-    sightings += [_sighting(found, _faint_weight(found, result)) for found in result.faint]
+    sightings += [_sighting(found, faint_weight(found, result)) for found in result.faint]
     glimpse = None if frame is None or result.blind else _glimpse(frame, result)
     return Observation(
         (result.score.shape[0], result.score.shape[1]), tuple(sightings), glimpse, result.blind
     )
 
 
-def _faint_weight(found: DetectedObject, result: Result) -> float:
+def faint_weight(found: DetectedObject, result: Result) -> float:
+    """How much one of `result.faint` counts towards confirming a thing."""
     if result.decision is None or result.decision.outline is None:
         return 0.0
     threshold = result.decision.threshold
