@@ -57,7 +57,7 @@ def test_yuv(encoding, order):
 
 @pytest.mark.parametrize(
     ("encoding", "size", "message"),
-    [("nv24", 144, "'nv24' is not supported"), ("rgb8", 100, "no 8×6 rgb8 image")],
+    [("64FC2", 144, "'64FC2' is not supported"), ("rgb8", 100, "no 8×6 rgb8 image")],
 )
 def test_bad_raw_images(encoding, size, message):
     with pytest.raises(OddroadError, match=message):

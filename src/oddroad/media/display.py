@@ -40,7 +40,7 @@ def as_shown(frame: av.VideoFrame, pixel_aspect: Fraction | None = None) -> NDAr
     if pixel_aspect and 1 / _WIDEST_PIXEL <= pixel_aspect <= _WIDEST_PIXEL:
         width = max(1, round(width * pixel_aspect))
     turns = _turns(frame)
-    is_hdr = frame.color_trc in _HDR_CURVES and frame.format.components[0].bits > 8
+    is_hdr = frame.color_trc in _HDR_CURVES
     if frame.colorspace not in _YUV_MATRICES and not frame.format.is_rgb:
         frame.colorspace = _BT2020 if is_hdr else _UNSPECIFIED
     try:
@@ -50,12 +50,13 @@ def as_shown(frame: av.VideoFrame, pixel_aspect: Fraction | None = None) -> NDAr
             frame = _standard_range(frame)
         elif frame.format.name.startswith("gray16"):  # from a machine-vision camera, which may use fewer bits
             frame = av.VideoFrame.from_ndarray(rgb_of_array(frame.to_ndarray()), format="rgb24")
-        frame = _filtered(frame, f"scale={width}:{frame.height}:flags=bilinear", "format=rgb24", *turns)
+        if turns or width != frame.width:
+            frame = _filtered(frame, f"scale={width}:{frame.height}", "format=rgb24", *turns)
+        return np.ascontiguousarray(frame.to_ndarray(format="rgb24"), np.uint8)
     except av.FFmpegError as error:
         raise OddroadError(
             f"a frame of {frame.format.name} cannot be converted ({error.strerror})"
         ) from error
-    return np.ascontiguousarray(frame.to_ndarray(), np.uint8)
 
 
 def _turns(frame: av.VideoFrame) -> list[str]:

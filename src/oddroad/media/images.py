@@ -43,10 +43,10 @@ def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
         return rgb_of_picture(image, Path(path))
 
 
-def decode_image(file: Path | IO[bytes], name: str, least_bits: int = 8) -> NDArray[np.uint8]:
+def decode_image(file: Path | IO[bytes], name: str) -> NDArray[np.uint8]:
     """Like `read_image`, also for an open file. `name` is what errors call it."""
     with _opened(file, name) as image:
-        return rgb_of_picture(image, file, least_bits)
+        return rgb_of_picture(image, file)
 
 
 def is_image(path: Path) -> bool:
@@ -101,21 +101,19 @@ def page_numbers(image: Image.Image) -> list[int]:
     return numbers or [0]
 
 
-def rgb_of_picture(
-    image: Image.Image, file: Path | IO[bytes] | None = None, least_bits: int = 8
-) -> NDArray[np.uint8]:
+def rgb_of_picture(image: Image.Image, file: Path | IO[bytes] | None = None) -> NDArray[np.uint8]:
     """The current page, upright. `file` is where it came from, should Pillow have dropped bits that matter."""
     upright = ImageOps.exif_transpose(image) if image.getexif().get(Base.Orientation, 1) != 1 else image
     if upright.mode == "F":
         return rgb_of_array(np.asarray(upright))
     if upright.mode.startswith("I"):
         # Pillow's own conversion clips 16-bit grey to white.
-        return rgb_of_array(np.asarray(upright).clip(0, 65535).astype(np.uint16), least_bits)
+        return rgb_of_array(np.asarray(upright).clip(0, 65535).astype(np.uint16))
     if upright.mode == "P":
         upright = upright.convert("RGBA")  # straight to RGB, a palette with transparency warns
     rgb = np.array(upright if upright.mode == "RGB" else upright.convert("RGB"))
     if file and rgb.max() < _PEAK_OF_14_BITS and (wide := wide_colour(image, file)) is not None:
-        return rgb_of_array(wide, least_bits)
+        return rgb_of_array(wide)
     return rgb
 
 

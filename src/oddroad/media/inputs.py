@@ -109,6 +109,7 @@ def open_recordings(
     opened, images = Opened(), []
     wanted = {topic.lstrip("/") for topic in topics}
     present: set[str] = set()
+    known: set[str] = set()
     for item in inputs:
         if item.kind == "image":
             images.append(item.path)
@@ -119,8 +120,9 @@ def open_recordings(
             opened.failures[str(item.path)] = str(error)
             continue
         present.update(cameras.names)
+        known.update(cameras.names, (str(recording.topic) for recording in cameras.on_request))
         _add_cameras(opened, item.path, cameras, wanted)
-    if missing := wanted - {name.lstrip("/") for name in present}:
+    if missing := wanted - {name.lstrip("/") for name in known}:
         unknown = ", ".join(topic for topic in topics if topic.lstrip("/") in missing)
         if present or not opened.failures:
             raise UsageError(f"no camera topic {unknown}; there are: {', '.join(sorted(present)) or 'none'}")
@@ -137,10 +139,10 @@ def _open_input(item: Input, sequence_fps: float | None, rate: float) -> Cameras
         if item.kind == "video":
             from oddroad.media.video import open_tracks
 
-            return open_tracks(item.path)
-        from oddroad.media.bags.topic import open_bag
+            return open_tracks(item.path, sequence_fps)
+        from oddroad.media.bags.opening import open_bag
 
-        return Cameras(open_bag(item.path, _ros2_files(item.path) if item.path.is_dir() else [item.path]))
+        return open_bag(item.path, _ros2_files(item.path) if item.path.is_dir() else [item.path])
     except OSError as error:
         raise OddroadError(f"{item.path}: {error.strerror or error}") from error
 
@@ -149,10 +151,14 @@ def _add_cameras(opened: Opened, path: Path, cameras: Cameras, wanted: set[str])
     def is_wanted(topic: str | None) -> bool:
         return not wanted or topic is None or topic.lstrip("/") in wanted
 
-    recordings = [recording for recording in cameras.recordings if is_wanted(recording.topic)]
+    offered = [*cameras.recordings, *(cameras.on_request if wanted else ())]
+    recordings = [recording for recording in offered if is_wanted(recording.topic)]
     failures = {topic: cause for topic, cause in cameras.failures.items() if is_wanted(topic)}
     if not (recordings or failures):
-        opened.failures[str(path)] = f"{path}: its camera topics are {', '.join(cameras.names)}"
+        cause = (
+            f"its camera topics are {', '.join(cameras.names)}" if wanted else "no camera topic has messages"
+        )
+        opened.failures[str(path)] = f"{path}: {cause}"
     opened.recordings += recordings
     opened.failures |= {f"{path} {topic}": f"{path} {topic}: {cause}" for topic, cause in failures.items()}
     opened.notes += [f"{recording.label}: {note}" for recording in recordings for note in recording.notes]

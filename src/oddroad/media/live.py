@@ -178,8 +178,8 @@ def _webcam(capture: Any) -> Connection:
 def _stream(url: str) -> Connection:
     import av
 
+    from oddroad.media.decoding import DECODER_LIMITS
     from oddroad.media.display import as_shown
-    from oddroad.media.video import DECODER_LIMITS
 
     options = {"protocol_whitelist": _PROTOCOLS, "rtsp_flags": "prefer_tcp", "tls_verify": "1"}
     options["analyzeduration"] = (

@@ -118,10 +118,12 @@ class Cameras:
     """Why a camera cannot be read, by its topic."""
     passed_over: Mapping[str, str] = field(default_factory=dict)
     """Why a topic or track is not taken for a camera."""
+    on_request: Sequence[Recording] = ()
+    """Those of them that are read if they are named."""
 
     @property
     def names(self) -> list[str]:
-        return [*(item.topic for item in self.recordings if item.topic is not None), *self.failures]
+        return [*(item.topic for item in self.recordings if item.topic), *self.failures]
 
 
 def slot_of(time: float, rate: float) -> int:

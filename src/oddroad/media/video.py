@@ -1,143 +1,330 @@
-"""Video files, through FFmpeg."""
+"""Video files, through FFmpeg. Each video track is a camera."""
 
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
-from functools import partial
+import math
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from itertools import chain, islice, takewhile
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from oddroad.core.errors import OddroadError
-from oddroad.media.arrays import MAX_PIXELS, check_size
-from oddroad.media.recording import Cameras, Damage, Frame, LazyFrame, Recording
+from oddroad.media.containers import (
+    BARE_FORMATS,
+    STREAM_FORMATS,
+    format_of,
+    joined_video_bytes,
+    open_container,
+    packets_of,
+)
+from oddroad.media.context import Context, context_of_tags
+from oddroad.media.decoding import CORRUPT, DECODER_LIMITS, Frames, TimedPacket, decode_video
+from oddroad.media.recording import Cameras, Damage, Recording
+from oddroad.media.seeking import frames_between
+from oddroad.media.timetable import Section, Survey
+from oddroad.media.timing import ASSUMED_FPS, has_bursts, unpacked
 
-# FFmpeg goes by content, so a playlist named .mp4 could otherwise make it open other files or the network.
-_LOCAL_ONLY = {
-    "protocol_whitelist": "file",
-    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,ivf,h264,hevc,mjpeg,jpeg_pipe,gif",
-}
-DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS)}
-_FALLBACK_FPS = 25
+# These are sought by their own timestamps, if those look regular. Others are gone through once, on opening.
+_INDEXED_FORMATS = ("mov", "matroska", "avi", "mxf")
+_NO_CAMERA = Disposition.attached_pic | Disposition.timed_thumbnails
+_HEAD_PACKETS = 64
 # Containers round their length, and the last frame's own length is not always stored.
 _LENGTH_TOLERANCE = 0.5
+_FASTEST_FPS = 480
+# H.264 and H.265 never have three zero bytes in a row; a memory card that failed does.
+_BLANK = bytes(512)
+
+Packets = Iterator[tuple[av.Packet | None, bool]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Video(Recording):
-    def lazy_frames(self, start: float, end: float) -> Generator[LazyFrame | Damage, None, None]:
-        # Some containers land after the time asked for, or between key frames; then seek further back.
-        margin = 0.0
-        while True:
-            seek_to = max(0.0, start - margin)
-            has_landed = seek_to == 0
-            with closing(self._decode_from(seek_to)) as items:
-                for item in items:
-                    if isinstance(item, LazyFrame):
-                        if not has_landed and item.time > start:
-                            break
-                        has_landed = True
-                        if item.time > end:
-                            return
-                    if has_landed:
-                        yield item
-            if has_landed:
+    format: str
+    track: int
+    """Its place among the file's video streams."""
+    stream_id: int
+    header: bytes | None = field(repr=False)
+    """The codec's parameters, which some cameras write only once."""
+    pixel_aspect: Fraction | None
+    context: Context
+    in_turn: bool = False
+    origin: float = 0.0
+    """The first frame's timestamp, in seconds."""
+    last_time: float = 0.0
+    sections: Sequence[Section] = field(default=(), repr=False)
+    """Empty if the container's own timestamps and index serve."""
+
+    def contexts(self, times: Sequence[float]) -> list[Context]:
+        return [self.context.after(time) for time in times]
+
+    def lazy_frames(self, start: float, end: float) -> Frames:
+        copy = replace(self)
+        decode_from = copy._by_timetable if self.sections else copy._by_timestamps
+        return frames_between(self, start, end, decode_from, self.last_time)
+
+    def _by_timestamps(self, start: float) -> Frames:
+        with self._opened() as (container, stream):
+            if start and not _seek(container, stream, self.origin + start):
                 return
-            margin = 4 * margin or 2.0
+            tick, time = float(stream.time_base or 0), start
 
-    def _decode_from(self, seek_to: float) -> Generator[LazyFrame | Damage, None, None]:
-        with _opened(self.files[0], self.source) as (container, stream):
-            if seek_to and not _seek(container, stream, seek_to):
-                return
-            time = seek_to
-            awaits_key_frame = seek_to > 0
-            for count, frame in enumerate(_decoded(container, stream)):
-                if frame is None or frame.is_corrupt:
-                    yield Damage(f"corrupt video data near {time:.0f} s")
-                if frame is None or (awaits_key_frame and not frame.key_frame):
-                    continue
-                awaits_key_frame = False
-                time = _seconds(stream, frame.pts, count)
-                yield LazyFrame(time, partial(upright_frame, frame))
+            def time_of(packet: av.Packet) -> float:
+                nonlocal time
+                ticks = (
+                    packet.dts
+                    if packet.pts is None or (self.in_turn and packet.dts is not None)
+                    else packet.pts
+                )
+                time = time if ticks is None else round(ticks * tick - self.origin, 6)
+                return -1.0 if packet.is_discard else time
 
+            timed = (
+                (packet, is_lost, time_of(packet) if packet else 0)
+                for packet, is_lost in packets_of(container, stream)
+            )
+            yield from self._decode(timed, stream, from_start=not start)
 
-def open_video(path: Path) -> Video:
-    source, file = str(path), path.absolute()
-    with _opened(file, source) as (container, stream):
-        declared = _declared_length(container, stream)
-        found = 0.0
-        if declared and _seek(container, stream, max(0.0, declared - 2)):
-            found = _last_packet_end(container, stream)
-    if not declared or found < declared - _LENGTH_TOLERANCE:
-        with _opened(file, source) as (container, stream):
-            found = _last_packet_end(container, stream)
-    if not found:
-        raise OddroadError(f"{source}: the video has no frames")
-    is_cut = found < declared - _LENGTH_TOLERANCE
-    damage = f"cut off at {found:.1f} s of {declared:.1f} s" if is_cut else None
-    return Video(source=source, files=(file,), duration=found, damage=damage)
-
-
-def upright_frame(frame: av.VideoFrame) -> Frame:
-    check_size(frame.width, frame.height)
-    pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-    return Frame(np.ascontiguousarray(pixels, np.uint8))
-
-
-@contextmanager
-def _opened(file: Path, source: str) -> Iterator[tuple[InputContainer, VideoStream]]:
-    try:
-        container = av.open(
-            f"file:{file}", container_options=_LOCAL_ONLY, options=DECODER_LIMITS, metadata_errors="replace"
+    def _by_timetable(self, start: float) -> Frames:
+        first = (
+            max(0, bisect_right(self.sections, start, key=lambda section: section.time) - 1) if start else 0
         )
-    except av.FFmpegError as error:
-        hint = " An MP4 that was cut off has lost its index." if file.suffix.lower() == ".mp4" else ""
-        raise OddroadError(f"{source}: not a readable video ({error.strerror}).{hint}") from error
-    with container:
-        stream = container.streams.best("video")
-        if not isinstance(stream, VideoStream) or stream.codec_context is None:
-            raise OddroadError(f"{source}: holds no video that can be decoded")
-        stream.codec_context.options = dict(DECODER_LIMITS)
-        yield container, stream
+        # Each clip of a stream is opened afresh, since its codec may be another.
+        reopens = self.format in STREAM_FORMATS
+        while first < len(self.sections):
+            later = islice(self.sections, first + 1, None)
+            sections = [
+                self.sections[first],
+                *takewhile(lambda item: not (reopens and item.begins_clip), later),
+            ]
+            with self._entered(sections[0]) as (stream, packets):
+                times = chain.from_iterable(unpacked(section.times) for section in sections)
+                timed = (
+                    (packet, is_lost, time) for time, (packet, is_lost) in zip(times, packets, strict=False)
+                )
+                yield from self._decode(timed, stream, from_start=sections[0].begins_clip)
+            first += len(sections)
+
+    def _decode(
+        self, packets: Iterable[tuple[av.Packet | None, bool, float]], stream: VideoStream, from_start: bool
+    ) -> Frames:
+        decoder = stream.codec_context
+        if decoder is None:
+            yield CORRUPT
+            return
+        decoder.extradata = decoder.extradata or self.header
+        yield from decode_video(
+            _with_damage(packets),
+            decoder,
+            in_turn=self.in_turn,
+            from_start=from_start,
+            pixel_aspect=stream.sample_aspect_ratio or self.pixel_aspect,
+        )
+
+    @contextmanager
+    def _entered(self, section: Section) -> Iterator[tuple[VideoStream, Packets]]:
+        """The packets from the section's first on: by a short cut, or failing that by counting from the start."""
+        if section.number and section.position:
+            is_stream = self.format in STREAM_FORMATS
+            with ExitStack() as stack:
+                packets = None
+                with suppress(OddroadError):
+                    container, stream = stack.enter_context(
+                        self._opened(section.position if is_stream else 0)
+                    )
+                    if is_stream or _seek(container, stream, section.seconds):
+                        packets = _from_section(packets_of(container, stream), section)
+                if packets:
+                    yield stream, packets
+                    return
+        with self._opened() as (container, stream):
+            yield stream, islice(packets_of(container, stream), section.number, None)
+
+    @contextmanager
+    def _opened(self, offset: int = 0) -> Iterator[tuple[InputContainer, VideoStream]]:
+        with open_container(self.files[0], self.source, offset, self.format if offset else None) as container:
+            streams = container.streams.video
+            same = [stream for stream in streams if offset and stream.id == self.stream_id]
+            if not same and self.track >= len(streams):
+                raise OddroadError(f"{self.source}: its video track is gone")
+            yield container, same[0] if same else streams[self.track]
 
 
-def _decoded(container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame | None]:
-    """Frames in display order, with None for each packet that is lost."""
-    try:
-        for packet in container.demux(stream):
-            try:
-                if packet.is_corrupt:
-                    yield None
-                yield from stream.decode(packet)
-            except av.FFmpegError:
-                yield None
-    except av.FFmpegError:
-        yield None
-        with suppress(av.FFmpegError):
-            yield from stream.decode(None)
+def open_video(path: Path) -> Recording:
+    """The first camera."""
+    return open_tracks(path).recordings[0]
+
+
+def open_tracks(path: Path, fps: float | None = None) -> Cameras:
+    """`fps` is the rate of a bare stream that states none."""
+    source, file = str(path), path.absolute()
+    videos, failures, passed_over = [], {}, {}
+    with open_container(file, source) as container:
+        streams = container.streams.video
+        cameras = [stream for stream in streams if not stream.disposition & _NO_CAMERA]
+        for track, stream in enumerate(streams):
+            topic = f"track-{track + 1}"
+            if stream not in cameras:
+                passed_over[topic] = "a cover picture or thumbnails, passed over"
+            elif stream.codec_context is None:
+                failures[topic] = "its codec cannot be decoded"
+            else:
+                video = Video(
+                    source=source,
+                    files=(file,),
+                    duration=_declared_length(container, stream),
+                    topic=topic if len(cameras) > 1 else None,
+                    format=format_of(container),
+                    track=track,
+                    stream_id=stream.id,
+                    header=stream.codec_context.extradata,
+                    pixel_aspect=stream.sample_aspect_ratio,
+                    context=context_of_tags(stream.metadata | container.metadata),
+                )
+                if measured := _by_its_ends(video) or _gone_through(video, fps):
+                    videos.append(measured)
+                else:
+                    failures[topic] = "the video has no frames"
+    if not videos:
+        raise OddroadError(f"{source}: {next(iter(failures.values()), 'holds no video')}")
+    if videos[0].format == "mov" and (size := joined_video_bytes(file)):
+        failures["after its end"] = (
+            f"another video of {size / 1e6:.1f} MB is joined on, and is not read: split the file"
+        )
+    return Cameras(videos, failures, passed_over)
+
+
+def _by_its_ends(video: Video) -> Video | None:
+    """Without going through the file, if its index, start and end show nothing amiss."""
+    if video.format not in _INDEXED_FORMATS or not video.duration:
+        return None
+    with video._opened() as (container, stream):
+        if video.format == "mov":
+            ticks = np.fromiter((entry.timestamp for entry in stream.index_entries), np.float64)
+            if has_bursts(ticks * float(stream.time_base or 0)):
+                return None
+        head = _survey(video, islice(packets_of(container, stream), _HEAD_PACKETS))
+        if not head.is_regular or head.first_key > head.shown[0]:
+            return None
+        origin = float(head.shown[0])
+        if not _seek(container, stream, origin + max(0.0, video.duration - 2)):
+            return None
+        tail = _survey(video, packets_of(container, stream))
+    if not tail.is_regular or abs(tail.end - origin - video.duration) > _LENGTH_TOLERANCE:
+        return None
+    return replace(
+        video,
+        duration=round(tail.end - origin, 6),
+        origin=origin,
+        last_time=float(tail.shown[-1] - origin),
+        in_turn=head.in_turn or tail.in_turn,
+    )
+
+
+def _gone_through(video: Video, fps: float | None) -> Video | None:
+    is_bare, notes, blank_bytes = video.format in BARE_FORMATS, [], 0
+
+    def counting_blanks(packets: Packets) -> Packets:
+        nonlocal blank_bytes
+        for packet, follows_loss in packets:
+            blank_bytes += len(_BLANK) * bytes(packet).count(_BLANK) if packet else 0
+            yield packet, follows_loss
+
+    with video._opened() as (container, stream):
+        packets = packets_of(container, stream)
+        survey = _survey(video, counting_blanks(packets) if video.format in ("h264", "hevc") else packets)
+    if not len(survey.shown):
+        return None
+    if is_bare and not (fps := _stated_rate(video) or fps):
+        fps = ASSUMED_FPS
+        notes.append(
+            f"it states no rate, so {fps:g} frames a second are assumed; --sequence-fps gives another"
+        )
+    timetable = survey.timetable(fps if is_bare else None, is_stream=video.format in STREAM_FORMATS)
+    declared, found = video.duration, round(timetable.duration, 6)
+    video = replace(
+        video,
+        duration=found,
+        last_time=timetable.last_time,
+        in_turn=survey.in_turn,
+        sections=timetable.sections,
+        notes=(*notes, *timetable.notes),
+    )
+    if video.format not in STREAM_FORMATS and found < declared - _LENGTH_TOLERANCE:
+        return replace(
+            video, damage=f"cut off at {found:.1f} s of {declared:.1f} s", unreadable=((found, declared),)
+        )
+    # These declare no length, so what is lost can be told only in bytes.
+    if video.format in ("mpegts", "mpeg", "flv"):
+        blank_bytes = _bytes_after_last_packet(video, int(survey.positions.max()))
+    if share := round(100 * blank_bytes / video.files[0].stat().st_size):
+        return replace(video, damage=f"{share} % of the file holds nothing that can be read")
+    return video
+
+
+def _bytes_after_last_packet(video: Video, last: int) -> int:
+    """Of any stream; `last` is the position of the video's last. 0 if they are few enough to be padding."""
+    size = video.files[0].stat().st_size
+    if last < 0.9 * size:
+        offset = last if video.format in STREAM_FORMATS else 0
+        with suppress(OddroadError, av.FFmpegError, IndexError), video._opened(offset) as (container, _):
+            for packet in container.demux():
+                last = max(last, (packet.pos or 0) + round(1.1 * packet.size))
+    return size - last if last < 0.9 * size - 4096 else 0
+
+
+def _survey(video: Video, packets: Packets) -> Survey:
+    return Survey(packets, has_display_times=video.format not in (*BARE_FORMATS, "avi"))
+
+
+def _stated_rate(video: Video) -> float | None:
+    """From the codec's own header, by a new decoder: the one that FFmpeg probed with has a default filled in."""
+    with video._opened() as (container, stream):
+        decoder: Any = av.CodecContext.create(stream.codec_context.name, "r")
+        decoder.options, decoder.extradata = dict(DECODER_LIMITS), video.header
+        for packet in islice((packet for packet in container.demux(stream) if packet.is_keyframe), 1):
+            with suppress(av.FFmpegError):
+                decoder.decode(packet)
+        return float(decoder.framerate) if decoder.framerate and decoder.framerate <= _FASTEST_FPS else None
+
+
+def _with_damage(packets: Iterable[tuple[av.Packet | None, bool, float]]) -> Iterator[TimedPacket | Damage]:
+    """Where clips are joined, a transport stream's counter skips, and one of the last packets is flagged as
+    corrupt though nothing is lost. So the flag counts only if neither a key frame nor the end comes next."""
+    since_flag = -math.inf
+    for packet, follows_loss, time in packets:
+        since_flag = -math.inf if packet and packet.is_keyframe else since_flag + 1
+        if follows_loss or since_flag == 3:
+            yield CORRUPT
+        if packet:
+            since_flag = 0 if packet.is_corrupt and not 0 <= since_flag < 3 else since_flag
+            yield TimedPacket(packet, time)
+
+
+def _from_section(packets: Packets, section: Section) -> Packets | None:
+    for packet, _ in packets:
+        if packet is None or (packet.pos or 0) > section.position:
+            break
+        if packet.size == section.size and packet.pos in (None, section.position):
+            return chain([(packet, False)], packets)
+    return None
 
 
 def _seek(container: InputContainer, stream: VideoStream, seconds: float) -> bool:
-    if stream.start_time is None or stream.time_base is None:  # a bare stream, without timestamps
+    if not stream.time_base or not math.isfinite(seconds):
         return False
     try:
-        container.seek(stream.start_time + int(seconds / stream.time_base), stream=stream)
-    except av.FFmpegError:
+        container.seek(math.floor(seconds / stream.time_base + 1e-6), stream=stream)
+    except (av.FFmpegError, OverflowError):
         return False
     return True
-
-
-def _frame_period(stream: VideoStream) -> float:
-    return 1 / float(stream.guessed_rate or _FALLBACK_FPS)
-
-
-def _seconds(stream: VideoStream, ticks: int | None, count: int) -> float:
-    if ticks is None or stream.start_time is None or stream.time_base is None:
-        return count * _frame_period(stream)
-    return max(0.0, float((ticks - stream.start_time) * stream.time_base))
 
 
 def _declared_length(container: InputContainer, stream: VideoStream) -> float:
@@ -153,18 +340,3 @@ def _declared_length(container: InputContainer, stream: VideoStream) -> float:
     if container.duration and len(container.streams) == 1:  # else the sound may be the longer
         return container.duration / av.time_base - start
     return 0.0
-
-
-def _last_packet_end(container: InputContainer, stream: VideoStream) -> float:
-    end = 0.0
-    with suppress(av.FFmpegError):  # decoding meets the same error, and reports it
-        for count, packet in enumerate(container.demux(stream)):
-            if packet.size:
-                ticks = packet.dts if packet.pts is None else packet.pts
-                length = float((packet.duration or 0) * (stream.time_base or 0)) or _frame_period(stream)
-                end = max(end, _seconds(stream, ticks, count) + length)
-    return end
-
-
-def open_tracks(path: Path) -> Cameras:
-    return Cameras([open_video(path)])

@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from array import array
 from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
@@ -14,6 +15,7 @@ from mcap.opcode import Opcode
 from mcap.reader import SeekingReader
 
 from oddroad.core.errors import OddroadError
+from oddroad.media.bags.messages import is_camera
 from oddroad.media.bags.storage import (
     CUT_OFF,
     Block,
@@ -23,6 +25,7 @@ from oddroad.media.bags.storage import (
     decompress,
     join_blocks,
     read_up_to,
+    tabulate,
 )
 from oddroad.media.recording import Damage
 
@@ -60,6 +63,11 @@ def _from_index(path: Path, file: BinaryIO, size: int) -> Storage | None:
     summary = SeekingReader(file, record_size_limit=size).get_summary()
     if summary is None or not (summary.chunk_indexes and summary.channels and summary.schemas):
         return None
+    chunks = sorted(summary.chunk_indexes, key=lambda chunk: chunk.chunk_start_offset)
+    if any(chunk.message_end_time and not chunk.message_index_offsets for chunk in chunks):
+        return None
+    if any(chunk.chunk_start_offset + chunk.chunk_length > size for chunk in chunks):
+        raise ValueError("a chunk lies outside the file")
     channels = {key: _channel(value, summary.schemas) for key, value in summary.channels.items()}
     blocks = join_blocks(
         Block(
@@ -67,12 +75,26 @@ def _from_index(path: Path, file: BinaryIO, size: int) -> Storage | None:
             chunk.chunk_start_offset + chunk.chunk_length,
             chunk.message_start_time,
             chunk.message_end_time,
-            frozenset(chunk.message_index_offsets or channels),
+            frozenset(chunk.message_index_offsets),
         )
-        for chunk in sorted(summary.chunk_indexes, key=lambda chunk: chunk.chunk_start_offset)
-        if chunk.message_end_time or chunk.message_index_offsets  # else it holds no message
+        for chunk in chunks
+        if chunk.message_index_offsets  # else it holds no message
     )
-    return McapStorage(path, channels, blocks)
+    log_times = {key: array("d") for key, channel in channels.items() if is_camera(channel)}
+    for chunk in chunks:
+        for key in log_times.keys() & chunk.message_index_offsets:
+            log_times[key].extend(_indexed_times(file, chunk.message_index_offsets[key], size))
+    return McapStorage(path, channels, blocks, log_times=log_times)
+
+
+def _indexed_times(file: BinaryIO, position: int, end: int) -> list[int]:
+    """The log times in one message index, in the order written. None of them if it is corrupt."""
+    file.seek(min(position, end))
+    opcode, _, _, size = struct.unpack("<BQHI", file.read(15))
+    if opcode != Opcode.MESSAGE_INDEX or size % 16:
+        return []
+    entries = struct.iter_unpack("<QQ", read_up_to(file, size, end))
+    return [log_ns for log_ns, _ in sorted(entries, key=lambda entry: entry[1])]
 
 
 def _from_walk(path: Path, file: BinaryIO, size: int, damage: str | None) -> Storage:
@@ -91,14 +113,15 @@ def _from_walk(path: Path, file: BinaryIO, size: int, damage: str | None) -> Sto
             else:
                 damage = damage or item.note
 
-    blocks = join_blocks(one_block_a_message())
-    return McapStorage(path, channels, blocks, damage)
+    blocks, log_times = tabulate(one_block_a_message())
+    return McapStorage(path, channels, blocks, damage, log_times)
 
 
 def _channel(channel: records.Channel, schemas: dict[int, records.Schema]) -> Channel:
     schema = schemas.get(channel.schema_id)
-    name, definition = (schema.name, schema.data) if schema else ("", b"")
-    return Channel(channel.topic, name, channel.message_encoding, definition)
+    if schema is None:
+        return Channel(channel.topic, "", channel.message_encoding)
+    return Channel(channel.topic, schema.name, channel.message_encoding, schema.data, schema.encoding)
 
 
 def _contents(

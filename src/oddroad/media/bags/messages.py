@@ -1,11 +1,7 @@
-"""Camera messages of ROS and Foxglove, in each of their encodings."""
+"""Camera messages of ROS and Foxglove."""
 
-import base64
-import json
-import struct
-from collections.abc import Callable
+import re
 from dataclasses import dataclass
-from functools import cache
 from io import BytesIO
 from typing import Any
 
@@ -13,22 +9,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError
-from oddroad.media.bags.raw_pixels import decode_raw
-from oddroad.media.bags.storage import MAX_CHUNK_BYTES, SECOND, Channel, decompress
+from oddroad.media.arrays import bits_used
+from oddroad.media.bags.fields import MALFORMED, read_fields, type_of
+from oddroad.media.bags.raw_pixels import decode_raw, is_supported, raw_samples
+from oddroad.media.bags.storage import Channel
 from oddroad.media.images import decode_image
 
-_FOXGLOVE_START = "builtin_interfaces/Time timestamp\nstring frame_id\n"
-_FOXGLOVE_FIELDS = {
-    "CompressedImage": "uint8[] data\nstring format",
-    "CompressedVideo": "uint8[] data\nstring format",
-    "RawImage": "uint32 width\nuint32 height\nstring encoding\nuint32 step\nuint8[] data",
+_RAW_TYPES = ("sensor_msgs/Image", "foxglove_msgs/RawImage")
+_VIDEO_TYPES = ("foxglove_msgs/CompressedVideo", "ffmpeg_image_transport_msgs/FFMPEGPacket")
+_CAMERA_TYPES = (*_RAW_TYPES, *_VIDEO_TYPES, "sensor_msgs/CompressedImage", "foxglove_msgs/CompressedImage")
+# Messages name the codec, or the encoder that was used, such as libx264 or hevc_nvenc.
+_VIDEO_CODECS = {
+    r"[hx]\.?264|avc": "h264",
+    r"[hx]\.?265|hevc": "hevc",
+    r"vp9": "vp9",
+    r"vp8|libvpx": "vp8",
+    r"av1|rav1e": "libdav1d",
+    r"mpeg4": "mpeg4",
+    r"mpeg2": "mpeg2video",
 }
-_CAMERA_TYPES = {"sensor_msgs/Image", "sensor_msgs/CompressedImage"} | {
-    f"{package}{name}" for package in ("foxglove.", "foxglove_msgs/") for name in _FOXGLOVE_FIELDS
-}
-_VIDEO_CODECS = {"h264": "h264", "h265": "hevc", "hevc": "hevc", "vp9": "vp9", "av1": "libdav1d"}
-_MALFORMED = (KeyError, ValueError, TypeError, IndexError, AssertionError, struct.error)
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_PICTURE_LIKE = re.compile(
+    r"(Image|Video|H26[45]|(Camera|Compressed)Frame)(Packet|Frame|Data|Stream|Msg)?\d*$|theora"
+)
 
 
 @dataclass(frozen=True)
@@ -47,101 +49,54 @@ class CameraMessage:
     @property
     def video_codec(self) -> str | None:
         """FFmpeg's name for the decoder, if this is a packet of a video."""
-        return _VIDEO_CODECS.get(self.format.lower())
+        names = (name for pattern, name in _VIDEO_CODECS.items() if re.search(pattern, self.format.lower()))
+        return None if self.raw_layout else next(names, None)
 
-    def pixels(self) -> NDArray[np.uint8]:
+    def check(self, channel: Channel) -> None:
+        """Raises if no message of this form can be read."""
+        if self.raw_layout and not is_supported(self.format):
+            raise OddroadError(f"the pixel encoding {self.format!r} is not supported")
+        if type_of(channel) in _VIDEO_TYPES and not self.video_codec and "jpeg" not in self.format:
+            raise OddroadError(f"the codec {self.format!r} is not supported")
+
+    def bits_used(self) -> int:
+        if self.raw_layout and "16" in self.format:
+            return bits_used(raw_samples(self.data, self.format, *self.raw_layout))
+        return 8
+
+    def pixels(self, least_bits: int = 8) -> NDArray[np.uint8]:
         if self.raw_layout:
-            return decode_raw(self.data, self.format, *self.raw_layout)
+            return decode_raw(self.data, self.format, *self.raw_layout, least_bits)
         image = decode_image(BytesIO(self.data), "the message")
         # image_transport compresses a Bayer mosaic as a grey picture: "bayer_rggb8; jpeg compressed ".
         original, _, compression = self.format.partition(";")
         if original.startswith("bayer_") and "bgr" not in compression and "rgb" not in compression:
             height, width, _ = image.shape
-            return decode_raw(image[..., 0].tobytes(), original.replace("16", "8"), width, height, width)
+            return decode_raw(image[..., 0].tobytes(), re.sub(r"\d+", "8", original), width, height, width)
         return image
 
 
 def is_camera(channel: Channel) -> bool:
-    return channel.message_type.replace("/msg/", "/") in _CAMERA_TYPES
+    return type_of(channel) in _CAMERA_TYPES
+
+
+def looks_like_camera(channel: Channel) -> bool:
+    """By the name of its type. Such a topic is not left out in silence."""
+    return bool(_PICTURE_LIKE.search(channel.message_type)) and not re.search(
+        "Disparity|Depth|Range", channel.message_type
+    )
 
 
 def parse(channel: Channel, data: bytes) -> CameraMessage:
-    deserialise, errors = _deserialiser(channel)
+    fields = read_fields(channel, data)
     try:
-        fields = deserialise(data)
-        if "encoding" in fields:
-            layout = fields["width"], fields["height"], fields["step"], bool(fields.get("is_bigendian"))
-            return CameraMessage(fields["stamp_ns"], fields["data"], fields["encoding"], layout)
-        return CameraMessage(fields["stamp_ns"], fields["data"], fields["format"], None)
-    except errors + _MALFORMED as error:
+        stamp_ns, payload = int(fields["stamp_ns"]), np.frombuffer(fields["data"], np.uint8)
+        if type_of(channel) not in _RAW_TYPES:
+            return CameraMessage(
+                stamp_ns, payload, str(fields.get("format", fields.get("encoding", ""))), None
+            )
+        width, height, step = (int(fields[name]) for name in ("width", "height", "step"))
+        layout = width, height, step, bool(fields.get("is_bigendian"))
+        return CameraMessage(stamp_ns, payload, str(fields["encoding"]), layout)
+    except MALFORMED as error:
         raise OddroadError(f"a {channel.message_type} message is corrupt") from error
-
-
-Deserialiser = tuple[Callable[[bytes], dict[str, Any]], tuple[type[Exception], ...]]
-"""A function from bytes to a message's fields with `stamp_ns`, and the errors that its library raises."""
-
-
-@cache
-def _deserialiser(channel: Channel) -> Deserialiser:
-    match channel.encoding:
-        case "ros1" | "cdr":
-            return _ros_deserialiser(channel)
-        case "protobuf":
-            return _protobuf_deserialiser(channel)
-        case "json":
-            return _from_json, ()
-    raise OddroadError(f"the message encoding {channel.encoding!r} is not supported")
-
-
-def _ros_deserialiser(channel: Channel) -> Deserialiser:
-    from rosbags.serde import SerdeError
-
-    store = _typestore(channel.encoding)
-    message_type = channel.message_type.replace("/msg/", "/").replace("foxglove.", "foxglove_msgs/")
-    message_type = message_type.replace("/", "/msg/")
-
-    def deserialise(data: bytes) -> dict[str, Any]:
-        if channel.encoding == "ros1":
-            message = store.deserialize_ros1(data, message_type)
-        else:
-            if data.startswith(_ZSTD_MAGIC):  # recorded with --compression-mode message
-                data = decompress(data, "zstd", MAX_CHUNK_BYTES)
-            message = store.deserialize_cdr(data, message_type)
-        stamp = message.header.stamp if hasattr(message, "header") else message.timestamp
-        return {**vars(message), "stamp_ns": stamp.sec * SECOND + stamp.nanosec}
-
-    return deserialise, (SerdeError,)
-
-
-@cache
-def _typestore(encoding: str) -> Any:
-    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-
-    store = get_typestore(Stores.ROS1_NOETIC if encoding == "ros1" else Stores.ROS2_HUMBLE)
-    for name, fields in _FOXGLOVE_FIELDS.items():
-        store.register(get_types_from_msg(_FOXGLOVE_START + fields, f"foxglove_msgs/msg/{name}"))
-    return store
-
-
-def _protobuf_deserialiser(channel: Channel) -> Deserialiser:
-    from google.protobuf import descriptor_pb2, message_factory
-    from google.protobuf.message import DecodeError
-
-    try:
-        files = descriptor_pb2.FileDescriptorSet.FromString(channel.schema).file
-        message_class = message_factory.GetMessages(files)[channel.message_type]
-    except (DecodeError, KeyError, TypeError) as error:
-        raise OddroadError(f"the schema of {channel.message_type} is corrupt") from error
-
-    def deserialise(data: bytes) -> dict[str, Any]:
-        message = message_class.FromString(data)
-        fields = {field.name: getattr(message, field.name) for field in message.DESCRIPTOR.fields}
-        return {**fields, "stamp_ns": fields["timestamp"].ToNanoseconds()}
-
-    return deserialise, (DecodeError,)
-
-
-def _from_json(data: bytes) -> dict[str, Any]:
-    fields = json.loads(data)
-    stamp_ns = fields["timestamp"]["sec"] * SECOND + fields["timestamp"]["nsec"]
-    return {**fields, "data": base64.b64decode(fields["data"]), "stamp_ns": stamp_ns}

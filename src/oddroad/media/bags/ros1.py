@@ -1,12 +1,16 @@
 """ROS 1 bags, format 2.0. A record is a header of name=value fields and data, each after its length."""
 
+import os
 import struct
+from array import array
 from collections.abc import Iterator
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
 from oddroad.core.errors import OddroadError
+from oddroad.media.bags.messages import is_camera
 from oddroad.media.bags.storage import (
     CUT_OFF,
     SECOND,
@@ -17,11 +21,12 @@ from oddroad.media.bags.storage import (
     decompress,
     join_blocks,
     read_up_to,
+    tabulate,
 )
 from oddroad.media.recording import Damage
 
 _MAGIC = b"#ROSBAG V2.0\n"
-_MESSAGE, _CHUNK, _CHUNK_INFO, _CONNECTION = b"\x02", b"\x05", b"\x06", b"\x07"
+_MESSAGE, _INDEX, _CHUNK, _CHUNK_INFO, _CONNECTION = b"\x02", b"\x04", b"\x05", b"\x06", b"\x07"
 _MALFORMED = (KeyError, ValueError, struct.error)
 
 Fields = dict[bytes, bytes]
@@ -72,8 +77,28 @@ def _from_index(path: Path, file: BinaryIO, header: Fields, size: int) -> Storag
             chunks.append(Block(_number(fields[b"chunk_pos"]), index_start, *times, ids))
     chunks.sort()
     ends = [chunk.begin for chunk in chunks[1:]] + [index_start]
-    blocks = join_blocks(chunk._replace(end=end) for chunk, end in zip(chunks, ends, strict=False))
-    return Ros1Storage(path, channels, blocks)
+    chunks = [chunk._replace(end=end) for chunk, end in zip(chunks, ends, strict=False)]
+    if any(chunk.begin >= chunk.end for chunk in chunks):
+        raise ValueError("broken index")
+    log_times = {key: array("d") for key, channel in channels.items() if is_camera(channel)}
+    for chunk in chunks:
+        if chunk.channel_ids & log_times.keys():
+            for key, times in _indexed_times(file, chunk):
+                log_times.get(key, array("d")).extend(times)
+    return Ros1Storage(path, channels, join_blocks(chunks), log_times=log_times)
+
+
+def _indexed_times(file: BinaryIO, chunk: Block) -> Iterator[tuple[int, list[int]]]:
+    """Each channel's log times in the order written, from the records that follow a chunk."""
+    with suppress(*_MALFORMED):  # named when the chunk is read
+        file.seek(chunk.begin)
+        for _part in ("header", "data"):
+            file.seek(*struct.unpack("<I", file.read(4)), os.SEEK_CUR)
+        while file.tell() < chunk.end:
+            fields, data, _ = _read_record(file, chunk.end)
+            if fields[b"op"] == _INDEX:
+                entries = sorted(struct.iter_unpack("<8sI", data), key=lambda entry: entry[1])
+                yield _number(fields[b"conn"]), [_nanoseconds(time) for time, _ in entries]
 
 
 def _from_walk(path: Path, file: BinaryIO, begin: int, end: int) -> Storage:
@@ -86,7 +111,8 @@ def _from_walk(path: Path, file: BinaryIO, begin: int, end: int) -> Storage:
             elif isinstance(item, dict):
                 channels.update(item)
 
-    return Ros1Storage(path, channels, join_blocks(one_block_a_message()), CUT_OFF)
+    blocks, log_times = tabulate(one_block_a_message())
+    return Ros1Storage(path, channels, blocks, CUT_OFF, log_times)
 
 
 def _contents(
@@ -140,7 +166,9 @@ def _fields(header: bytes) -> Fields:
 
 
 def _channel(fields: Fields, data: bytes) -> Channel:
-    return Channel(fields[b"topic"].decode(), _fields(data)[b"type"].decode(), "ros1")
+    details = _fields(data)
+    schema = details.get(b"message_definition", b"")
+    return Channel(fields[b"topic"].decode(), details[b"type"].decode(), "ros1", schema, "ros1msg")
 
 
 def _number(value: bytes) -> int:

@@ -1,15 +1,19 @@
 """The SQLite files of ROS 2 bags."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 from oddroad.core.errors import OddroadError
-from oddroad.media.bags.storage import Block, Channel, Message, Storage, join_blocks
+from oddroad.media.bags.storage import Block, Channel, Message, Storage, tabulate
 from oddroad.media.recording import Damage
 
 _CORRUPT = "the database is cut off or corrupt"
+# SQLite quotes a corrupt file in its errors, which Python then fails to decode.
+_UNREADABLE = (sqlite3.DatabaseError, UnicodeDecodeError)
 
 
 class SqliteStorage(Storage):
@@ -23,7 +27,7 @@ class SqliteStorage(Storage):
                 ):
                     is_whole = isinstance(log_ns, int) and isinstance(data, bytes)
                     yield Message(channel_id, log_ns, data) if is_whole else Damage(_CORRUPT)
-        except sqlite3.DatabaseError:
+        except _UNREADABLE:
             yield Damage(_CORRUPT)
 
 
@@ -39,24 +43,47 @@ def open_sqlite(path: Path) -> Storage:
                     yield Block(row, row + 1, log_ns, log_ns, frozenset([channel_id]))
                 else:  # what is missing from a page reads as NULL
                     damage = _CORRUPT
-        except sqlite3.DatabaseError:
+        except _UNREADABLE:
             damage = _CORRUPT
 
     try:
         with closing(_connect(path)) as database:
             topics = database.execute("SELECT id, name, type, serialization_format FROM topics")
+            schemas = _schemas(database)
             channels = {
-                key: Channel(str(topic), str(kind), str(encoding)) for key, topic, kind, encoding in topics
+                key: Channel(str(topic), str(kind), str(encoding), *schemas.get(kind, ()))
+                for key, topic, kind, encoding in topics
             }
-            blocks = join_blocks(one_block_a_message(database))
-    except sqlite3.DatabaseError as error:
+            blocks, log_times = tabulate(one_block_a_message(database))
+    except _UNREADABLE as error:
         raise OddroadError(f"not a readable ROS 2 bag ({error})") from error
-    return SqliteStorage(path, channels, blocks, damage)
+    return SqliteStorage(path, channels, blocks, damage, log_times)
+
+
+def sqlite_uri(path: PurePath) -> str:
+    """`Path.as_uri` makes a host of a Windows share's server, and SQLite refuses any host."""
+    text = quote(os.fsencode(path.as_posix()), safe="/:")
+    return f"file://{text}" if text.startswith("/") else f"file:///{text}"
+
+
+def _schemas(database: sqlite3.Connection) -> dict[str, tuple[bytes, str]]:
+    """Definitions and their encodings by message type. Bags from before ROS 2 Iron have none."""
+    try:
+        rows = database.execute(
+            "SELECT topic_type, encoded_message_definition, encoding FROM message_definitions"
+        )
+        return {
+            kind: (str(definition).encode(), str(encoding))
+            for kind, definition, encoding in rows
+            if definition
+        }
+    except _UNREADABLE:
+        return {}
 
 
 def _connect(path: Path) -> sqlite3.Connection:
     # Immutable leaves no side files by the bag, but would miss the log that a killed recorder leaves.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
-    database = sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True, check_same_thread=False)
+    database = sqlite3.connect(f"{sqlite_uri(path)}?{mode}", uri=True, check_same_thread=False)
     database.execute("PRAGMA writable_schema = ON")  # lets SQLite read a file shorter than its header says
     return database

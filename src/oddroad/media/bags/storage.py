@@ -1,8 +1,11 @@
 """What the three storage formats have in common: channels, and blocks of messages that can be sought."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -11,6 +14,7 @@ from oddroad.media.recording import Damage
 SECOND = 10**9
 _BLOCK_NS = 5 * SECOND
 MAX_CHUNK_BYTES = 2**31
+_STEP_BYTES = 2**24
 CUT_OFF = "cut off, or never closed by its recorder"
 
 
@@ -20,6 +24,8 @@ class Channel(NamedTuple):
     encoding: str
     """ros1, cdr, protobuf or json."""
     schema: bytes = b""
+    schema_encoding: str = ""
+    """As MCAP names it: ros1msg, ros2msg, ros2idl, protobuf or jsonschema."""
 
 
 class Message(NamedTuple):
@@ -46,6 +52,8 @@ class Storage(ABC):
     channels: dict[int, Channel]
     blocks: list[Block]
     damage: str | None = None
+    log_times: Mapping[int, Sequence[float]] = field(default_factory=dict, repr=False)
+    """Nanoseconds of each camera channel's messages, as written. Needed only while the bag is opened."""
 
     @abstractmethod
     def messages(self, block: Block, channel_ids: frozenset[int]) -> Iterator[Message | Damage]:
@@ -68,6 +76,18 @@ def join_blocks(blocks: Iterable[Block]) -> list[Block]:
     return joined
 
 
+def tabulate(messages: Iterable[Block]) -> tuple[list[Block], Mapping[int, Sequence[float]]]:
+    """The blocks and the log times of a file that has no index, from one block for each message."""
+    log_times: dict[int, array[float]] = defaultdict(lambda: array("d"))
+
+    def noted(message: Block) -> Block:
+        [channel_id] = message.channel_ids
+        log_times[channel_id].append(message.first_ns)
+        return message
+
+    return join_blocks(map(noted, messages)), dict(log_times)
+
+
 def read_up_to(file: BinaryIO, size: int, end: int) -> bytes:
     """Reads no further than `end`, so that a corrupt length cannot ask for more memory than there is data."""
     return file.read(max(0, min(size, end - file.tell(), MAX_CHUNK_BYTES)))
@@ -80,17 +100,26 @@ def decompress(data: bytes, compression: str, size: int) -> bytes:
     import lz4.frame
     import zstandard
 
-    size = min(size, MAX_CHUNK_BYTES)
+    read: Callable[[int], bytes]
+    match compression:
+        case "" | "none":
+            return data
+        case "bz2":
+            read = bz2.BZ2File(BytesIO(data)).read1
+        case "lz4":
+            read = lz4.frame.LZ4FrameFile(BytesIO(data)).read1
+        case "zstd":
+            read = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read
+        case _:
+            raise ValueError(f"unknown compression {compression!r}")
+    # In steps, since a corrupt size would otherwise be allocated at once.
+    parts, left = [], min(size, MAX_CHUNK_BYTES)
     try:
-        match compression:
-            case "" | "none":
-                return data
-            case "bz2":
-                return bz2.BZ2Decompressor().decompress(data, size)
-            case "lz4":
-                return bytes(lz4.frame.LZ4FrameDecompressor().decompress(data, size))
-            case "zstd":
-                return zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read(size)
+        while left and (part := read(min(left, _STEP_BYTES))):
+            parts.append(part)
+            left -= len(part)
+    except EOFError:
+        pass
     except (OSError, RuntimeError, zstandard.ZstdError) as error:
         raise ValueError(f"{compression} data is corrupt") from error
-    raise ValueError(f"unknown compression {compression!r}")
+    return b"".join(parts)

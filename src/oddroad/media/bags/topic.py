@@ -1,22 +1,45 @@
 """One camera topic of a bag as a recording."""
 
 import math
-from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
-from typing import Any
+from itertools import groupby, islice
+from typing import Any, NamedTuple
 
 from oddroad.core.errors import OddroadError
+from oddroad.media.bags.companions import calibration_in, calibration_topic, is_fix, place_of
+from oddroad.media.bags.fields import unpacked_message, with_schema
 from oddroad.media.bags.messages import is_camera, parse
 from oddroad.media.bags.storage import SECOND, Block, Channel, Message, Storage
-from oddroad.media.recording import Damage, Frame, LazyFrame, Recording
+from oddroad.media.calibration import Calibration
+from oddroad.media.context import Context
+from oddroad.media.recording import Damage, Frame, LazyFrame, Recording, Stretch, joined_stretches
+from oddroad.media.timing import unpacked
 
-_SPARSE_BLOCK_NS = 600 * SECOND
-# Packets this far past the end are read too, because a decoder holds some frames back.
-_REORDER_SECONDS = 2.0
+_SPARSE_BLOCK_SECONDS, _SPAN_GAP_SECONDS = 600, 5
+# A position that is older or newer than this is not the frame's.
+_FIX_SECONDS = 2.0
+_CONTEXT_WINDOW_SECONDS = 10.0
+# Cameras usually send a key frame this often.
+_KEY_SEARCH_SECONDS = 1.0
+
+
+class Timed(NamedTuple):
+    time: float
+    channel: Channel
+    message: Message
+
+
+class BlockTimes(NamedTuple):
+    """Mended times of the topic's messages in one block."""
+
+    first: float
+    last: float
+    times: bytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,185 +48,210 @@ class BagTopic(Recording):
     start_ns: int
     """The log time of the bag's first message, on any topic."""
     video_codec: str | None = None
+    least_bits: int = 8
+    """The most that any of a few 16-bit frames used, so that a dark frame is not taken for a shallower one."""
+    timetable: Sequence[BlockTimes] = field(default=(), repr=False)
+    """One for each of `blocks()`. Empty if the log times serve as they are."""
 
-    def spans(self) -> list[tuple[float, float]]:
-        spans: list[tuple[float, float]] = []
-        for first, last in sorted(self._occupied_times()):
-            if spans and first <= spans[-1][1] + 5:
-                spans[-1] = spans[-1][0], max(spans[-1][1], last)
-            else:
-                spans.append((first, last))
-        return spans
+    def spans(self) -> list[Stretch]:
+        return joined_stretches(self._occupied_times(), _SPAN_GAP_SECONDS)
 
     def lazy_frames(self, start: float, end: float) -> Generator[LazyFrame | Damage, None, None]:
         if self.video_codec:
-            yield from self._video_frames(start, end)
+            from oddroad.media.seeking import frames_between
+
+            yield from frames_between(self, start, end, replace(self)._decode_from)
             return
         for item in self.messages(start, end):
-            yield item if isinstance(item, Damage) else LazyFrame(self._time(item[1]), partial(_still, *item))
+            yield item if isinstance(item, Damage) else LazyFrame(item.time, partial(self._still, item))
 
-    def messages(self, start: float, end: float) -> Generator[tuple[Channel, Message] | Damage, None, None]:
-        for storage, block, channel_ids in self._blocks():
-            if self._seconds(block.last_ns) < start or self._seconds(block.first_ns) > end:
+    def contexts(self, times: Sequence[float]) -> list[Context]:
+        found = {}
+        for _, group in groupby(sorted(set(times)), lambda time: time // _CONTEXT_WINDOW_SECONDS):
+            near = list(group)
+            with suppress(OSError):
+                found |= dict(zip(near, self._contexts_near(near), strict=True))
+        return [found.get(time, Context()) for time in times]
+
+    def calibration(self) -> Calibration | None:
+        channels = [channel for storage in self.storages for channel in storage.channels.values()]
+        cameras = [channel.topic for channel in channels if is_camera(channel)]
+        if (topic := calibration_topic(str(self.topic), cameras, channels)) is None:
+            return None
+        with closing(self._logged(lambda channel: channel.topic == topic)) as messages:
+            found = (calibration_in(channel, message.data, str(self.topic)) for channel, message in messages)
+            return next(filter(None, islice(found, 10)), None)
+
+    def raw_messages(self, start: float, end: float) -> Iterator[tuple[Channel, Message]]:
+        """The messages of every topic between two of this camera's times, as they were written.
+
+        With them come the static transforms from before, and a video's packets from the key frame before.
+        """
+        first_ns, last_ns = self._log_range(start, end)
+        key_ns = self._log_range(self._key_frame_time(start), start)[0] if self.video_codec else first_ns
+        for channel, message in (
+            *self._logged(lambda channel: channel.topic.endswith("tf_static"), -math.inf, first_ns - 1),
+            *self._logged(lambda channel: channel.topic == self.topic, key_ns, first_ns - 1),
+        ):
+            yield from _for_export(channel, message)
+        for channel, message in self._logged(lambda channel: True, first_ns, last_ns):
+            yield from _for_export(channel, message)
+
+    def blocks(self) -> Iterator[tuple[Storage, Block, frozenset[int]]]:
+        """Those that hold the topic, each with the topic's channels in it."""
+        return self._blocks_of(lambda channel: channel.topic == self.topic and is_camera(channel))
+
+    def messages(self, start: float, end: float) -> Generator[Timed | Damage, None, None]:
+        """The camera's messages from `start` to `end` seconds, and the damage among them."""
+        for number, (storage, block, channel_ids) in enumerate(self.blocks()):
+            first, last = self._block_span(number, block)
+            if last < start or first > end:
                 continue
-            for item in storage.messages(block, channel_ids):
+            times = iter(unpacked(self.timetable[number].times)) if self.timetable else None
+            damage: list[Damage] = []
+            for item in self.block_messages(storage, block, channel_ids):
                 if isinstance(item, Damage):
-                    yield item
-                elif not block.first_ns <= item.log_ns <= block.last_ns:
-                    yield Damage(f"a corrupt timestamp near {self._seconds(block.first_ns):.0f} s")
-                elif start <= self._time(item) <= end:
-                    yield storage.channels[item.channel_id], item
+                    damage = [item]
+                    continue
+                time = next(times, last) if times else self.seconds(item.log_ns)
+                if time >= start:
+                    yield from damage
+                if time > end + 1:  # small disorder is not mended
+                    damage = []
+                    break
+                if start <= time <= end:
+                    yield Timed(time, storage.channels[item.channel_id], item)
+                damage = []
+            yield from damage
 
-    def _blocks(self) -> Iterator[tuple[Storage, Block, frozenset[int]]]:
+    def block_messages(
+        self, storage: Storage, block: Block, ids: frozenset[int]
+    ) -> Iterator[Message | Damage]:
+        for item in storage.messages(block, ids):
+            is_in_place = isinstance(item, Damage) or block.first_ns <= item.log_ns <= block.last_ns
+            yield item if is_in_place else Damage("a corrupt timestamp")
+
+    def seconds(self, log_ns: int) -> float:
+        return (log_ns - self.start_ns) / SECOND
+
+    def _blocks_of(
+        self, is_wanted: Callable[[Channel], bool]
+    ) -> Iterator[tuple[Storage, Block, frozenset[int]]]:
         for storage in self.storages:
-            ids = {
-                key
-                for key, value in storage.channels.items()
-                if value.topic == self.topic and is_camera(value)
-            }
-            for block in storage.blocks:
+            ids = {key for key, channel in storage.channels.items() if is_wanted(channel)}
+            for block in storage.blocks if ids else ():
                 if present := block.channel_ids & ids:
                     yield storage, block, present
 
-    def _occupied_times(self) -> Iterator[tuple[float, float]]:
-        for storage, block, channel_ids in self._blocks():
-            if block.last_ns - block.first_ns < _SPARSE_BLOCK_NS:
-                yield self._seconds(block.first_ns), self._seconds(block.last_ns)
-                continue
+    def _block_span(self, number: int, block: Block) -> Stretch:
+        if self.timetable:
+            return self.timetable[number].first, self.timetable[number].last
+        return self.seconds(block.first_ns), self.seconds(block.last_ns)
+
+    def _logged(
+        self, is_wanted: Callable[[Channel], bool], first_ns: float = -math.inf, last_ns: float = math.inf
+    ) -> Generator[tuple[Channel, Message], None, None]:
+        for storage, block, channel_ids in self._blocks_of(is_wanted):
+            if block.first_ns <= last_ns and block.last_ns >= first_ns and first_ns <= last_ns:
+                for item in storage.messages(block, channel_ids):
+                    if isinstance(item, Message) and first_ns <= item.log_ns <= last_ns:
+                        yield storage.channels[item.channel_id], item
+
+    def _log_range(self, start: float, end: float) -> tuple[int, int]:
+        if self.timetable:
+            logged = [item.message.log_ns for item in self.messages(start, end) if isinstance(item, Timed)]
+            return min(logged, default=0), max(logged, default=-1)
+        return self.start_ns + round(start * SECOND), self.start_ns + round(min(end, self.duration) * SECOND)
+
+    def _occupied_times(self) -> Iterator[Stretch]:
+        for number, (storage, block, channel_ids) in enumerate(self.blocks()):
+            first, last = self._block_span(number, block)
+            if last - first < _SPARSE_BLOCK_SECONDS:
+                yield from [(first, last)] if first <= last else []
             # The clock jumped, as when it is set after boot: the decades between hold nothing.
-            for item in storage.messages(block, channel_ids):
-                if isinstance(item, Message):
-                    yield self._time(item), self._time(item)
+            elif self.timetable:
+                yield from ((time, time) for time in unpacked(self.timetable[number].times))
+            else:
+                messages = self.block_messages(storage, block, channel_ids)
+                times = (self.seconds(item.log_ns) for item in messages if isinstance(item, Message))
+                yield from ((time, time) for time in times)
 
-    def _seconds(self, log_ns: int) -> float:
-        return (log_ns - self.start_ns) / SECOND
+    def _contexts_near(self, times: Sequence[float]) -> Iterator[Context]:
+        """For rising times that lie close together."""
+        frames = []
+        for item in self.messages(times[0] - _FIX_SECONDS, times[-1] + _FIX_SECONDS):
+            if isinstance(item, Timed):
+                with suppress(OddroadError):
+                    frames.append(
+                        (item.time, parse(item.channel, item.message.data).stamp_ns, item.message.log_ns)
+                    )
+        reach = round(_FIX_SECONDS * SECOND)
+        logged = [log_ns for *_, log_ns in frames]
+        messages = self._logged(is_fix, min(logged, default=0) - reach, max(logged, default=0) + reach)
+        places = ((message.log_ns, place_of(channel, message.data)) for channel, message in messages)
+        fixes = sorted((log_ns, place) for log_ns, place in places if place)
+        for time in times:
+            if not frames:
+                yield Context()
+                continue
+            _, stamp_ns, log_ns = _nearest(frames, time)
+            fix_ns, place = _nearest(fixes, log_ns) if fixes else (log_ns, None)
+            # A camera's own clock may count from its start.
+            yield Context.of(
+                _date(stamp_ns) or _date(log_ns), place if abs(fix_ns - log_ns) <= reach else None
+            )
 
-    def _time(self, message: Message) -> float:
-        return self._seconds(message.log_ns)
+    def _still(self, item: Timed) -> Frame:
+        parsed = parse(item.channel, item.message.data)
+        return Frame(parsed.pixels(self.least_bits), stamp_ns=parsed.stamp_ns, log_ns=item.message.log_ns)
 
-    def _video_frames(self, start: float, end: float) -> Iterator[LazyFrame | Damage]:
-        """Decodes from ever earlier until that includes a key frame before `start`."""
-        margin = 2.0
-        while True:
-            has_landed = margin >= start
-            with closing(self._decode_from(start - margin, end + _REORDER_SECONDS)) as items:
-                for item in items:
-                    if isinstance(item, LazyFrame):
-                        if not has_landed and item.time > start:
-                            break
-                        has_landed = True
-                    if has_landed:
-                        yield item
-            if has_landed:
-                return
-            margin *= 4
-
-    def _decode_from(self, start: float, end: float) -> Generator[LazyFrame | Damage, None, None]:
+    def _decode_from(self, start: float) -> Generator[LazyFrame | Damage, None, None]:
         import av
 
-        from oddroad.media.video import DECODER_LIMITS, upright_frame
+        from oddroad.media.decoding import CORRUPT, TimedPacket, decode_video
 
-        decoder: Any = av.CodecContext.create(str(self.video_codec), "r")
-        decoder.options = dict(DECODER_LIMITS)
-        waiting: deque[tuple[int, int, int]] = deque(maxlen=64)  # packet number, log time, stamp
-        has_key_frame = False
-
-        def stamped(frame: av.VideoFrame, stamp_ns: int, log_ns: int) -> Frame:
-            return Frame(upright_frame(frame).image, stamp_ns=stamp_ns, log_ns=log_ns)
-
-        def decode(packet: av.Packet | None) -> Iterator[LazyFrame]:
-            nonlocal has_key_frame
-            for frame in decoder.decode(packet):
-                # Reordered frames take the messages' times in turn; otherwise each takes its own packet's.
-                while waiting and waiting[0][0] < frame.pts and not (has_key_frame and decoder.has_b_frames):
-                    waiting.popleft()
-                has_key_frame |= bool(frame.key_frame)
-                if has_key_frame and waiting:
-                    _, log_ns, stamp_ns = waiting.popleft()
-                    yield LazyFrame(self._seconds(log_ns), partial(stamped, frame, stamp_ns, log_ns))
-
-        for number, item in enumerate(self.messages(start, end)):
-            if isinstance(item, Damage):
-                yield item
-                continue
-            channel, message = item
-            try:
-                parsed = parse(channel, message.data)
+        def packets() -> Iterator[TimedPacket | Damage]:
+            for item in self.messages(start - _KEY_SEARCH_SECONDS, math.inf):
+                if isinstance(item, Damage):
+                    yield item
+                    continue
+                try:
+                    parsed = parse(item.channel, item.message.data)
+                except OddroadError:
+                    yield CORRUPT
+                    continue
                 if len(parsed.data):  # an empty packet would end the stream
-                    packet = av.Packet(bytes(parsed.data))
-                    packet.pts = number
-                    waiting.append((number, message.log_ns, parsed.stamp_ns))
-                    yield from decode(packet)
-            except (OddroadError, av.FFmpegError):
-                if waiting and waiting[-1][0] == number:
-                    waiting.pop()
-                if has_key_frame:  # recording usually begins between key frames
-                    yield Damage(f"corrupt video data near {self._time(message):.0f} s")
-        with suppress(av.FFmpegError):
-            yield from decode(None)
+                    packet = av.Packet(parsed.data.tobytes())
+                    yield TimedPacket(packet, item.time, parsed.stamp_ns, item.message.log_ns)
+
+        decoder = av.CodecContext.create(str(self.video_codec), "r")
+        return decode_video(packets(), decoder, in_turn=True, from_start=start <= _KEY_SEARCH_SECONDS)
+
+    def _key_frame_time(self, time: float) -> float:
+        """A time from which the frame at `time` can be decoded."""
+        margin = 0.0
+        while time - margin > _KEY_SEARCH_SECONDS:
+            with closing(self._decode_from(time - margin)) as items:
+                first = next((item.time for item in items if isinstance(item, LazyFrame)), math.inf)
+            if first <= time:
+                return time - margin - _KEY_SEARCH_SECONDS
+            margin = 4 * margin or 2.0
+        return 0.0
 
 
-def open_bag(path: Path, files: Sequence[Path]) -> list[BagTopic]:
-    """Every camera topic that has messages, by name. `files` are the bag's storage files, in order."""
-    storages, notes = [], []
-    for file in files:
-        prefix = "" if file == path else f"{file.name}: "
-        try:
-            storages.append(_open_storage(file.absolute()))
-            notes += [f"{prefix}{storages[-1].damage}"] if storages[-1].damage else []
-        except OddroadError as error:
-            notes.append(f"{prefix}{error}")
-    damage = "; ".join(notes) or None
-    blocks = [block for storage in storages for block in storage.blocks]
-    if not blocks:
-        raise OddroadError(f"{path}: {damage or 'the bag has no messages'}")
-    start_ns, end_ns = min(block.first_ns for block in blocks), max(block.last_ns for block in blocks)
-    bag = BagTopic(
-        source=str(path),
-        files=[file.absolute() for file in files],
-        duration=(end_ns - start_ns) / SECOND,
-        damage=damage,
-        storages=storages,
-        start_ns=start_ns,
-    )
-    names = {value.topic for storage in storages for value in storage.channels.values() if is_camera(value)}
-    topics = [topic for name in sorted(names) if (topic := _as_camera(replace(bag, topic=name)))]
-    if not topics:
-        raise OddroadError(f"{path}: no camera topic has messages" + (f" ({damage})" if damage else ""))
-    return topics
+def _for_export(channel: Channel, message: Message) -> Iterator[tuple[Channel, Message]]:
+    """Nothing, if the message is corrupt."""
+    with suppress(ValueError):
+        yield with_schema(channel), message._replace(data=unpacked_message(channel, message.data))
 
 
-def _open_storage(file: Path) -> Storage:
-    name = file.name.lower()
-    if name.endswith(".zstd"):
-        raise OddroadError("compressed as a whole file: unpack it with `zstd -d` first")
-    if name.endswith(".mcap"):
-        from oddroad.media.bags.mcap_file import open_mcap
-
-        return open_mcap(file)
-    if name.endswith(".db3"):
-        from oddroad.media.bags.sqlite_file import open_sqlite
-
-        return open_sqlite(file)
-    from oddroad.media.bags.ros1 import open_ros1
-
-    return open_ros1(file)
+def _nearest(entries: Sequence[Any], key: float) -> Any:
+    """Of tuples that are in the order of their first items."""
+    place = bisect_left(entries, key, key=lambda entry: entry[0])
+    return min(entries[max(0, place - 1) : place + 1], key=lambda entry: abs(entry[0] - key))
 
 
-def _as_camera(topic: BagTopic) -> BagTopic | None:
-    """Looks at the first message. None for a topic that is empty or holds depth maps."""
-    unreadable = 0
-    with closing(topic.messages(0, math.inf)) as items:
-        for item in items:
-            if not isinstance(item, Damage):
-                with suppress(OddroadError):
-                    first = parse(item[0], item[1].data)
-                    return None if first.is_depth else replace(topic, video_codec=first.video_codec)
-            if (unreadable := unreadable + 1) == 10:
-                break
-    return topic if unreadable else None  # reading it will say what is wrong
-
-
-def _still(channel: Channel, message: Message) -> Frame:
-    parsed = parse(channel, message.data)
-    return Frame(parsed.pixels(), stamp_ns=parsed.stamp_ns, log_ns=message.log_ns)
+def _date(nanoseconds: int) -> datetime | None:
+    with suppress(OverflowError, ValueError, OSError):
+        return Context.of(datetime.fromtimestamp(nanoseconds / SECOND, UTC), None).utc
+    return None
