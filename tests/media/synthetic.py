@@ -51,8 +51,9 @@ def number_of(image):
     return int((image[32, 4::8, 1] > 125) @ (1 << np.arange(12)))
 
 
-def write_video(path, footage, codec="libx264", rotation=0, gop=20, b_frames=2, muxer=None):
-    params = f"keyint={gop}:bframes={b_frames}:scenecut=0"
+def write_video(path, footage, codec="libx264", rotation=0, gop=20, b_frames=2, muxer=None, more=""):
+    """`more` adds to the parameters of x264 or x265."""
+    params = f"keyint={gop}:bframes={b_frames}:scenecut=0{more}"
     options = {
         "libx264": {"preset": "ultrafast", "x264-params": params},
         "libx264rgb": {"preset": "ultrafast", "qp": "0"},  # lossless
@@ -61,7 +62,7 @@ def write_video(path, footage, codec="libx264", rotation=0, gop=20, b_frames=2, 
     with av.open(str(path), "w", options=muxer or {}) as container:
         stream = container.add_stream(codec, rate=10, options=options)
         stream.height, stream.width = footage[0][1].shape[:2]
-        tick = Fraction(1, 10) if path.suffix == ".avi" else Fraction(1, 30000)
+        tick = Fraction(1, 10) if path.suffix in (".avi", ".h264", ".hevc") else Fraction(1, 30000)
         stream.time_base = stream.codec_context.time_base = tick
         stream.pix_fmt = "rgb24" if codec == "libx264rgb" else "yuv420p"
         if rotation:
@@ -71,6 +72,26 @@ def write_video(path, footage, codec="libx264", rotation=0, gop=20, b_frames=2, 
             frame.pts, frame.time_base = round(time / tick), tick
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
+    return path
+
+
+def write_tracks(path, *tracks, tags=None, prepare=lambda stream: None, pixel_format="yuv420p"):
+    """Each track is a list of RGB arrays or PyAV frames, at 10 a second. `prepare` may tag each stream."""
+    with av.open(str(path), "w", options={"movflags": "use_metadata_tags"}) as container:
+        container.metadata.update(tags or {})
+        streams = [container.add_stream("libx264", 10, {"preset": "ultrafast", "qp": "4"}) for _ in tracks]
+        tracks = [
+            [
+                av.VideoFrame.from_ndarray(item, format="rgb24") if hasattr(item, "shape") else item
+                for item in track
+            ]
+            for track in tracks
+        ]
+        for stream, track in zip(streams, tracks, strict=True):
+            stream.width, stream.height, stream.pix_fmt = track[0].width, track[0].height, pixel_format
+            prepare(stream)
+        for stream, track in zip(streams, tracks, strict=True):
+            container.mux([packet for frame in (*track, None) for packet in stream.encode(frame)])
     return path
 
 
@@ -101,6 +122,33 @@ def write_ros2(path, topics, kind="jpeg", storage="SQLITE3", compression=None):
     return path
 
 
+def write_messages(path, entries):
+    """A ROS 1 bag if `path` ends in .bag, else a ROS 2 one. `entries` are (topic, log time, stamp, type, fields).
+
+    Times are seconds after EPOCH_NS. Fields that are left out are zero.
+    """
+    is_ros1 = path.suffix == ".bag"
+    store, connections = _typestore(is_ros1), {}
+    serialise = store.serialize_ros1 if is_ros1 else store.serialize_cdr
+    storage = rosbag2.StoragePlugin["MCAP" if "mcap" in path.name else "SQLITE3"]
+    with (
+        rosbag1.Writer(path) if is_ros1 else rosbag2.Writer(path, version=8, storage_plugin=storage) as writer
+    ):
+        for topic, logged, stamp, name, fields in entries:
+            name = name.replace("/", "/msg/")
+            if topic not in connections:
+                connections[topic] = writer.add_connection(topic, name, typestore=store)
+            header = {"stamp": dict(zip(("sec", "nanosec"), divmod(log_ns(stamp), 10**9), strict=True))}
+            message = _message(store, name, {"header": header, **fields})
+            writer.write(connections[topic], log_ns(logged), serialise(message, name))
+    return path
+
+
+def jpeg_entry(image, logged, stamp=None, topic="/camera"):
+    fields = {"format": "jpeg", "data": encode_jpeg(image, 95)}
+    return topic, logged, logged if stamp is None else stamp, "sensor_msgs/CompressedImage", fields
+
+
 def write_foxglove(path, topics, kind="jpeg", encoding="protobuf", skip=0, b_frames=0, **writer_options):
     """`kind` is jpeg, h264 or h265. `skip` leaves out the first messages, as a late recorder does."""
     name = "CompressedImage" if kind == "jpeg" else "CompressedVideo"
@@ -112,7 +160,7 @@ def write_foxglove(path, topics, kind="jpeg", encoding="protobuf", skip=0, b_fra
         schema = writer.register_schema(f"foxglove.{name}", *definition)
         for topic, footage in topics.items():
             channel = writer.register_channel(topic, encoding, schema)
-            for (time, _), data in list(zip(footage, _payloads(footage, kind, b_frames), strict=True))[skip:]:
+            for (time, _), data in list(zip(footage, payloads(footage, kind, b_frames), strict=True))[skip:]:
                 seconds, nanos = divmod(log_ns(time) - LATENCY_NS, 10**9)
                 if encoding == "protobuf":
                     stamp = {"seconds": seconds, "nanos": nanos}
@@ -135,7 +183,7 @@ def cut(path, share):
     return path
 
 
-def _payloads(footage, kind, b_frames=0):
+def payloads(footage, kind, b_frames=0):
     if kind == "raw":
         return [image.tobytes() for _, image in footage]
     if kind == "jpeg":
@@ -150,11 +198,44 @@ def _payloads(footage, kind, b_frames=0):
     return [bytes(packet) for frame in (*frames, None) for packet in encoder.encode(frame)]
 
 
+def _message(store, name, given):
+    given, values = {key.lower(): value for key, value in given.items()}, []
+    for field, (kind, detail) in store.fielddefs[name][1]:
+        value = given.get(field.lower())
+        if kind.name == "NAME":
+            values.append(_message(store, detail, value or {}))
+        elif kind.name == "BASE":
+            values.append(value or ("" if detail[0] == "string" else 0))
+        elif detail[0][0].name == "NAME":
+            values.append([])
+        else:
+            is_bytes = isinstance(value, bytes)
+            values.append(
+                np.frombuffer(value, np.uint8) if is_bytes else np.array(value or [0] * detail[1], float)
+            )
+    return store.types[name](*values)
+
+
 @cache
 def _typestore(is_ros1):
     store = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.ROS2_HUMBLE)
     fields = "builtin_interfaces/Time timestamp\nstring frame_id\nuint8[] data\nstring format"
     store.register(get_types_from_msg(fields, "foxglove_msgs/msg/CompressedVideo"))
+    # The ROS 1 version of this package names its fields otherwise, and has one fewer.
+    size, order = (
+        ("int32 img_width\nint32 img_height", "")
+        if is_ros1
+        else ("int32 width\nint32 height", "bool is_bigendian\n")
+    )
+    fields = f"std_msgs/Header header\n{size}\nstring encoding\nuint64 pts\nuint8 flags\n{order}uint8[] data"
+    store.register(get_types_from_msg(fields, "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"))
+    store.register(
+        get_types_from_msg("std_msgs/Header header\nuint8[] data", "theora_image_transport/msg/Packet")
+    )
+    if is_ros1:
+        store.register(
+            get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage")
+        )
     return store
 
 
@@ -168,7 +249,7 @@ def _write_ros(writer, topics, kind, is_ros1):
     entries = [(log_ns(0), writer.add_connection("/chatter", text.__msgtype__, typestore=store), text)]
     for topic, footage in topics.items():
         connection = writer.add_connection(topic, name, typestore=store)
-        for (time, image), payload in zip(footage, _payloads(footage, kind), strict=True):
+        for (time, image), payload in zip(footage, payloads(footage, kind), strict=True):
             stamp = store.types["builtin_interfaces/msg/Time"](*divmod(log_ns(time) - LATENCY_NS, 10**9))
             header = store.types["std_msgs/msg/Header"](*[0] * is_ros1, stamp, "camera")
             data, (height, width, _) = np.frombuffer(payload, np.uint8), image.shape

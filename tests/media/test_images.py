@@ -5,9 +5,10 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from pillow_heif import register_heif_opener
 
-from oddroad.core.errors import OddroadError
-from oddroad.media.images import as_rgb, read_image, read_mask
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.media.images import as_rgb, as_rgb_list, read_image
 
 RGB = np.random.default_rng(0).integers(0, 256, (2, 3, 3), np.uint8).repeat(8, 0).repeat(8, 1)
 GREY = RGB[..., 0]
@@ -121,16 +122,60 @@ def test_a_cut_off_image_is_named(tmp_path, name, share):
         read_image(path)
 
 
-def test_masks_keep_their_raw_values(tmp_path):
-    indices = GREY % 3
-    palette = Image.fromarray(indices)
-    palette.putpalette([9, 9, 9, 255, 0, 0, 0, 255, 0])
-    wide = GREY.astype(np.uint16) + 26_000
-    for image, expected in [
-        (palette, indices),
-        (Image.fromarray(wide), wide),
-        (Image.fromarray(RGB).convert("RGBA"), RGB),
-        (Image.fromarray(GREY > 99), GREY > 99),
-    ]:
-        image.save(tmp_path / "mask.png")
-        assert np.array_equal(read_mask(tmp_path / "mask.png"), expected)
+@pytest.mark.parametrize("name", ["a.heic", "a.avif"])
+def test_phone_formats_are_read_whole_and_upright(tmp_path, name):
+    upright = RGB.repeat(8, 0).repeat(8, 1)
+    stored, exif = Image.fromarray(np.rot90(upright)), Image.Exif()
+    exif[0x0112] = 6
+    if name == "a.heic":
+        register_heif_opener()
+        stored.save(tmp_path / name, quality=95, exif=exif.tobytes(), tile_size=64)
+    else:
+        stored.save(tmp_path / name, quality=95, exif=exif, speed=10)
+    assert np.abs(read_image(tmp_path / name).astype(int) - upright).mean() < 3
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14])
+@pytest.mark.parametrize(
+    "name", ["grey.png", "grey.tiff", "grey.pgm", "colour.png", "colour.tiff", "colour.ppm"]
+)
+def test_fewer_bits_in_sixteen_give_the_eight_bit_picture(tmp_path, name, bits):
+    expected = RGB if "colour" in name else GREY[..., None]
+    wide = expected.astype(np.uint16) << bits - 8
+    cv2.imwrite(str(tmp_path / name), wide[..., ::-1])
+    assert np.abs(read_image(tmp_path / name).astype(int) - expected).max() <= 1
+    assert np.abs(as_rgb(wide).astype(int) - expected).max() <= 1
+
+
+@pytest.mark.parametrize("factor", [256, 257])
+def test_a_dark_sixteen_bit_picture_stays_dark(factor):
+    assert (as_rgb(RGB // 20 * np.uint16(factor)) == RGB // 20).all()
+
+
+def test_a_strip_too_long_to_handle_is_named(tmp_path):
+    Image.new("L", (70_000, 2)).save(tmp_path / "a.png")
+    with pytest.raises(OddroadError, match=r"a\.png: 70000×2 is over the limit"):
+        read_image(tmp_path / "a.png")
+
+
+def test_one_page_of_several_is_not_taken_in_silence(tmp_path):
+    Image.fromarray(RGB).save(tmp_path / "a.tiff", save_all=True, append_images=[Image.fromarray(GREY)])
+    with pytest.warns(UserWarning, match="holds 2 pictures"):
+        assert (read_image(tmp_path / "a.tiff") == RGB).all()
+
+
+def test_tensors_are_converted():
+    torch = pytest.importorskip("torch")
+    tensor = torch.tensor(RGB / 255, requires_grad=True).permute(2, 0, 1).bfloat16()
+    assert np.abs(as_rgb(tensor).astype(int) - RGB).max() <= 1
+
+
+@pytest.mark.parametrize("one", [RGB, GREY, "a.png", Image.fromarray(RGB), None])
+def test_one_image_is_no_batch(one):
+    with pytest.raises(UsageError, match="a batch is a list"):
+        as_rgb_list(one)
+
+
+@pytest.mark.parametrize("batch", [[RGB, RGB], np.stack([RGB, RGB]), iter([RGB, RGB / 255])])
+def test_batches(batch):
+    assert np.array_equal(as_rgb_list(batch), [RGB, RGB])

@@ -2,12 +2,15 @@ import threading
 from pathlib import Path
 
 import pytest
-from media.synthetic import number_of, numbered, write_ros1, write_sequence, write_video
+from media.synthetic import cut, number_of, numbered, write_ros1, write_sequence, write_tracks, write_video
+from PIL import Image
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.media.footage import Footage
-from oddroad.media.inputs import find_inputs
+from oddroad.media.inputs import find_inputs, open_recordings
 from oddroad.media.prefetch import prefetch
+from oddroad.media.recording import Reading
+from oddroad.media.source import frames_of
 
 
 def test_a_folder_gives_its_media_once_in_natural_order(tmp_path):
@@ -78,3 +81,82 @@ def test_prefetch_raises_an_error_in_its_turn():
     assert next(items) == 1
     with pytest.raises(ZeroDivisionError):
         next(items)
+
+
+def test_thumbnails_are_passed_over_and_unread_pictures_named(tmp_path):
+    names = [
+        "a.heic",
+        "a.dng",
+        "b.cr3",
+        "c.cr3",
+        "@eaDir/a.heic/SYNOPHOTO_THUMB_M.jpg",
+        "__MACOSX/a.jpg",
+        "ours.jpg",
+    ]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
+        (tmp_path / name).touch()
+    found = find_inputs([tmp_path], skip=lambda path: path.stem == "ours")
+    assert [item.path.name for item in found.inputs] == ["a.heic"]
+    assert found.problems == [
+        f"{tmp_path / 'b.cr3'} and 1 other file: .cr3 is not read; convert it to JPEG, PNG or MP4"
+    ]
+    assert found.notes == [f"{tmp_path}: 1 .dng file passed over for readable copies"]
+
+
+@pytest.mark.parametrize("name", ["a.tiff", "a.gif", "a.webp", "a.png", "a.avif"])
+def test_every_page_is_read(tmp_path, name):
+    first, *others = [Image.fromarray(image) for _, image in numbered(4)]
+    first.save(tmp_path / name, save_all=True, append_images=others, duration=[200, 300, 500, 100])
+    [recording] = open_recordings(find_inputs([tmp_path]).inputs, rate=2).recordings
+    times = [0, 0.5, 1, 1.5] if name == "a.tiff" else [0, 0.2, 0.5, 1]
+    assert [(frame.time, number_of(frame.image)) for frame in Reading(recording)] == list(
+        zip(times, range(4), strict=True)
+    )
+    assert recording.is_timed == (name != "a.tiff")
+
+
+def test_a_tiffs_thumbnail_is_no_page(tmp_path):
+    thumbnail = Image.new("RGB", (8, 8))
+    thumbnail.encoderinfo = {"tiffinfo": {254: 1}}
+    Image.new("RGB", (64, 64)).save(tmp_path / "a.tiff", save_all=True, append_images=[thumbnail])
+    assert [item.kind for item in find_inputs([tmp_path]).inputs] == ["image"]
+
+
+def test_photos_without_a_rate_are_no_sequence_and_all_are_sampled(tmp_path):
+    inputs = find_inputs([write_sequence(tmp_path / "a", numbered(12))]).inputs
+    [photos] = open_recordings(inputs, rate=0.7).recordings
+    frames = list(Reading(photos, 0.7))
+    assert [frame.file.name for frame in frames] == [f"frame{number}.png" for number in range(12)]
+    assert all(photos.file_at(frame.time) == frame.file for frame in frames)
+    assert not photos.is_timed
+    assert open_recordings(inputs, sequence_fps=10).recordings[0].is_timed
+
+
+def test_each_video_track_is_a_camera(tmp_path):
+    images = [image for _, image in numbered(8)]
+    path = write_tracks(tmp_path / "a.mp4", images[:3], images[3:])
+    recordings = open_recordings(find_inputs([path]).inputs).recordings
+    assert {item.topic: [number_of(frame.image) for frame in Reading(item)] for item in recordings} == {
+        "track-1": [0, 1, 2],
+        "track-2": [3, 4, 5, 6, 7],
+    }
+    assert [(frame.time, number_of(frame.image)) for frame in frames_of(path, topic="track-2", rate=2.5)] == [
+        (0, 3),
+        (0.4, 7),
+    ]
+    with pytest.raises(UsageError, match=r"several cameras.*track-1, track-2"):
+        frames_of(path)
+
+
+def test_a_loop_is_told_of_damage(tmp_path, caplog):
+    path = cut(write_video(tmp_path / "a.mp4", numbered(100), muxer={"movflags": "faststart"}), 0.7)
+    assert 20 < len(list(frames_of(path))) < 100
+    assert "cut off" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.MOV", "a.ts", "a.h264", "a.bag", "a.mcap", "a.db3", "a.jpg"])
+def test_an_empty_file_is_called_so(tmp_path, name):
+    (tmp_path / name).touch()
+    with pytest.raises(OddroadError, match=f"{name}.*the file is empty"):
+        list(frames_of(tmp_path / name))

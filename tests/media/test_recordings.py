@@ -1,6 +1,7 @@
 """What every kind of recording must do."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -34,6 +35,15 @@ VIDEOS = {
     "h264.ts": video("a.ts"),
     "mpeg4.avi": video("a.avi", codec="mpeg4"),
 }
+STREAMS = {
+    "reordered.avi": video("a.avi"),
+    "bare.h264": video("a.h264"),
+    "open-groups.h264": video("a.h264", more=":open-gop=1"),
+    "open-groups.hevc": video("a.hevc", codec="libx265"),
+    "open-groups.mp4": video("a.mp4", more=":open-gop=1"),
+    "rolling-refresh.mp4": video("a.mp4", b_frames=0, more=":intra-refresh=1"),
+    "h264.flv": video("a.flv"),
+}
 BAGS = {
     "ros1": ros1(),
     "ros1-raw-lz4": ros1(kind="raw", compression="LZ4"),
@@ -50,7 +60,12 @@ BAGS = {
     "protobuf-h264-reordered": foxglove(kind="h264", b_frames=2, chunk_size=500),
     "protobuf-h265": foxglove(kind="h265", chunk_size=500),
 }
-ALL = {**VIDEOS, **BAGS, "sequence": lambda folder: synthetic.write_sequence(folder / "a", FOOTAGE)}
+ALL = {
+    **VIDEOS,
+    **STREAMS,
+    **BAGS,
+    "sequence": lambda folder: synthetic.write_sequence(folder / "a", FOOTAGE),
+}
 
 
 def open_one(path):
@@ -78,18 +93,19 @@ def test_frames_come_in_order_with_their_times(tmp_path, kind):
         assert (frames[7].log_ns, frames[7].stamp_ns) == (log_ns(0.7), log_ns(0.7) - LATENCY_NS)
 
 
-@pytest.mark.parametrize("kind", [*ALL, "bare.h264"])
+@pytest.mark.parametrize("kind", ALL)
 def test_any_cut_into_pieces_gives_the_same_samples(tmp_path, kind):
-    recording = open_one(ALL.get(kind, video("a.h264"))(tmp_path))
+    recording = open_one(ALL[kind](tmp_path))
     random = np.random.default_rng(1)
-    for rate in (2, 0.7, 3.3):
+    # A copy has to seek to each piece, where the recording itself goes on from the one before.
+    for rate, reader in (2, replace), (0.7, replace), (3.3, lambda recording: recording):
         whole = [(frame.index, frame.time, number_of(frame.image)) for frame in Reading(recording, rate)]
         assert all(index == number for index, _, number in whole)
         assert [math.floor(time * rate + 1e-6) for _, time, _ in whole] == list(range(len(whole)))
         cuts = sorted(random.choice(np.arange(1, len(whole) + 1), 3, replace=False).tolist())
         joined, passed = [], 0
         for first, end in pairwise([0, *cuts, math.inf]):
-            reading = Reading(recording, rate, first, end)
+            reading = Reading(reader(recording), rate, first, end)
             joined += [(passed + frame.index, frame.time, number_of(frame.image)) for frame in reading]
             passed += reading.frames_passed
             assert reading.damage == []
@@ -117,6 +133,8 @@ def test_reading_goes_on_past_damage_in_the_middle(tmp_path, kind):
     reading = Reading(open_one(path))
     assert number_of(list(reading)[-1].image) == 119
     assert reading.damage
+    assert reading.unreadable
+    assert all(2 < start < end < 11 for start, end in reading.unreadable)
 
 
 @pytest.mark.parametrize(

@@ -21,17 +21,10 @@ def test_times_come_from_the_timestamps(tmp_path, times):
     assert video.damage is None
 
 
-@pytest.mark.parametrize(("counterclockwise", "turns"), [(90, 1), (180, 2), (-90, -1)])
-def test_a_rotation_tag_is_applied(tmp_path, counterclockwise, turns):
-    upright = scene((8, 8, 40, 24))
-    stored = np.ascontiguousarray(np.rot90(upright, -turns))
-    [frame] = Reading(open_video(write_video(tmp_path / "a.mp4", [(0, stored)], rotation=counterclockwise)))
-    assert np.abs(frame.image.astype(int) - upright).mean() < 5
-
-
-def test_an_mp4_without_its_index_is_named(tmp_path):
-    with pytest.raises(OddroadError, match=r"a\.mp4: not a readable video.*lost its index"):
-        open_video(cut(write_video(tmp_path / "a.mp4", numbered(50)), 0.5))
+@pytest.mark.parametrize("name", ["a.mp4", "a.MOV", "a.3gp"])
+def test_a_video_that_has_lost_its_index_is_named(tmp_path, name):
+    with pytest.raises(OddroadError, match=f"{name}: not a readable video.*cut off.*lost its index"):
+        open_video(cut(write_video(tmp_path / name, numbered(50)), 0.4))
 
 
 def test_a_name_that_looks_like_a_protocol_is_a_file(tmp_path, monkeypatch):

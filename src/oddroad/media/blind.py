@@ -11,6 +11,10 @@ from numpy.typing import NDArray
 _SAMPLE_SIDE, _CELL = 320, 4
 # Edges are in grey levels, of a cell against its neighbours.
 _FAINTEST_EDGE = 4.5
+# Compressed noise leaves blocks with edges up to this, or stronger ones in this share of the cells.
+_STRONGEST_BLOCK, _WIDESPREAD = 10, 0.02
+# The spread of grey levels over large parts of the frame. The flattest real nights have 10.
+_FAINTEST_SHAPES = 3
 # Even noise peaks at about five times its median.
 _NOISE_PEAK = 8
 _STRONGEST_SENSOR_NOISE = 2.5
@@ -27,14 +31,14 @@ def is_blind(rgb: NDArray[np.uint8]) -> bool:
         sample = np.asarray(cv2.medianBlur(sample, 3))  # hot pixels
     cells = _shrunk(sample, _SAMPLE_SIDE // _CELL, cv2.INTER_AREA).astype(np.float32)
     edges = cv2.absdiff(cells, cv2.blur(cells, (5, 5)))[2:-2, 2:-2]
-    if not edges.size or edges.max() < _FAINTEST_EDGE:
+    if not edges.size or (peak := edges.max()) < _FAINTEST_EDGE:
         return True
     noise = max(float(np.median(edges[::2, ::2, channel])) for channel in range(3))
-    if edges.max() > _NOISE_PEAK * noise:
-        return False
-    # Even texture. Gravel or leaves may fill a frame so, but not without larger shapes.
-    shapes = cv2.meanStdDev(_shrunk(cells, 8, cv2.INTER_AREA))[1].max()
-    return bool(noise < _STRONGEST_SENSOR_NOISE or shapes < noise / 2)
+    has_shapes = cv2.meanStdDev(_shrunk(cells, 8, cv2.INTER_AREA))[1].max() > max(_FAINTEST_SHAPES, noise / 2)
+    if not has_shapes and (peak < _STRONGEST_BLOCK or (edges > peak / 3).mean() > _WIDESPREAD):
+        return True
+    # A glow under even noise. Gravel or leaves can fill a frame as evenly, but are far stronger.
+    return bool(peak <= _NOISE_PEAK * noise and noise < _STRONGEST_SENSOR_NOISE)
 
 
 def _shrunk(image: NDArray, side: int, interpolation: int) -> NDArray:

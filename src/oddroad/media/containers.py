@@ -105,8 +105,6 @@ def joined_video_bytes(file: Path) -> int:
 
 
 def _cause(file: Path) -> str | None:
-    if not file.stat().st_size:
-        return "the file is empty"
     kinds = [kind for kind, _ in _boxes(file)]
     if kinds and kinds[0] in _FIRST_BOXES and b"moov" not in kinds:
         return "it was cut off, as by a loss of power, and has lost its index; untrunc may rebuild that"

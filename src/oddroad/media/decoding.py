@@ -47,7 +47,7 @@ def decode_video(
     from_start: bool,
     pixel_aspect: Fraction | None = None,
 ) -> Frames:
-    """`in_turn` says that the packets' times rise in the stored order, so that frames take them as they come out.
+    """`in_turn` says that the packets' times may rise in the stored order, so that frames take them as they come out.
 
     Unless the packets are the stream's first, frames are given only from where their times are certain.
     """
@@ -57,7 +57,7 @@ def decode_video(
 
     decoder.options = dict(DECODER_LIMITS)
     if _has_a_frame_a_packet(decoder) and not (in_turn and decoder.has_b_frames):
-        return _OnDemand(packets, decoder, show).frames()
+        return _OnDemand(packets, decoder, show, from_start).frames()
     return _decode_all(packets, decoder, show, in_turn, from_start)
 
 
@@ -82,7 +82,8 @@ def _decode_all(
             continue
         if item:
             item.packet.pts, item.packet.dts = number, None
-            waiting[number] = item
+            if not item.packet.is_discard:  # the decoder gives no frame for it
+                waiting[number] = item
             if len(waiting) > _MOST_PENDING:
                 del waiting[next(iter(waiting))]
         try:
@@ -97,20 +98,31 @@ def _decode_all(
             own = -1 if frame.pts is None else frame.pts
             newest = max(newest, own)
             is_reordered = in_turn and decoder.has_b_frames
-            # H.264 gives no frame until it has a whole one, even where it never has a key frame.
+            # H.264 that refreshes the picture bit by bit may never have a key frame.
             if frame.key_frame or (decoder.name == "h264" and not key_frames):
                 key_frames += 1
-                is_in_step |= from_start or not is_reordered or key_frames > 1
+                is_in_step |= from_start or key_frames > 2
+                is_in_step |= _is_whole(frame) and (key_frames > 1 or not is_reordered)
                 is_in_step = is_in_step or _closes_group(waiting.get(own), decoder.name)
-                if is_reordered:  # all that were stored before the newest have been shown, or are lost
-                    waiting = {key: value for key, value in waiting.items() if key >= newest}
-            timed = waiting.pop(next(iter(waiting), -1) if is_reordered else own, None)
+                if is_reordered and frame.key_frame:  # all stored before the newest are shown, or lost
+                    for _ in [key for key in waiting if key < newest]:
+                        del waiting[_earliest(waiting)]
+            timed = waiting.pop(_earliest(waiting) if is_reordered else own, None)
             if timed and is_in_step and timed.time >= 0:
                 if frame.is_corrupt:
                     yield CORRUPT
                 yield LazyFrame(timed.time, partial(show, frame, timed))
     if not key_frames and (has_failed or waiting):
         yield CORRUPT if has_failed else Damage("no key frame to begin decoding from")
+
+
+def _is_whole(key_frame: av.VideoFrame) -> bool:
+    """Where a stream refreshes the picture bit by bit, it is surely whole only two key frames on."""
+    return bool(key_frame.pict_type == PictureType.I)
+
+
+def _earliest(waiting: dict[int, TimedPacket]) -> int:
+    return min(waiting, key=lambda number: waiting[number].time, default=-1)
 
 
 def _closes_group(timed: TimedPacket | None, codec: str) -> bool:
@@ -128,6 +140,7 @@ class _OnDemand:
         packets: Iterable[TimedPacket | Damage],
         decoder: Any,
         show: Callable[[av.VideoFrame, TimedPacket], Frame],
+        from_start: bool,
     ) -> None:
         self._packets: Iterator[tuple[int, TimedPacket | Damage]] = enumerate(packets)
         self._decoder, self._show = decoder, show
@@ -139,8 +152,9 @@ class _OnDemand:
         self._may_skip = decoder.name == "h264" or (
             decoder.name == "hevc" and _has_one_layer(decoder.extradata)
         )
-        # Streams that refresh the picture bit by bit flag packets as key that give no whole frame.
-        self._may_jump = bool(decoder.codec.intra_only)
+        self._may_jump: bool | None = True if decoder.codec.intra_only else None
+        """None until a key frame has shown whether it is whole."""
+        self._is_whole, self._key_frames = from_start, 0
         self._first_key_time: float | None = None
         self._is_drained = False
 
@@ -179,7 +193,7 @@ class _OnDemand:
             if listed is not self._pending[0]:
                 self._decoder.flush_buffers()
                 self._inside.clear()
-                self._first_key_time = None
+                self._first_key_time, self._is_whole, self._key_frames = None, False, 0
             while listed is not self._pending[0]:
                 self._pending.popleft()
         while len(self._pending) > _MOST_PENDING:
@@ -210,6 +224,7 @@ class _OnDemand:
             self._first_key_time = timed.time
         if self._may_skip:
             self._decoder.skip_frame = "NONREF" if timed.time < wanted.time else "DEFAULT"
+        self._is_whole |= timed.packet.is_discard and timed.packet.is_keyframe  # its frame will not come out
         self._inside[timed.packet.pts or 0] = timed
         if len(self._inside) > 4 * _REORDER_DEPTH:  # skipped ones never come out
             del self._inside[next(iter(self._inside))]
@@ -228,10 +243,14 @@ class _OnDemand:
         for frame in frames:
             if (timed := self._inside.pop(frame.pts, None)) is None:
                 continue
-            if timed.packet.is_keyframe and timed.time != self._first_key_time:
-                self._may_jump = frame.pict_type == PictureType.I
+            if timed.packet.is_keyframe or self._decoder.codec.intra_only:
+                is_first = timed.time == self._first_key_time
+                self._key_frames += 1
+                self._is_whole |= _is_whole(frame) or self._key_frames > 2
+                if not is_first and self._may_jump is not False:
+                    self._may_jump = _is_whole(frame)
             if timed.time >= wanted.time:
-                self._ready[timed] = frame
+                self._ready[timed] = frame if self._is_whole else None
             elif frame.is_corrupt and self._is_decodable(timed):
                 self._damage = CORRUPT
 

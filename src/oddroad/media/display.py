@@ -43,6 +43,8 @@ def as_shown(frame: av.VideoFrame, pixel_aspect: Fraction | None = None) -> NDAr
     is_hdr = frame.color_trc in _HDR_CURVES
     if frame.colorspace not in _YUV_MATRICES and not frame.format.is_rgb:
         frame.colorspace = _BT2020 if is_hdr else _UNSPECIFIED
+    if not is_hdr:
+        frame.color_trc = frame.color_primaries = _UNSPECIFIED  # the scaler refuses those it does not know
     try:
         if frame.interlaced_frame and min(frame.width, frame.height) > 4:
             frame = _filtered(frame, "yadif=mode=send_frame")
@@ -77,6 +79,7 @@ def _turns(frame: av.VideoFrame) -> list[str]:
 
 def _standard_range(frame: av.VideoFrame) -> av.VideoFrame:
     transfer, primaries = frame.color_trc, "bt709" if frame.color_primaries == _BT709 else "bt2020"
+    frame.color_primaries = _BT709 if primaries == "bt709" else _BT2020
     with _hdr_lock:
         graph = _hdr_graph(_layout(frame), transfer, primaries)
         graph.push(frame)

@@ -4,11 +4,11 @@ import os
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from oddroad.core.errors import OddroadError
 from oddroad.media.arrays import as_array, channels_last
-from oddroad.media.images import ImageInput, as_rgb, open_picture
+from oddroad.media.images import ImageInput, as_rgb, open_picture, upright_picture
 from oddroad.media.masks import without_transparent
 
 SHAPE_TOLERANCE = 0.02
@@ -20,7 +20,7 @@ def read_ignore_mask(image: ImageInput) -> NDArray[np.bool_]:
         with open_picture(image) as opened:
             return read_ignore_mask(opened)
     if isinstance(image, Image.Image):
-        upright = ImageOps.exif_transpose(image)
+        upright = upright_picture(image)
         is_wide = upright.mode.startswith(("I", "F"))
         image = np.asarray(upright if is_wide else upright.convert("RGBA"))
     array = as_array(image)

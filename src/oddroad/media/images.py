@@ -101,9 +101,15 @@ def page_numbers(image: Image.Image) -> list[int]:
     return numbers or [0]
 
 
+def upright_picture(image: Image.Image) -> Image.Image:
+    """Not a copy, unless it has to be turned."""
+    image.load()  # which turns a TIFF, and takes away its tag
+    return ImageOps.exif_transpose(image) if image.getexif().get(Base.Orientation, 1) != 1 else image
+
+
 def rgb_of_picture(image: Image.Image, file: Path | IO[bytes] | None = None) -> NDArray[np.uint8]:
     """The current page, upright. `file` is where it came from, should Pillow have dropped bits that matter."""
-    upright = ImageOps.exif_transpose(image) if image.getexif().get(Base.Orientation, 1) != 1 else image
+    upright = upright_picture(image)
     if upright.mode == "F":
         return rgb_of_array(np.asarray(upright))
     if upright.mode.startswith("I"):

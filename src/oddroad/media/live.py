@@ -192,7 +192,7 @@ def _stream(url: str) -> Connection:
                 raise OddroadError("the stream has no video")
             stream = source.streams.video[0]
             stream.codec_context.options = dict(DECODER_LIMITS)
-            is_file = url.startswith("http") and bool(source.duration or source.size > 0)
+            is_file = url.startswith("http") and bool(source.duration or (source.size or 0) > 0)
             asked = time.monotonic()
             for packet in source.demux(stream):
                 # After a time-out FFmpeg hands over what it still holds, and would then wait as long again.

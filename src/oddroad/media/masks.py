@@ -8,12 +8,13 @@ import os
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from oddroad.core.errors import OddroadError
-from oddroad.media.images import count_pages, open_picture, wide_colour
+from oddroad.media.images import count_pages, open_picture, upright_picture, wide_colour
 
 _VOID_INDEX = 255
 # Lossy coding leaves a black-and-white picture within this of black or white, but for a few edge pixels.
@@ -30,7 +31,7 @@ def read_mask(path: str | os.PathLike[str]) -> NDArray[Any]:
         if image.mode == "1":
             return (shown != 0).astype(np.uint8)
         if image.mode == "P":
-            indices = np.array(ImageOps.exif_transpose(image))
+            indices = np.array(upright_picture(image))
             return indices if _are_class_ids(indices, shown) else _grey_if_so(shown)
         return shown
 
@@ -38,8 +39,10 @@ def read_mask(path: str | os.PathLike[str]) -> NDArray[Any]:
 def read_marked(path: str | os.PathLike[str]) -> NDArray[np.bool_]:
     """H×W: where a viewer shows anything but black."""
     with open_picture(path) as image:
-        marked = _labels_shown(image, path) != 0
-        marked = np.asarray(marked.any(2) if marked.ndim == 3 else marked)
+        shown = _grey_if_so(_labels_shown(image, path))
+        if shown.ndim == 2 and _is_blurred(shown) and (is_white := _white_part(shown)) is not None:
+            return is_white
+        marked = np.asarray(shown.any(2) if shown.ndim == 3 else shown != 0)
         if marked.all() and image.mode == "P" and len(image.getcolors() or ()) > 1:
             raise OddroadError("no colour of its palette is black, so any could be the background")
         return marked
@@ -78,7 +81,13 @@ def without_transparent(pixels: NDArray[Any], alpha: NDArray[Any] | None) -> NDA
 def _labels_shown(image: Image.Image, path: str | os.PathLike[str]) -> NDArray[Any]:
     _check_single(image)
     shown = without_transparent(_stored(image, path), _alpha(image))
-    return _black_and_white(shown, str(image.format)) if _is_lossy(image, path) else shown
+    if not _is_lossy(image, path):
+        return shown
+    if (is_white := _white_part(shown)) is None:
+        raise OddroadError(
+            f"{image.format} has blurred its values, and it is not plain black and white: save masks as PNG"
+        )
+    return is_white * np.uint8(255)
 
 
 def _check_single(image: Image.Image) -> None:
@@ -88,7 +97,7 @@ def _check_single(image: Image.Image) -> None:
 
 def _stored(image: Image.Image, path: str | os.PathLike[str]) -> NDArray[Any]:
     """H×W or H×W×3, with a palette looked up and alpha dropped."""
-    upright = ImageOps.exif_transpose(image)
+    upright = upright_picture(image)
     if upright.mode in ("1", "LA"):
         return np.array(upright.convert("L"))
     if upright.mode == "P" or len(upright.getbands()) > 1:
@@ -102,7 +111,7 @@ def _stored(image: Image.Image, path: str | os.PathLike[str]) -> NDArray[Any]:
 def _alpha(image: Image.Image) -> NDArray[np.uint8] | None:
     if not image.has_transparency_data or image.mode.startswith(("I", "F")):
         return None
-    return np.array(ImageOps.exif_transpose(image).convert("RGBA").getchannel("A"))
+    return np.array(upright_picture(image).convert("RGBA").getchannel("A"))
 
 
 def _is_lossy(image: Image.Image, path: str | os.PathLike[str]) -> bool:
@@ -111,16 +120,23 @@ def _is_lossy(image: Image.Image, path: str | os.PathLike[str]) -> bool:
     return image.format in ("JPEG", "MPO", "AVIF", "HEIF") or "jpeg" in str(image.info.get("compression"))
 
 
-def _black_and_white(shown: NDArray[Any], file_format: str) -> NDArray[np.uint8]:
+def _white_part(shown: NDArray[Any]) -> NDArray[np.bool_] | None:
+    """None unless the picture is black and white, but for ringing and soft edges."""
     grey = shown if shown.ndim == 2 else shown.mean(2)
     is_white = grey > 127
-    unclear = np.count_nonzero((grey >= _RINGING) & (grey <= 255 - _RINGING))
-    outline = np.count_nonzero(np.diff(is_white, axis=0)) + np.count_nonzero(np.diff(is_white, axis=1))
-    if unclear > 2 * outline or (grey.any() and not is_white.any()):
-        raise OddroadError(
-            f"{file_format} has blurred its values, and it is not plain black and white: save masks as PNG"
-        )
-    return is_white * np.uint8(255)
+    # Ringing stays within a block of an edge, and soft edges are thin. An area of grey is a third value.
+    is_near_white = cv2.dilate(is_white.view(np.uint8), np.ones((33, 33), np.uint8)) > 0
+    is_grey = np.where(is_near_white, (grey >= _RINGING) & (grey <= 255 - _RINGING), grey >= 1)
+    has_area = cv2.erode(is_grey.view(np.uint8), np.ones((4, 4), np.uint8), borderValue=0).any()
+    return None if has_area or (grey.any() and not is_white.any()) else is_white
+
+
+def _is_blurred(shown: NDArray[Any]) -> bool:
+    """Whether it has several shades of near black and of near white, as when a JPEG was saved again as PNG."""
+    if shown.dtype != np.uint8:
+        return False
+    is_used = cv2.calcHist([shown], [0], None, [256], [0, 256]).ravel() > 0
+    return bool(min(is_used[1:_RINGING].sum(), is_used[-_RINGING:-1].sum()) >= 3)
 
 
 def _are_class_ids(indices: NDArray[np.uint8], shown: NDArray[np.uint8]) -> bool:

@@ -55,9 +55,10 @@ class Survey:
                 rows.extend((packet.is_keyframe, packet.is_discard, follows_loss))
         pts, self._dts, self._lengths, self.positions, self._sizes, *flags = np.reshape(rows, (-1, 8)).T
         self._is_key, self._is_hidden, self._follows_loss = (flag > 0 for flag in flags)
-        self.in_turn = not has_display_times or bool(np.isnan(pts).any())
-        """Whether timestamps go by the stored order, and not by the order shown."""
-        self.seconds = _without_holes(np.where(np.isnan(self._dts), pts, self._dts)) if self.in_turn else pts
+        by_dts = not has_display_times or bool(np.isnan(pts).any())
+        self.seconds = _without_holes(np.where(np.isnan(self._dts), pts, self._dts)) if by_dts else pts
+        self.in_turn = by_dts or not (np.diff(pts)[~self._is_key[1:]] < 0).any()
+        """Whether timestamps may go by the stored order, as when a bare stream was copied into a container."""
 
     @cached_property
     def shown(self) -> Times:
@@ -133,7 +134,8 @@ class Survey:
 
     def _sections(self, times: Times, clip_starts: list[int]) -> list[Section]:
         clips, firsts = set(clip_starts), [0]
-        keys: NDArray[np.intp] = np.flatnonzero(self._is_key & (self.positions > 0))
+        has_own_position = np.diff(np.maximum.accumulate(self.positions), prepend=0) > 0
+        keys: NDArray[np.intp] = np.flatnonzero(self._is_key & has_own_position)
         for number in sorted(clips.union(keys.tolist()))[1:]:
             if number in clips or times[number] >= times[firsts[-1]] + _SECTION_SECONDS:
                 firsts.append(number)

@@ -33,7 +33,9 @@ from oddroad.media.timetable import Section, Survey
 from oddroad.media.timing import ASSUMED_FPS, has_bursts, unpacked
 
 # These are sought by their own timestamps, if those look regular. Others are gone through once, on opening.
-_INDEXED_FORMATS = ("mov", "matroska", "avi", "mxf")
+_INDEXED_FORMATS = ("mov", "matroska", "avi", "asf", "mxf")
+# These store when a packet is decoded, and not when its frame is shown.
+_DECODING_TIME_FORMATS = (*BARE_FORMATS, "avi", "asf")
 _NO_CAMERA = Disposition.attached_pic | Disposition.timed_thumbnails
 _HEAD_PACKETS = 64
 # Containers round their length, and the last frame's own length is not always stored.
@@ -80,7 +82,8 @@ class Video(Recording):
                 nonlocal time
                 ticks = (
                     packet.dts
-                    if packet.pts is None or (self.in_turn and packet.dts is not None)
+                    if packet.pts is None
+                    or (self.format in _DECODING_TIME_FORMATS and packet.dts is not None)
                     else packet.pts
                 )
                 time = time if ticks is None else round(ticks * tick - self.origin, 6)
@@ -165,6 +168,8 @@ def open_video(path: Path) -> Recording:
 def open_tracks(path: Path, fps: float | None = None) -> Cameras:
     """`fps` is the rate of a bare stream that states none."""
     source, file = str(path), path.absolute()
+    if not file.stat().st_size:
+        raise OddroadError(f"{source}: the file is empty")
     videos, failures, passed_over = [], {}, {}
     with open_container(file, source) as container:
         streams = container.streams.video
@@ -224,7 +229,7 @@ def _by_its_ends(video: Video) -> Video | None:
         duration=round(tail.end - origin, 6),
         origin=origin,
         last_time=float(tail.shown[-1] - origin),
-        in_turn=head.in_turn or tail.in_turn,
+        in_turn=head.in_turn and tail.in_turn,
     )
 
 
@@ -281,7 +286,7 @@ def _bytes_after_last_packet(video: Video, last: int) -> int:
 
 
 def _survey(video: Video, packets: Packets) -> Survey:
-    return Survey(packets, has_display_times=video.format not in (*BARE_FORMATS, "avi"))
+    return Survey(packets, has_display_times=video.format not in _DECODING_TIME_FORMATS)
 
 
 def _stated_rate(video: Video) -> float | None:
