@@ -1,5 +1,6 @@
 """Webcams and network streams, of which only the newest frame matters."""
 
+import errno
 import re
 import threading
 import time
@@ -209,4 +210,5 @@ def _stream(url: str) -> Connection:
                 raise OddroadError("the sender hung up")
     except av.FFmpegError as error:
         # FFmpeg's own message, and so the chained error, holds the whole URL.
-        raise stalled if isinstance(error, av.ExitError) else OddroadError(error.strerror) from None
+        cause = "the sender hung up" if error.errno == errno.EIO else error.strerror
+        raise stalled if isinstance(error, av.ExitError) else OddroadError(cause) from None
