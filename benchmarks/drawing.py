@@ -14,7 +14,7 @@ from PIL import Image
 
 from oddroad.core.labels import ROAD_CLASSES
 from oddroad.models.folder import find_model
-from oddroad.nn.eager import to_image
+from oddroad.nn.methods.base import to_image
 from oddroad.nn.methods.inpainter import random_strokes
 from oddroad.nn.methods.synboost.synthesiser import (
     PERCEPTUAL_TAPS,

@@ -1,13 +1,18 @@
 """Small drawn streets and shrunken models, for tests that need no real data."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import cv2
 import numpy as np
 from PIL import Image
 
 from oddroad.models.folder import find_model
+from oddroad.runtimes.export import export
+from oddroad.scorers import graph_of
 
 CLASS_MAP = {"0": "sky", "1": "road", "2": "terrain", "3": "car"}
 
@@ -40,3 +45,17 @@ def shrunken(name, folder, pixels=112 * 168):
     info = json.loads((folder / "model.json").read_text())
     (folder / "model.json").write_text(json.dumps(info | {"pixels": pixels}))
     return folder
+
+
+def exported(model, path, **options):
+    folder = find_model(model)
+    export(graph_of(folder), folder, path, **options)
+    return path
+
+
+def python(code, *arguments, **environment):
+    """Starts a program."""
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.Popen(
+        command, env=os.environ | environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )

@@ -4,5 +4,17 @@ from oddroad.core.errors import OddroadError
 from oddroad.core.result import DetectedObject, Result
 from oddroad.core.scorer import Scorer, Scores
 from oddroad.detector import Detector, load
+from oddroad.tracking.camera import Camera
+from oddroad.tracking.tracker import Tracker
 
-__all__ = ["DetectedObject", "Detector", "OddroadError", "Result", "Scorer", "Scores", "load"]
+__all__ = [
+    "Camera",
+    "DetectedObject",
+    "Detector",
+    "OddroadError",
+    "Result",
+    "Scorer",
+    "Scores",
+    "Tracker",
+    "load",
+]

@@ -4,7 +4,7 @@ import difflib
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from numbers import Integral, Real
@@ -12,16 +12,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PIL import Image
 
 from oddroad.core.cache import identity
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.core.labels import OTHER, OWN
+from oddroad.core.labels import OWN
 from oddroad.core.objects import build_result
 from oddroad.core.result import Result
 from oddroad.core.scorer import Rgb, Scorer, Scores, Stages
+from oddroad.media.blind import is_blind
 from oddroad.media.ignore_mask import check_ignore_mask, read_ignore_mask
-from oddroad.media.images import ImageInput, as_rgb
+from oddroad.media.images import ImageInput, as_rgb, as_rgb_list
+from oddroad.models.folder import bundled_names
+from oddroad.tracking.camera import Camera
+from oddroad.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
     from torch import nn
@@ -51,6 +54,10 @@ class Detector:
         self._decision = scorer.decision.model_copy(update={"threshold": float(threshold)})
         self._ignored = scorer.ignored if ignore_mask is None else read_ignore_mask(ignore_mask)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Another machine may run it in other number formats, so the fingerprint stays behind."""
+        return {name: value for name, value in vars(self).items() if name != "fingerprint"}
+
     @property
     def threshold(self) -> float:
         return self._decision.threshold
@@ -65,7 +72,12 @@ class Detector:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes with whatever changes a result: weights, backbone, options and code."""
+        """Changes with whatever changes a result: weights, backbone, options, code and number formats."""
+        return identity(self.portable_fingerprint, self.runtime_name)
+
+    @cached_property
+    def portable_fingerprint(self) -> str:
+        """The same on any CPU or device, whose results differ only by rounding."""
         code = [sorted(Path(__file__).parent.glob(pattern)) for pattern in _RESULT_CODE]
         return identity(self.scorer.fingerprint, self._decision, self._ignored, code)
 
@@ -74,9 +86,7 @@ class Detector:
 
     def batch(self, images: Iterable[ImageInput]) -> list[Result]:
         """On a GPU, images of one size go through the network together."""
-        if _is_one_image(images):
-            raise UsageError("batch takes a list of images: for one, call the detector itself")
-        frames = [as_rgb(image) for image in images]
+        frames = as_rgb_list(images)
         results: dict[int, Result] = {}
         for shape in {frame.shape for frame in frames}:
             places = [place for place, frame in enumerate(frames) if frame.shape == shape]
@@ -94,14 +104,32 @@ class Detector:
         frame = as_rgb(image)
         return {"input": frame} | self.scorer.explain(frame) | {"score": self(frame).score}
 
+    def tracker(self, camera: Camera | None = None, corridor: float = 2.5, **options: Any) -> Tracker:
+        """Follows things from frame to frame and, with a camera, places them. The corridor's width is in metres."""
+        return Tracker(self, camera=camera, corridor=corridor, **options)
+
+    def stream(
+        self, source: str | Path | int, camera: Camera | None = None, corridor: float = 2.5, **options: Any
+    ) -> Iterator[Result]:
+        """Tracked results for a webcam, URL, video, bag or folder. The options are `topic` and `rate`."""
+        from oddroad.tracking.stream import stream
+
+        return stream(self.tracker(camera, corridor), source, **options)
+
     def _result(self, frame: Rgb, scores: Scores) -> Result:
         return build_result(
             scores.score,
-            np.full((1, 1), OTHER, np.uint8) if scores.layout is None else scores.layout,
+            scores.layout,
             (frame.shape[0], frame.shape[1]),
             self._decision,
             road_only=self.scope == "road",
             ignored=self._ignored,
+            tokens=scores.tokens,
+            far_tokens=scores.far_tokens,
+            far_box=scores.far_box,
+            image=frame,
+            blind=is_blind(frame),
+            provenance={"model": self.name, "weights_hash": self.weights_hash, "threshold": self.threshold},
         )
 
     def _checked(self, given: Any) -> Scores:
@@ -131,12 +159,6 @@ class Detector:
         if scores.layout is None and self.scope == "road":
             raise OddroadError(f"{self.name} flags whatever is not road, so it must give a layout")
         return scores
-
-
-def _is_one_image(images: object) -> bool:
-    if hasattr(images, "shape"):
-        return len(images.shape) != 4
-    return isinstance(images, str | bytes | os.PathLike | Image.Image) or not isinstance(images, Iterable)
 
 
 def _check_threshold(threshold: object, false_alarms: object) -> None:
@@ -177,6 +199,17 @@ class DetectorOptions:
             if not right:
                 raise UsageError(f"{name} must be {wanted}, not {getattr(self, name)!r:.60}")
         _check_threshold(self.threshold, self.false_alarms)
+
+    def anywhere(self) -> "DetectorOptions":
+        """The same request, for a process with another working directory."""
+        paths: dict[str, Any] = {
+            name: Path(value).absolute()
+            for name in ("model", "inpainter", "ignore_mask", "segmenter", "class_map")
+            if isinstance(value := getattr(self, name), str | os.PathLike)
+            and Path(value).exists()
+            and not (name == "model" and value in bundled_names())
+        }
+        return replace(self, **paths)
 
     def load(self) -> Detector:
         from oddroad.scorers import open_scorer

@@ -11,8 +11,13 @@ from streets import shrunken, street
 from torch import nn
 
 import oddroad
+from oddroad.core.decision import Decision
 from oddroad.core.errors import UsageError
+from oddroad.models.folder import find_model
 from oddroad.nn.methods.external import open_segmenter
+from oddroad.runtimes.inpaint_filter import InpaintFilter
+from oddroad.runtimes.own_networks import OnnxInpainter
+from oddroad.scorers import graph_of
 
 NAMES = ["road", "sky", "truck", "lamp"]
 
@@ -49,7 +54,7 @@ def own(request, tmp_path_factory):
 @pytest.mark.parametrize("name", ["synboost", "entropy", "odin"])
 def test_methods_wrap_any_segmenter(own, name, tmp_path):
     folder, image = shrunken(name, tmp_path / name), street()[0]
-    detector = oddroad.load(folder, segmenter=own[0], class_map=own[1])
+    detector = oddroad.load(folder, segmenter=own[0], class_map=own[1], threshold=0)
     if name == "odin" and str(own[0]).endswith(".onnx"):
         with pytest.raises(UsageError, match="gradients"):
             detector(image)
@@ -66,7 +71,9 @@ def test_the_segmenter_is_left_as_it_was(tmp_path):
     image = torch.rand(1, 3, 64, 96)
     before = network(image)
     for name in ("synboost", "odin"):
-        oddroad.load(shrunken(name, tmp_path / name), segmenter=network, class_map={"0": "road"})(street()[0])
+        oddroad.load(
+            shrunken(name, tmp_path / name), segmenter=network, class_map={"0": "road"}, threshold=0
+        )(street()[0])
     wrapped = open_segmenter(network, ("road", "sky"), {"0": "road"})
     assert torch.equal(wrapped(image).logits, before)
     assert wrapped.embedding_width == 8
@@ -83,7 +90,9 @@ class Constant(nn.Module):
     [("max-softmax", 0), ("entropy", 1.5 * math.log(2) / math.log(3)), ("max-logit", -math.log(2))],
 )
 def test_baselines_on_known_logits(name, expected):
-    result = oddroad.load(name, segmenter=Constant(), class_map=["road", "sky", "other"])(street()[0])
+    result = oddroad.load(name, segmenter=Constant(), class_map=["road", "sky", "other"], threshold=0)(
+        street()[0]
+    )
     assert result.score == pytest.approx(expected, abs=1e-5)
     assert result.drivable.all()
 
@@ -93,6 +102,7 @@ def test_baselines_on_known_logits(name, expected):
     [
         ("default", ["road"], "fitted to its own"),
         ("entropy", None, "say which"),
+        ("entropy", ["road"], "give a threshold"),
         ("entropy", ["street"], "'street' is none of"),
         ("entropy", {"7": "road"}, "no class '7'"),
     ],
@@ -108,21 +118,28 @@ def white_inpainter(tmp_path):
     return onnx_file(tmp_path / "white.onnx", text)
 
 
-def test_dacup_takes_an_onnx_inpainter(white_inpainter, tmp_path):
+def test_dacup_takes_an_onnx_inpainter_in_either_runtime(white_inpainter, tmp_path):
     folder, image = shrunken("dacup", tmp_path / "dacup"), street()[0]
-    own = oddroad.load(folder, inpainter=white_inpainter).explain(image)["inpainting"]
-    bundled = oddroad.load(folder, runtime="eager").explain(image)["inpainting"]
-    assert (own == 255).all(2).mean() > (bundled == 255).all(2).mean()
+    bundled = oddroad.load(folder, runtime="eager")
+    eager, compiled = (
+        oddroad.load(folder, inpainter=white_inpainter, runtime=r) for r in ("eager", "compiled")
+    )
+    white = [(one.explain(image)["inpainting"] == 255).all(2).mean() for one in (bundled, eager, compiled)]
+    assert white[0] + 0.1 < white[1] == pytest.approx(white[2], abs=0.05)
+    assert eager.fingerprint != bundled.fingerprint
 
 
-def test_the_filter_lowers_only_what_inpainting_explains():
-    from oddroad.models.folder import Decision
-    from oddroad.nn.inpaint_filter import InpaintFilter
-
+def test_the_filter_lowers_only_what_inpainting_explains(white_inpainter):
     frame = np.full((252, 448, 3), 110, np.uint8)
     frame[100:130, 300:340] = (220, 40, 30)
     score = np.full((252, 448), -5, np.float32)
     score[100:130, 100:140] = score[100:130, 300:340] = 1
-    filtered = InpaintFilter(Decision(), None, "cpu")(frame, score)
+    part = find_model("inpainter")
+    filtered = InpaintFilter(part, graph_of(part), None, 1)(frame, score, Decision())
     assert filtered[100:130, 100:140].max() < 0 < filtered[100:130, 300:340].max()
     assert np.array_equal(filtered[:90], score[:90])
+    # A white fill explains nothing.
+    filtered = InpaintFilter(part, graph_of(part), OnnxInpainter(white_inpainter), 1)(
+        frame, score, Decision()
+    )
+    assert filtered[100:130, 100:140].max() > 0

@@ -1,22 +1,26 @@
 """What every bundled model must do."""
 
-import shutil
-from pathlib import Path
+from functools import cache
 
 import numpy as np
 import pytest
 from PIL import Image
-from streets import shrunken, street
+from streets import exported, shrunken, street
 
 import oddroad
 from oddroad.core.errors import UsageError
+from oddroad.core.masks import resized
+from oddroad.detecting.scene import draw_scene
 from oddroad.models.folder import BUNDLED, WEIGHTS, bundled_names, find_model
-from oddroad.nn.export import export
+from oddroad.models.graphs import bundled_graphs, read_graph, stored_graph
+from oddroad.models.tensors import read_tensors, serialised
+from oddroad.nn.graphs import make_graph
 from oddroad.nn.weights import load_method, save_weights
+from oddroad.training.bundle import needs_graph, parts_of
 
 DETECTORS = [name for name in bundled_names() if find_model(name).info.scope != "part"]
-# Converting takes a while, so one model stands for each network.
-CONVERTED = ("default", "dacup", "jsrnet", "synboost", "synboost-light", "max-softmax", "mahalanobis")
+# Compiling takes a while, so one model stands for each network.
+COMPILED = ("default", "dacup", "jsrnet", "synboost", "synboost-light", "max-softmax", "mahalanobis")
 
 
 @pytest.fixture(scope="module", params=DETECTORS)
@@ -27,6 +31,12 @@ def folder(request, tmp_path_factory):
 @pytest.fixture(scope="module")
 def detector(folder):
     return oddroad.load(folder, device="cpu", runtime="eager")
+
+
+@cache
+def scene(height=168, width=252):
+    """A drawn road with a ball on it."""
+    return np.array(Image.fromarray(draw_scene()[0]).resize((width, height)))
 
 
 def disagreement(score, reference):
@@ -41,17 +51,24 @@ def test_any_size_gives_a_whole_result(detector, shape):
     assert np.isfinite(result.score).all()
 
 
-def test_objects_agree_with_the_maps(folder, detector):
-    image = street()[0]
-    level = float(np.quantile(detector(image).score, 0.3))
-    result = oddroad.load(folder, device="cpu", runtime="eager", threshold=level)(image)
+def keen(detector, image):
+    """The same scorer, with a threshold that a fifth of the road passes."""
+    result = detector(image)
+    assert result.drivable.mean() > 0.1
+    return oddroad.Detector(detector.scorer, threshold=float(np.quantile(result.score[result.drivable], 0.8)))
+
+
+def test_objects_agree_with_the_maps(detector):
+    image = scene()
+    detector = keen(detector, image)
+    result, level = detector(image), detector.threshold
     scores = [found.score for found in result.objects]
-    assert scores == sorted(scores, reverse=True)
-    assert scores or detector.scope == "road"
+    assert scores and scores == sorted(scores, reverse=True)
     for found in result.objects:
         rows, columns = np.nonzero(found.mask)
         assert found.box == (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)
         assert found.score == result.score[found.mask].max() > level
+        assert np.linalg.norm(found.embedding) == pytest.approx(1, abs=1e-3)
         assert result.drivable[found.mask].all() or not (found.on_path or detector.scope == "road")
 
 
@@ -72,45 +89,68 @@ def test_it_explains_itself(detector):
 
 def test_saving_gives_the_same_weights(folder, tmp_path):
     save_weights(load_method(find_model(folder)), tmp_path)
-    assert (tmp_path / WEIGHTS).read_bytes() == (folder / WEIGHTS).read_bytes()
-    assert (tmp_path / WEIGHTS).stat().st_mode == Path(
-        shutil.copyfile(folder / WEIGHTS, tmp_path / "copy")
-    ).stat().st_mode
+    assert (tmp_path / WEIGHTS).read_bytes() == serialised(find_model(folder).weights)
 
 
-@pytest.mark.parametrize("name", CONVERTED)
+def test_its_graph_gives_what_its_code_gives(folder, detector, tmp_path):
+    """Both in single precision, at sizes that the graph was not made at."""
+    if folder.name == "odin":
+        with pytest.raises(UsageError, match="gradient"):
+            exported(folder, tmp_path / "model.onnx")
+        return
+    onnx = oddroad.load(exported(folder, tmp_path / "model.onnx"), threads=1)
+    assert onnx.threshold == detector.threshold
+    # These need no resizing, whose rounding has a test of its own.
+    for image in (scene(112, 168), scene(168, 112)):
+        (ours,), (theirs,) = detector.scores([image]), onnx.scores([image])
+        assert disagreement(resized(ours.score, image.shape[:2]), theirs.score) < 1e-3
+        assert (ours.layout == theirs.layout).mean() > 0.999
+        assert np.abs(ours.tokens - theirs.tokens).max() < 0.01
+        assert ours.far_box == theirs.far_box
+    eager = keen(detector, scene(112, 168))
+    expected, found = (
+        one(scene(112, 168)).objects
+        for one in (eager, oddroad.Detector(onnx.scorer, threshold=eager.threshold))
+    )
+    assert [(one.box, one.on_path) for one in found] == [(one.box, one.on_path) for one in expected] != []
+
+
+@pytest.mark.parametrize("name", COMPILED)
 def test_compiled_agrees_with_eager(name, tmp_path):
     folder = shrunken(name, tmp_path / name, 168 * 252)
     eager, compiled = (
         oddroad.load(folder, device="cpu", runtime=runtime) for runtime in ("eager", "compiled")
     )
-    for image in (street()[0], street(1, 200, 120)[0]):
-        assert disagreement(compiled(image).score, eager(image).score) < (
-            0.25 if "int8" in compiled.runtime_name else 0.1
-        )
+    assert eager.portable_fingerprint == compiled.portable_fingerprint
+    formats = compiled.runtime_name
+    error, same = (0.15, 0.95) if "int" in formats else (0.05, 0.98) if "bf16" in formats else (1e-3, 0.999)
+    for image in (scene(), scene(200, 120)):
+        (ours,), (theirs,) = eager.scores([image]), compiled.scores([image])
+        assert disagreement(theirs.score, ours.score) < error
+        assert (ours.layout == theirs.layout).mean() > same
+    if name == "default":
+        (ball,), (same_ball,) = ([o for o in one(scene()).objects if o.on_path] for one in (eager, compiled))
+        assert same_ball.box == pytest.approx(ball.box, abs=2)
+        assert same_ball.embedding @ ball.embedding > 0.95
+        stages, expected = compiled.explain(scene()), eager.explain(scene())
+        assert [(t, s.shape, s.dtype) for t, s in stages.items()] == [
+            (t, s.shape, s.dtype) for t, s in expected.items()
+        ]
 
 
-@pytest.mark.parametrize("name", ["default", "dacup", "synboost"])
-def test_exported_agrees_with_eager(name, tmp_path):
-    folder = shrunken(name, tmp_path / name, 168 * 252)
-    export(find_model(folder), tmp_path / "model.onnx")
-    eager, exported = (
-        oddroad.load(folder, device="cpu", runtime="eager"),
-        oddroad.load(tmp_path / "model.onnx"),
+@pytest.mark.parametrize("path", bundled_graphs(), ids=lambda path: path.relative_to(BUNDLED).parts[0])
+def test_bundled_graphs_are_what_the_code_makes(path):
+    graph = read_graph(path)
+    assert graph == make_graph(graph.about.method, graph.about.settings), (
+        "run python -m oddroad.training.bundle"
     )
-    assert exported.threshold == eager.threshold
-    for image in (street(0, 300, 500)[0], street(1, 200, 120)[0]):
-        assert disagreement(exported(image).score, eager(image).score) < 0.1
 
 
-def test_odin_says_why_it_cannot_be_exported(tmp_path):
-    with pytest.raises(UsageError, match="gradient"):
-        export(find_model("odin"), tmp_path / "odin.onnx")
-    assert not list(tmp_path.iterdir())
-
-
-def test_bundled_models_are_calibrated_and_small():
+def test_bundled_models_are_calibrated_and_small_and_store_each_part_once():
     assert all(
         find_model(name).info.decision.false_alarm_curve for name in set(DETECTORS) - {"dacup-maritime"}
     )
+    assert all(stored_graph(folder) for folder in map(find_model, bundled_names()) if needs_graph(folder))
     assert sum(path.stat().st_size for path in BUNDLED.rglob("*.safetensors")) < 60e6
+    parts = [part for path in BUNDLED.rglob(WEIGHTS) for part in parts_of(read_tensors(path, "")).values()]
+    assert len(set(parts)) == len(parts)

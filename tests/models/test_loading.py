@@ -1,24 +1,26 @@
 import json
 import os
-import subprocess
-import sys
+import pickle
+from dataclasses import replace
 
 import numpy as np
-import onnx
 import pytest
 import torch
 from PIL import Image
-from streets import shrunken, street
+from streets import exported, python, shrunken, street
 
 import oddroad
+from oddroad import scorers
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.models.published import read_published, weights_file
-from oddroad.nn.export import as_model, fitting_graph
+from oddroad.core.schema import Published
+from oddroad.detector import DetectorOptions
+from oddroad.models import graphs
+from oddroad.models.folder import find_model
+from oddroad.models.published import published_identity, weights_file
 from oddroad.nn.methods.segmenter import DINOV2_SMALL
-from oddroad.nn.networks.dinov2 import Dinov2
+from oddroad.nn.networks.dinov2 import Dinov2, cubic_weights
 from oddroad.nn.networks.layers import standardise
-from oddroad.runtimes.base import fit_frame
-from oddroad.runtimes.onnx_session import open_session
+from oddroad.nn.weights import load_published_parts
 
 
 @pytest.fixture
@@ -26,23 +28,27 @@ def folder(tmp_path):
     return shrunken("default", tmp_path / "small")
 
 
-def python(code, *arguments, **environment):
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.Popen(
-        command, env=os.environ | environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    )
-
-
-def test_the_backbone_matches_transformers():
+@pytest.mark.parametrize("size", [(518, 518), (98, 182), (56, 700)])
+def test_the_backbone_matches_transformers(size):
     from transformers import AutoModel
 
-    ours = Dinov2(DINOV2_SMALL, 384, 4, (12,))
-    ours.load_published(read_published(DINOV2_SMALL))
-    theirs = AutoModel.from_pretrained(DINOV2_SMALL.name, revision=DINOV2_SMALL.revision)
-    image = torch.from_numpy(street(0, 518, 518)[0]).permute(2, 0, 1)[None] / 255
+    ours = Dinov2(DINOV2_SMALL, 384, 4, (2,), antialias=True)
+    load_published_parts(ours)
+    theirs = AutoModel.from_pretrained(DINOV2_SMALL.name, revision=DINOV2_SMALL.revision, num_hidden_layers=2)
+    image = torch.from_numpy(street(0, *size)[0]).permute(2, 0, 1)[None] / 255
     with torch.no_grad():
         expected = theirs(standardise(image)).last_hidden_state[:, 5:]
         assert torch.allclose(ours(image).flatten(2).mT, expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("antialias", [False, True])
+@pytest.mark.parametrize("count", [1, 6, 36, 37, 38, 115])
+def test_positions_are_resized_as_torch_does(count, antialias):
+    line = torch.linspace(0, 50, 37).sin()
+    expected = torch.nn.functional.interpolate(
+        line.view(1, 1, 1, 37), (1, count), mode="bicubic", antialias=antialias
+    )
+    assert torch.allclose(cubic_weights(count, line, antialias) @ line, expected.flatten(), atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -53,6 +59,12 @@ def test_the_backbone_matches_transformers():
         ({"model": "nothing.onnx"}, "no such file"),
         ({"device": "tpu"}, "device must be"),
         ({"device": "cuda:99"}, "sees no device"),
+        ({"device": 99}, "sees no device cuda:99"),
+        ({"device": torch.device("cuda:99")}, "sees no device"),
+        ({"treshold": 1}, "nearest is 'threshold'"),
+        ({"threads": -1}, "threads must be"),
+        ({"threshold": "high"}, "finite"),
+        ({"model": None}, "model must be"),
         ({"runtime": "quick"}, "runtime must be"),
         ({"runtime": "onnx"}, "oddroad export"),
         ({"threshold": 1, "false_alarms": 0.1}, "either"),
@@ -73,24 +85,31 @@ def test_wrong_requests_are_named(options, words):
         ("weights.safetensors", lambda data: data[:1000], "cut short.*small"),
         ("weights.safetensors", None, "small: weights.safetensors is missing"),
         ("model.json", lambda data: data[:50], "damaged"),
-        ("model.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "upgrade"),
+        ("model.json", lambda data: data.replace(b'"format": 2', b'"format": 3'), "upgrade"),
         ("model.json", lambda data: data.replace(b'"head_width": 128', b'"head_width": 64'), "do not fit"),
+        (
+            "model.json",
+            lambda data: data.replace(b'"weights_hash": "', b'"weights_hash": "0'),
+            "another version",
+        ),
+        ("graph.zip", lambda data: data[:1000], "cut short"),
     ],
 )
-def test_a_damaged_model_gets_one_line(folder, file, damage, words):
+def test_a_damaged_model_gets_one_line(tmp_path, file, damage, words):
+    folder = shrunken("jsrnet", tmp_path / "small")
     if damage:
         (folder / file).write_bytes(damage((folder / file).read_bytes()))
     else:
         (folder / file).unlink()
     with pytest.raises(OddroadError, match=words) as raised:
-        oddroad.load(folder, runtime="eager")
+        oddroad.load(folder, device="cpu")
     assert "\n" not in str(raised.value)
 
 
 def test_offline_use_needs_the_backbone_once(folder, tmp_path):
     code = "from oddroad.cli.app import main; main()"
     Image.fromarray(street()[0]).save(tmp_path / "a.png")
-    arguments = ["detect", tmp_path / "a.png", "-o", tmp_path / "out", "-m", folder, "--runtime", "eager"]
+    arguments = ["detect", tmp_path / "a.png", "-o", tmp_path / "out", "-m", folder]
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
     _, errors = (process := python(code, *arguments, **offline)).communicate()
     assert process.returncode == 1
@@ -104,11 +123,12 @@ def test_offline_use_needs_the_backbone_once(folder, tmp_path):
     assert process.wait() == 0
 
 
-def test_the_compiled_cache_is_shared_mended_and_needs_no_torch(folder, tmp_path):
+def test_the_compiled_cache_is_shared_mended_and_needs_no_torch(tmp_path):
+    folder = shrunken("max-logit", tmp_path / "small")
     code = (
         "import json, os, sys, numpy, oddroad; detector = oddroad.load(sys.argv[1], device='cpu');"
         "scores = [float(detector(numpy.full((side, 90, 3), 99, 'u1')).score.mean()) for side in (40, 70, 200)];"
-        "print(json.dumps([scores, sorted({'torch', 'transformers'} & set(sys.modules))]))"
+        "print(json.dumps([scores, sorted({'torch', 'transformers', 'onnx'} & set(sys.modules))]))"
     )
 
     def run(count=1):
@@ -116,12 +136,123 @@ def test_the_compiled_cache_is_shared_mended_and_needs_no_torch(folder, tmp_path
         return sorted(json.loads(process.communicate()[0]) for process in processes)
 
     (scores, warm), (same, cold) = run(2)
-    assert (same, warm, cold) == (scores, [], ["torch"])
-    (weights,) = (tmp_path / "cache").rglob("*.blob")
+    assert (same, warm, cold) == (scores, [], ["onnx"])
+    (weights,) = (tmp_path / "cache/compiled").glob("*.entry")
     with weights.open("r+b") as file:
         file.seek(5_000_000)
         file.write(b"\x7f" * 4096)
-    assert run() == [[scores, ["torch"]]]
+    assert run() == [[scores, ["onnx"]]]
+
+
+@pytest.fixture
+def without_torch(monkeypatch):
+    monkeypatch.setattr(scorers, "installed", lambda package: False)
+
+
+@pytest.mark.parametrize(
+    "options", [{"model": "odin"}, {"runtime": "eager"}, {"device": "cuda"}, {"segmenter": "own.onnx"}]
+)
+def test_what_needs_torch_names_the_extra(without_torch, options):
+    with pytest.raises(UsageError, match=r"pip install '\.\[train\]'"):
+        oddroad.load(**options)
+
+
+def test_a_gpu_without_torch_is_mentioned_once(without_torch, monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("ODDROAD_CACHE", str(tmp_path))
+    monkeypatch.setattr(scorers, "has_nvidia_driver", lambda: True)
+    assert [scorers._best_device() for _ in range(2)] == ["cpu", "cpu"]
+    assert capsys.readouterr().err.count("[train]") == 1
+
+
+def test_a_graph_is_made_anew_for_other_code_or_settings(tmp_path, monkeypatch):
+    folder = find_model(shrunken("jsrnet", tmp_path / "small"))
+    stored = scorers.graph_of(folder)
+    other = replace(
+        folder, info=folder.info.model_copy(update={"settings": folder.info.settings | {"reduction": 4}})
+    )
+    assert scorers.graph_of(other).onnx != stored.onnx
+
+    monkeypatch.setenv("ODDROAD_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(graphs, "code_digest", lambda name: "edited")
+    with monkeypatch.context() as base_install:
+        base_install.setattr(scorers, "installed", lambda package: False)
+        assert scorers.graph_of(folder) == stored
+        with pytest.raises(UsageError, match="train"):
+            scorers.graph_of(other)
+    assert not list(tmp_path.glob("cache/graphs/*.entry"))
+    scorers.graph_of(folder)
+    assert list(tmp_path.glob("cache/graphs/*.entry"))
+
+
+def test_a_released_model_gives_its_stored_score_without_torch(data, without_torch):
+    score = oddroad.load(data / "released/my-camera", device="cpu")(data / "awkward/clean.png").score[
+        ::4, ::4
+    ]
+    stored = np.load(data / "released/my-camera-score.npy").astype(np.float32)
+    assert np.abs(score - stored).mean() < 0.05 * stored.std()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("runtime", ["compiled", "eager", "onnx"])
+def test_a_detector_survives_a_fork(runtime, tmp_path):
+    model = shrunken("max-logit", tmp_path / "small")
+    code = """
+import gc, os, signal, sys, numpy, oddroad
+frame = numpy.random.default_rng(0).integers(256, size=(112, 168, 3), dtype="u1")
+detector = oddroad.load(sys.argv[1], runtime=sys.argv[2], device="cpu", threads=2)
+expected = detector(frame).score
+for use in (False, True):
+    if not os.fork():
+        signal.alarm(100)
+        right = not use or numpy.allclose(detector(frame).score, expected, atol=0.05)
+        del detector
+        gc.collect()
+        sys.exit(not right)
+    assert os.wait()[1] == 0
+"""
+    process = python(code, exported(model, tmp_path / "a.onnx") if runtime == "onnx" else model, runtime)
+    errors = process.communicate()[1]
+    assert process.returncode == 0, errors
+
+
+def test_a_pickled_detector_works_from_anywhere(tmp_path, monkeypatch):
+    shrunken("max-logit", tmp_path / "small")
+    monkeypatch.chdir(tmp_path)
+    image, mask = street()
+    detector = oddroad.load("small", threshold=-3, ignore_mask=mask == 0)
+    pickled = pickle.dumps(detector)
+    monkeypatch.chdir(tmp_path.parent)
+    copy = pickle.loads(pickled)
+    assert (copy.fingerprint, copy.threshold) == (detector.fingerprint, -3)
+    assert np.array_equal(copy(image).score, detector(image).score)
+
+
+def test_a_name_is_a_name_and_a_folder_needs_a_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shrunken("entropy", tmp_path / "fast")
+    assert find_model(DetectorOptions("fast").anywhere().model).info.method == "outlier-head"
+    assert find_model(DetectorOptions("./fast").anywhere().model).info.method == "entropy"
+
+    file = tmp_path / DINOV2_SMALL.name / "model.safetensors"
+    file.parent.mkdir(parents=True)
+    file.write_bytes(b"one")
+    own = Published(name=f"./{DINOV2_SMALL.name}")
+    assert weights_file(own).samefile(file) and not weights_file(DINOV2_SMALL).samefile(file)
+    before = published_identity(own)
+    file.write_bytes(b"other")
+    assert published_identity(own) != before
+
+
+@pytest.mark.parametrize(("scheme", "advice"), [("socks5", "socksio"), ("http", "USER:PASSWORD")])
+def test_a_failed_download_names_the_proxy_but_not_its_password(scheme, advice, monkeypatch):
+    def refuse(*_, **__):
+        raise ConnectionError
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+    monkeypatch.setattr("urllib.request.getproxies", lambda: {"https": f"{scheme}://me:secret@proxy.invalid"})
+    with pytest.raises(OddroadError, match=f"HTTPS_PROXY.*{advice}") as raised:
+        weights_file(Published(name="nobody/nothing"))
+    assert "secret" not in str(raised.value)
 
 
 def test_help_imports_nothing_heavy():
@@ -149,7 +280,7 @@ def test_runtimes_are_told_to_send_nothing(tmp_path):
 
 
 def test_fewer_false_alarms_mean_a_higher_threshold():
-    decision = oddroad.models.folder.find_model("default").info.decision
+    decision = find_model("default").info.decision
     thresholds = [decision.threshold_for(rate) for rate in (0, 0.05, 0.5, 2)]
     assert thresholds == sorted(set(thresholds), reverse=True)
 
@@ -172,12 +303,3 @@ def test_every_setting_moves_the_fingerprint(folder):
     prints = [oddroad.load(folder, runtime="eager", **options).fingerprint for options in [*variants, {}]]
     assert prints[0] == prints[-1]
     assert len(set(prints)) == len(variants)
-
-
-@pytest.mark.parametrize("shape", [(1, 1), (37, 211), (720, 1280), (2, 900), (1001, 333)])
-def test_an_export_scales_frames_as_the_library_does(shape, tmp_path):
-    frames = np.random.default_rng(0).integers(256, size=(2, *shape, 3), dtype=np.uint8)
-    onnx.save(as_model(fitting_graph(30_000)), tmp_path / "fit.onnx")
-    session = open_session(tmp_path / "fit.onnx")
-    for frame, fitted in zip(frames, session.run(["fitted"], {"image": frames})[0], strict=True):
-        assert np.abs(fitted.astype(int) - fit_frame(frame, 30_000)).max() <= 2

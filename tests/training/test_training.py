@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import load_file
-from streets import CLASS_MAP, street, write_streets
+from streets import CLASS_MAP, exported, street, write_streets
 
 import oddroad
 from oddroad.core.errors import UsageError
@@ -109,16 +108,17 @@ def test_bundled_models_come_from_their_recipes(name):
 def test_every_method_trains_and_leaves_its_parts_frozen(name, root, tmp_path):
     recipe = small(name, root)
     train(recipe, tmp_path / "model", "cpu")
-    weights = load_file(tmp_path / "model/weights.safetensors")
-    assert all(tensor.isfinite().all() for tensor in weights.values())
+    weights = find_model(tmp_path / "model").weights
+    assert all(np.isfinite(tensor).all() for tensor in weights.values())
     for part, model in recipe.parts.items():
-        original = load_file(find_model(model).path / "weights.safetensors")
+        original = find_model(model).weights
         kept = all(
-            torch.equal(tensor, weights[key]) for key, tensor in original.items() if key.startswith(part)
+            np.array_equal(tensor, weights[key]) for key, tensor in original.items() if key.startswith(part)
         )
         assert kept == (name != "max-entropy")
     if find_model(tmp_path / "model").info.scope != "part":
         assert oddroad.load(tmp_path / "model", runtime="eager")(street()[0]).score.std() > 0
+        assert (tmp_path / "model/graph.zip").is_file()
 
 
 def test_training_learns_and_calibrates(root, tmp_path):
@@ -151,6 +151,39 @@ def test_the_papers_sizes_train_for_a_few_steps(root, tmp_path):
         train(small(f"paper/{name}", root, 2, cityscapes, **changes), tmp_path / name, "cpu")
     for name in ("dacup", "synboost"):
         assert oddroad.load(tmp_path / name, runtime="eager")(street()[0]).score.std() > 0
+        assert (tmp_path / name / "graph.zip").is_file()
+
+
+def test_a_tuned_and_shortened_backbone_keeps_8_bits_and_export(root, tmp_path):
+    settings = {"segmenter": {"taps": [2], "tuning_rank": 2, "antialias": True}}
+    train(small("segmenter", root, settings=settings), tmp_path / "tuned", "cpu")
+    stored = find_model(tmp_path / "tuned").weights
+    assert stored["segmenter.backbone.blocks.1.fc1.up"].any()
+    assert "segmenter.backbone.blocks.1.fc1.weight" not in stored
+    recipe = small("max-logit", root, parts={"segmenter": str(tmp_path / "tuned")}, int8=1)
+    train(recipe, tmp_path / "model", "cpu")
+    image = street()[0]
+    expected = oddroad.load(tmp_path / "model", runtime="eager")(image).score
+    for precision, share in (("single", 1e-3), ("int8", 0.3)):
+        path = exported(tmp_path / "model", tmp_path / f"{precision}.onnx", precision=precision)
+        assert np.abs(oddroad.load(path)(image).score - expected).mean() < share * expected.std()
+    assert (tmp_path / "int8.onnx").stat().st_size < (tmp_path / "single.onnx").stat().st_size / 3
+
+
+def test_training_replaces_only_its_own_files_and_only_when_told(root, tmp_path):
+    recipe, folder = small("max-logit", root), tmp_path / "model"
+    with pytest.raises(UsageError, match="device must be"):
+        train(recipe, folder, "mps")
+    folder.mkdir()
+    (folder / "weights.safetensors").write_text("mine")
+    with pytest.raises(UsageError, match="did not write"):
+        train(recipe, folder, "cpu", overwrite=True)
+    (folder / "weights.safetensors").rename(folder / "notes.txt")
+    train(recipe, folder, "cpu")
+    with pytest.raises(UsageError, match="--overwrite"):
+        train(small("entropy", root), folder, "cpu")
+    train(small("entropy", root), folder, "cpu", overwrite=True)
+    assert (find_model(folder).info.method, (folder / "notes.txt").read_text()) == ("entropy", "mine")
 
 
 def test_a_killed_run_ends_as_an_unbroken_one(root, tmp_path, monkeypatch):

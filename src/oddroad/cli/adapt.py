@@ -9,9 +9,10 @@ from typer import Argument, Exit, Option
 
 from oddroad.cli import options
 from oddroad.cli.console import err, out
+from oddroad.core.names import printable
 from oddroad.core.progress import progress_bar
-from oddroad.models.folder import find_model
-from oddroad.runtimes.choice import check_names
+from oddroad.detector import DetectorOptions
+from oddroad.models.folder import FILES, find_model
 
 HIGHEST_RATE = 5.0
 
@@ -27,28 +28,29 @@ def adapt(
     model: options.Model = "default",
     ignore_mask: options.IgnoreMask = None,
     device: options.Device = "auto",
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Fit a model to your camera, from about a minute of footage with nothing odd in it."""
+    from oddroad.detecting.adapting import MOST_FRAMES, Adapter, read_labelled
     from oddroad.media.footage import Footage
+    from oddroad.writers.output import claim_folder
 
-    check_names(device, "auto")
+    if DetectorOptions(device=device).device.startswith("cuda"):
+        err.print("Adapting runs on the CPU.")
     base, source = find_model(model), Footage(footage, topic or ())
-
-    from oddroad.training.adaptation import MOST_FRAMES, Adapter, read_labelled
-
-    adapter = Adapter(base, output, ignore_mask, device)
-    if labelled:
-        adapter.learn_surface(read_labelled(labelled))
-    rate = min(MOST_FRAMES / max(source.duration, 1), HIGHEST_RATE)
-    step = math.ceil(source.count(rate) / (1.1 * MOST_FRAMES))
-    with progress_bar() as bar:
-        frames = bar.track(
-            islice(source.frames(rate), 0, None, step), source.count(rate) // step, description="watching"
-        )
-        outcome = adapter.fit(frames, false_alarms)
+    with claim_folder(output, "model", writes=FILES, overwrite=overwrite) as claimed:
+        adapter = Adapter(base, ignore_mask)
+        if labelled:
+            adapter.learn_surface(read_labelled(labelled))
+        rate = min(MOST_FRAMES / max(source.duration, 1), HIGHEST_RATE)
+        step = math.ceil(source.count(rate) / (1.1 * MOST_FRAMES))
+        with progress_bar() as bar, claimed.writing_folder() as folder:
+            frames = islice(source.frames(rate), 0, None, step)
+            watched = bar.track(frames, source.count(rate) // step, description="watching")
+            outcome = adapter.fit(watched, false_alarms, folder)
     out.print(
-        f"{output}: threshold {outcome.threshold:.2f}. On-path objects a frame, in {outcome.frames} frames: "
-        f"{outcome.before:.3f} before, {outcome.after:.3f} after.",
+        f"{printable(str(output))}: threshold {outcome.threshold:.2f}. "
+        f"On-path objects a frame, in {outcome.frames} frames: {outcome.before:.3f} before, {outcome.after:.3f} after.",
         soft_wrap=True,
     )
     if outcome.after > false_alarms:
@@ -61,6 +63,6 @@ def adapt(
             f"{outcome.frames} frames cannot show a rate below {1 / outcome.frames:.3f}; the true one may be higher."
         )
     for line in source.damage:
-        err.print(line)
+        err.print(printable(line))
     if source.damage:
         raise Exit(1)

@@ -6,8 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from oddroad.cli import options
 from oddroad.cli.console import out
-from oddroad.core.errors import UsageError
+from oddroad.core.errors import UsageError, installed, needs_extra
+from oddroad.core.names import printable
 
 
 def train(
@@ -20,8 +22,11 @@ def train(
         list[str] | None, Option("--set", help="A line of TOML over the recipe, such as train.steps=50.")
     ] = None,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Train a model from a recipe. The same command goes on after an interruption."""
+    if not all(map(installed, ("torch", "accelerate", "tensorboard"))):
+        raise needs_extra("training", "train")
     from oddroad.training.recipe import read_recipe
 
     try:
@@ -33,5 +38,5 @@ def train(
     from oddroad.training.run import train as run
 
     output = output or Path("runs") / recipe.stem
-    run(checked, output, device)
-    out.print(str(output), soft_wrap=True)
+    run(checked, output, device, overwrite=overwrite)
+    out.print(printable(str(output)), soft_wrap=True)

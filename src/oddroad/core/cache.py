@@ -72,7 +72,7 @@ def _content(part: Any, within: tuple[int, ...]) -> Iterator[bytes]:
     elif hasattr(part, "state_dict"):  # torch is told by its methods, since it may not be installed
         yield from inner((type(part), repr(part), part.state_dict()))
     elif hasattr(part, "detach"):
-        yield from inner(part.detach().cpu().double().numpy())
+        yield from inner((part.float() if part.is_floating_point() else part).numpy(force=True))
     else:
         yield from inner(type(part))
 

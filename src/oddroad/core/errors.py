@@ -1,5 +1,7 @@
 """Errors that users can act on. Each message is one line that names the cause and, if known, the fix."""
 
+from importlib.util import find_spec
+
 
 class OddroadError(Exception):
     """An input, model or output could not be used. The command exits with status 1."""
@@ -11,3 +13,11 @@ class UsageError(OddroadError):
 
 def needs_extra(what: str, extra: str) -> UsageError:
     return UsageError(f"{what} needs the {extra} extra: in oddroad's folder, run pip install '.[{extra}]'")
+
+
+def installed(package: str) -> bool:
+    """Without importing it."""
+    try:
+        return find_spec(package) is not None
+    except ImportError:
+        return False

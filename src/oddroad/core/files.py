@@ -1,4 +1,4 @@
-"""Atomic writes, content hashes and the cache folder."""
+"""Atomic writes and digests."""
 
 import hashlib
 import os
@@ -6,8 +6,6 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import platformdirs
 
 
 @contextmanager
@@ -47,10 +45,3 @@ def file_digest(path: Path) -> str:
 def short_digest(*parts: object) -> str:
     """A 16-digit key for the text of `parts`."""
     return hashlib.sha256("\0".join(map(str, parts)).encode(errors="surrogateescape")).hexdigest()[:16]
-
-
-def cache_folder(name: str) -> Path:
-    """A folder for files that can be rebuilt, under `ODDROAD_CACHE` or the platform's user cache."""
-    folder = Path(os.environ.get("ODDROAD_CACHE") or platformdirs.user_cache_dir("oddroad")) / name
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder

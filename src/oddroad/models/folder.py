@@ -1,5 +1,6 @@
-"""The model folder: `model.json` and `weights.safetensors`. Reading its description needs no torch."""
+"""The model folder: a description, weights and a graph."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,17 +11,25 @@ from pydantic import Field, PositiveInt
 
 from oddroad.core.decision import Decision
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.core.files import file_digest, short_digest, write_text
+from oddroad.core.files import write_text
 from oddroad.core.schema import Published, Schema
+from oddroad.models.tensors import Arrays, read_tensors, serialised
 
-FORMAT = 1
+FORMAT = 2
 BUNDLED = Path(__file__).parent / "bundled"
 INFO, WEIGHTS = "model.json", "weights.safetensors"
 INT8_RANGES, IGNORE_MASK = "int8.safetensors", "ignore.png"
+GRAPH = "graph.zip"
+FILES = (INFO, WEIGHTS, GRAPH, INT8_RANGES, IGNORE_MASK)
+
+
+class SharedPart(Schema):
+    model: str
+    weights_hash: str
 
 
 class ModelInfo(Schema):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     method: str
     description: str = ""
     scope: Literal["scene", "road", "part"]
@@ -33,6 +42,8 @@ class ModelInfo(Schema):
     figures: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """By data set, AP and FPR95 as fractions."""
     recipe: dict[str, Any] = Field(default_factory=dict)
+    shared: dict[str, SharedPart] = Field(default_factory=dict)
+    """By the start of their names, the tensors that another bundled model stores for this one."""
 
     def write(self, folder: Path) -> None:
         write_text(folder / INFO, self.model_dump_json(indent=1) + "\n")
@@ -43,9 +54,9 @@ def parse_info(text: str | bytes, origin: object) -> ModelInfo:
         values = json.loads(text)
     except ValueError as error:
         raise OddroadError(f"{origin} is damaged: {error}") from None
-    if isinstance(values, dict) and values.get("format", FORMAT) != FORMAT:
+    if isinstance(values, dict) and values.get("format", FORMAT) not in range(1, FORMAT + 1):
         raise OddroadError(
-            f"{origin} has format {values['format']}, and this oddroad reads {FORMAT}: upgrade it"
+            f"{origin} has format {values['format']}, and this oddroad reads up to {FORMAT}: upgrade it"
         )
     return ModelInfo.parse(values, origin)
 
@@ -60,18 +71,25 @@ class ModelFolder:
         return self.path.name
 
     @cached_property
-    def weights_hash(self) -> str:
+    def weights(self) -> Arrays:
+        """All of its own tensors, as stored, with those of shared parts."""
+        weights: Arrays = {}
+        for prefix, part in self.info.shared.items():
+            owner = find_model(part.model) if part.model in bundled_names() else None
+            if owner is None or owner.weights_hash != part.weights_hash:
+                raise OddroadError(f"model {self.name} shares weights with another version of {part.model}")
+            weights |= {name: array for name, array in owner.weights.items() if name.startswith(prefix)}
         if not (self.path / WEIGHTS).is_file():
             raise OddroadError(f"model {self.name}: {WEIGHTS} is missing; copy or install the model again")
-        return file_digest(self.path / WEIGHTS)[:16]
+        return weights | read_tensors(self.path / WEIGHTS, f"copy or install the model {self.name} again")
 
-    @property
-    def graph_key(self) -> str:
-        """Changes with anything that changes the network's output."""
-        ranges = self.int8_ranges and file_digest(self.int8_ranges)
-        return short_digest(
-            self.weights_hash, self.info.model_dump_json(include={"method", "settings"}), ranges
-        )
+    @cached_property
+    def weights_hash(self) -> str:
+        """Of the one file that would hold all of `weights`."""
+        return hashlib.sha256(serialised(self.weights)).hexdigest()[:16]
+
+    def misfit(self) -> OddroadError:
+        return OddroadError(f"model {self.name}: its weights do not fit the settings in its {INFO}")
 
     @property
     def int8_ranges(self) -> Path | None:

@@ -1,18 +1,23 @@
 """Plain PyTorch: the reference on the CPU, and the GPU path."""
 
-from itertools import chain
-from typing import Any
+import os
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch import Tensor, nn
-from torch.nn.utils import parametrize
 
+from oddroad.core.cache import identity
 from oddroad.core.errors import UsageError
-from oddroad.nn.methods.base import Method
-from oddroad.nn.networks.layers import to_bytes
-from oddroad.runtimes.base import LowMaps, Rgb, fit_frame
+from oddroad.core.scorer import Rgb, Scores, Stages
+from oddroad.models.folder import ModelFolder
+from oddroad.models.tensors import Arrays
+from oddroad.nn.methods.base import Method, Network
+from oddroad.nn.methods.external import ExternalSegmenter
+from oddroad.runtimes.base import RESULTS, FolderScorer, fit_frame, scores_from, stages_from
+
+if hasattr(os, "register_at_fork"):
+    # A forked process has none of OpenMP's threads, and would wait for them for ever.
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def choose_device(name: str) -> torch.device:
@@ -27,54 +32,43 @@ def choose_device(name: str) -> torch.device:
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    from oddroad.runtimes.engine import float_format
+
+    return float_format() == "bf16"
 
 
-def to_image(frames: Tensor) -> Tensor:
-    """uint8 N×H×W×3 → float N×3×H×W in [0, 1]."""
-    return frames.float().permute(0, 3, 1, 2) / 255
-
-
-class Graph(nn.Module):
-    """A method between the runtimes' types: uint8 N×H×W×3 → score N×h×w and layout N×h'×w'."""
-
-    def __init__(self, method: Method) -> None:
-        super().__init__()
-        # Spectral normalisation is only a constraint of training; its result is kept as a plain weight.
-        for layer in filter(parametrize.is_parametrized, list(method.modules())):
-            parametrize.remove_parametrizations(layer, "weight")
-        self.method = method
-        self.training = False
-
-    def forward(self, frames: Tensor) -> tuple[Tensor, Tensor]:
-        score, layout = self.method(to_image(frames))
-        return score[:, 0].float(), layout.to(torch.uint8)
-
-
-class EagerRuntime:
+class EagerScorer(FolderScorer):
     """Single precision on the CPU. On a GPU the backbone runs in half precision, compiled on request."""
 
-    def __init__(self, method: Method, pixels: int, device: torch.device, *, compiled: bool = False) -> None:
-        self.graph, self.pixels, self.device = Graph(method).to(device), pixels, device
-        self.name = f"{'torch.compile' if compiled else 'eager'} {device.type}"
-        if device.type == "cuda" and (backbone := method.frozen_backbone()):
+    def __init__(
+        self, folder: ModelFolder, method: Method, device: str, threads: int | None, *, compiled: bool
+    ) -> None:
+        super().__init__(folder)
+        if threads:
+            torch.set_num_threads(threads)
+        self.device = choose_device(device)
+        self.network = Network(method).to(self.device)
+        self.runtime_name = f"{'torch.compile' if compiled else 'eager'} {self.device.type}"
+        if self.device.type == "cuda" and (backbone := method.token_backbone()):
             half = torch.autocast("cuda", torch.float16)(backbone.forward)
             backbone.forward = torch.compile(half, dynamic=True) if compiled else half  # type: ignore[method-assign]
 
+    def content(self) -> str:
+        own = [part.fingerprint for part in self.network.modules() if isinstance(part, ExternalSegmenter)]
+        return identity(super().content(), own) if own else super().content()
+
     @torch.no_grad()
-    def __call__(self, frames: list[Rgb]) -> list[LowMaps]:
-        batch = torch.from_numpy(np.stack([fit_frame(frame, self.pixels) for frame in frames]))
-        scores, layouts = self.graph(batch.to(self.device))
-        return list(zip(scores.cpu().numpy(), layouts.cpu().numpy(), strict=True))
+    def _run(self, fitted: Rgb, wanted: Collection[str] | None) -> Arrays:
+        outputs = self.network(torch.from_numpy(fitted).to(self.device))
+        return {
+            name: value.cpu().numpy() for name, value in outputs.items() if wanted is None or name in wanted
+        }
 
+    def batch(self, frames: Sequence[Rgb]) -> list[Scores]:
+        if self.device.type == "cpu" and len(frames) > 1:  # no quicker together, and the memory would grow
+            return [self(frame) for frame in frames]
+        fitted = np.stack([fit_frame(frame, self.info.pixels) for frame in frames])
+        return scores_from(self._run(fitted, RESULTS), fitted.shape[1:3])
 
-@torch.no_grad()
-def explain(method: Method, frame: Rgb) -> dict[str, NDArray[Any]]:
-    device = next(chain(method.parameters(), method.buffers())).device
-    stages = method.explain(to_image(torch.from_numpy(frame[None]).to(device)))
-    return {
-        title: (stage[0, 0].float() if stage.shape[1] == 1 else to_bytes(stage[0]).permute(1, 2, 0))
-        .cpu()
-        .numpy()
-        for title, stage in stages.items()
-    }
+    def explain(self, frame: Rgb) -> Stages:
+        return stages_from(self._run(fit_frame(frame, self.info.pixels)[None], None))

@@ -1,20 +1,15 @@
-"""The backbone's linear layers in 8 bits, from the ranges that their inputs had on training crops."""
+"""Which of the backbone's linear layers run in 8 bits, and the ranges of their inputs on training crops."""
 
-import copy
 from collections.abc import Iterable
 from functools import partial
 from itertools import accumulate
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from oddroad.models.published import read_tensors
-from oddroad.nn.methods.base import Method
-
-SMOOTHING = 0.7
-"""How much of the channels' unevenness moves from the input to the weights (SmoothQuant, Xiao et al., 2023)."""
+from oddroad.nn.networks.dinov2 import TunedLinear
+from oddroad.runtimes.int8 import round_layer
 
 
 def _linear_layers(backbone: nn.Module) -> dict[str, nn.Linear]:
@@ -46,29 +41,19 @@ def measure_ranges(backbone: nn.Module, images: Iterable[Tensor]) -> dict[str, T
 
 
 class Int8Linear(nn.Module):
-    """Rounds input and weights as OpenVINO will, which is how it learns to use integer products there."""
+    """Rounds input and weights as the compiled runtime will."""
 
     def __init__(self, layer: nn.Linear, ranges: Tensor) -> None:
         super().__init__()
-        inputs, weights = ranges.abs().amax(0).clamp(min=1e-3), layer.weight.norm(dim=0).clamp(min=1e-6)
-        smoothing = inputs**SMOOTHING / weights ** (1 - SMOOTHING)
-        low, high = min(float((ranges[0] / smoothing).min()), 0), float((ranges[1] / smoothing).max())
-        self.step = (high - low) / 255
-        self.zero = round(-low / self.step)
-        self.gain, self.weight = 1 / smoothing, layer.weight * smoothing
-        self.weight_steps = self.weight.abs().amax(1).clamp(min=1e-12) / 127
-        self.weight_zeros = torch.zeros_like(self.weight_steps, dtype=torch.int32)
-        # Takes back the shift that rounded weights give every token alike.
-        self.bias = layer.bias + (self.weight - self._rounded_weight()) @ (ranges[2] / smoothing)
-
-    def _rounded_weight(self) -> Tensor:
-        return torch.fake_quantize_per_channel_affine(
-            self.weight, self.weight_steps, self.weight_zeros, 0, -127, 127
-        )
+        weight = layer.whole_weight() if isinstance(layer, TunedLinear) else layer.weight
+        rounded = round_layer(*(tensor.detach().cpu().numpy() for tensor in (weight, layer.bias, ranges)))
+        self.step, self.zero = rounded.step, rounded.zero
+        arrays = rounded.gain, rounded.weight * rounded.weight_steps[:, None], rounded.bias
+        self.gain, self.weight, self.bias = (torch.from_numpy(array).to(weight) for array in arrays)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        tokens = torch.fake_quantize_per_tensor_affine(tokens * self.gain, self.step, self.zero, 0, 255)
-        return F.linear(tokens, self._rounded_weight(), self.bias)
+        levels = (tokens * self.gain / self.step).round().clamp(-self.zero, 255 - self.zero)
+        return F.linear(levels * self.step, self.weight, self.bias)
 
 
 @torch.no_grad()
@@ -82,14 +67,3 @@ def least_harmed(backbone: nn.Module, ranges: dict[str, Tensor], image: Tensor, 
     ranked = sorted(harm, key=harm.__getitem__)
     work = list(accumulate(layers[name].weight.numel() for name in ranked))
     return [name for name, total in zip(ranked, work, strict=True) if total <= share * work[-1]]
-
-
-def quantised(method: Method, ranges_file: Path) -> Method:
-    """A copy in which the layers named in the file are rounded."""
-    method = copy.deepcopy(method)
-    backbone = method.frozen_backbone()
-    assert backbone is not None
-    layers = _linear_layers(backbone)
-    for name, ranges in read_tensors(ranges_file, "copy or install the model again").items():
-        backbone.set_submodule(name, Int8Linear(layers[name], ranges.float()))
-    return method

@@ -9,12 +9,13 @@ from torch import nn
 from oddroad.core.errors import UsageError
 from oddroad.models.folder import ModelFolder
 from oddroad.nn.methods.base import Method
-from oddroad.nn.methods.external import OnnxInpainter, open_segmenter
+from oddroad.nn.methods.external import OnnxModule, open_segmenter
 from oddroad.nn.methods.segmenter import Wrapper
 from oddroad.nn.weights import load_method
+from oddroad.runtimes.own_networks import OnnxInpainter
 
 
-def _as_mapping(class_map: Path | Mapping[str, str] | Sequence[str] | None) -> dict[str, str]:
+def _as_mapping(class_map: str | Path | Mapping[str, str] | Sequence[str] | None) -> dict[str, str]:
     entries: object = class_map
     if isinstance(class_map, str | Path):
         try:
@@ -31,8 +32,8 @@ def _as_mapping(class_map: Path | Mapping[str, str] | Sequence[str] | None) -> d
 def load_with_replacements(
     folder: ModelFolder,
     segmenter: str | Path | nn.Module | None,
-    class_map: Path | Mapping[str, str] | Sequence[str] | None,
-    inpainter: Path | None,
+    class_map: str | Path | Mapping[str, str] | Sequence[str] | None,
+    inpainter: str | Path | None,
 ) -> Method:
     method = load_method(folder)
     if segmenter is not None:
@@ -43,5 +44,5 @@ def load_with_replacements(
             )
         method.segmenter = open_segmenter(segmenter, method.segmenter.classes, _as_mapping(class_map))
     if inpainter and folder.info.settings.get("inpainter"):
-        method.inpainter = OnnxInpainter(Path(inpainter))
+        method.inpainter = OnnxModule(OnnxInpainter(Path(inpainter)))
     return method

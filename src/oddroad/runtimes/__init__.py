@@ -1,4 +1,4 @@
-"""Ways to run a model: eager, compiled, exported."""
+"""Ways to run a model without torch: binding weights to a graph, OpenVINO, ONNX Runtime."""
 
 import os
 

@@ -1,26 +1,114 @@
 """What every runtime does, and the size at which it sees a frame."""
 
 import math
-from typing import Protocol
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.cache import identity
+from oddroad.core.scorer import Rgb, Scorer, Scores, Stages
+from oddroad.media.ignore_mask import read_ignore_mask
+from oddroad.models.folder import ModelFolder, ModelInfo
+from oddroad.models.graphs import PACKAGE, STAGE
+from oddroad.models.published import published_identity
+from oddroad.models.tensors import Arrays
+
 MULTIPLE = 14
 FEWEST_TOKENS = 6
 """Along a side. A strip of any thinness is seen at least this thick."""
+RESULTS = ("score", "layout", "tokens", "far_tokens", "far_corner")
+"""The outputs of a network that make `Scores`. Only the first two are always there."""
+RUNTIME_CODE = sorted(Path(__file__).parent.glob("*.py"))
 
-Rgb = NDArray[np.uint8]
-LowMaps = tuple[NDArray[np.float32], NDArray[np.uint8]]
-"""One frame's score and layout, each at the model's own resolution."""
+
+class ModelScorer(Scorer):
+    """One of oddroad's models, in any runtime."""
+
+    reopen: Callable[[], "ModelScorer"]
+    """Stands for it in a pickle, since no runtime's objects can be pickled."""
+    own_inpainter: str | None = None
+    """The identity of a user's inpainter."""
+
+    def __init__(
+        self, info: ModelInfo, name: str, weights_hash: str, ignored: NDArray[np.bool_] | None
+    ) -> None:
+        assert info.scope != "part"
+        self.info, self.scope, self.decision = info, info.scope, info.decision
+        self.name, self.weights_hash, self.ignored = name, weights_hash, ignored
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.reopen, ()
+
+    def __call__(self, frame: Rgb) -> Scores:
+        return self.batch([frame])[0]
+
+    @abstractmethod
+    def batch(self, frames: Sequence[Rgb]) -> list[Scores]: ...
+
+    @abstractmethod
+    def content(self) -> str:
+        """The identity of its weights and of what it computes with them."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        described = self.info.model_dump(include={"method", "settings", "pixels", "decision"})
+        return identity(self.content(), described, self.own_inpainter, RUNTIME_CODE)
 
 
-class Runtime(Protocol):
-    name: str
+class FolderScorer(ModelScorer):
+    def __init__(self, folder: ModelFolder) -> None:
+        ignored = read_ignore_mask(folder.ignore_mask) if folder.ignore_mask else None
+        super().__init__(folder.info, folder.name, folder.weights_hash, ignored)
+        self.folder = folder
 
-    def __call__(self, frames: list[Rgb]) -> list[LowMaps]:
-        """Frames are RGB H×W×3, all of one size."""
+    def content(self) -> str:
+        """The code is what the graph is made from, so both runtimes have one identity."""
+        return identity(weights_identity(self.folder), sorted((PACKAGE / "nn").rglob("*.py")))
+
+
+def weights_identity(folder: ModelFolder) -> str:
+    """Of all its numbers: ours, the 8-bit ranges and the third-party networks."""
+    return identity(
+        folder.weights_hash, folder.int8_ranges, [published_identity(s) for s in folder.info.backbones]
+    )
+
+
+def scores_from(outputs: Arrays, fitted_size: Sequence[int]) -> list[Scores]:
+    """One for each frame of a network's batch."""
+    scores = []
+    for place in range(len(outputs["score"])):
+        score, layout, tokens, far, corner = (
+            outputs[name][place] if name in outputs else None for name in RESULTS
+        )
+        box = None
+        if far is not None and corner is not None:
+            (top, left), (bottom, right) = (
+                np.array([corner, corner + far.shape[:2]]) * MULTIPLE / fitted_size
+            ).tolist()
+            box = (left, top, right, bottom)
+        assert score is not None and layout is not None
+        scores.append(Scores(score, layout.astype(np.uint8), tokens, far, box))
+    return scores
+
+
+def stages_from(outputs: Arrays) -> Stages:
+    stages = {
+        name.removeprefix(STAGE): a[0].astype(np.float32)
+        for name, a in outputs.items()
+        if name.startswith(STAGE)
+    }
+    return {
+        title: stage[0]
+        if len(stage) == 1
+        else np.rint(stage.clip(0, 1) * 255).astype(np.uint8).transpose(1, 2, 0)
+        for title, stage in stages.items()
+    }
 
 
 def working_size(height: int, width: int, pixels: int) -> tuple[int, int]:

@@ -1,82 +1,86 @@
-"""OpenVINO on the CPU. A model is converted once, for every frame size, and the graph is cached."""
+"""A model folder, run by OpenVINO on the CPU."""
 
-import io
-import zlib
-from collections.abc import Callable
-from pathlib import Path
-from threading import Lock
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-import numpy as np
-import openvino as ov
-from filelock import FileLock
+from oddroad.core.cache import identity
+from oddroad.core.scorer import Rgb, Scores, Stages
+from oddroad.models.folder import ModelFolder
+from oddroad.models.graphs import STAGE, Graph
+from oddroad.models.tensors import Arrays
+from oddroad.runtimes.base import RESULTS, FolderScorer, fit_frame, scores_from, stages_from, weights_identity
+from oddroad.runtimes.engine import Engine, float_format
+from oddroad.runtimes.own_networks import OnnxInpainter
+from oddroad.runtimes.precision import weight_bits
 
-from oddroad.core.files import atomic_path, cache_folder, short_digest
-from oddroad.runtimes.base import LowMaps, Rgb, fit_frame
+if TYPE_CHECKING:
+    import onnx
 
-PACKAGE = Path(__file__).parents[1]
-
-
-def _code_checksum() -> int:
-    """A graph is stale once the code that traced it has changed."""
-    rooms = ("nn", "runtimes")
-    sources = [
-        PACKAGE / "core" / "labels.py",
-        *sorted(path for room in rooms for path in (PACKAGE / room).rglob("*.py")),
-    ]
-    return zlib.crc32(b"".join(path.read_bytes() for path in sources))
+INPAINTING = f"{STAGE}inpainting"
 
 
-def _cpu_features() -> list[str]:
-    found = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
-    return [name for name, present in found.items() if present]
+def bits_for(folder: ModelFolder) -> int | None:
+    return weight_bits() if folder.int8_ranges else None
 
 
-def has_fast_int8() -> bool:
-    """Without VNNI, x86's 8-bit products can saturate; on Arm this path has not been measured."""
-    return "AVX512VNNI" in _cpu_features()
+def open_engine(
+    graph: Graph,
+    folder: ModelFolder,
+    outputs: Sequence[str],
+    given: Collection[str] = (),
+    threads: int | None = None,
+) -> Engine:
+    """See `bind`."""
+    bits = bits_for(folder)
+
+    def model() -> "onnx.ModelProto":
+        from oddroad.runtimes.binding import bind
+
+        return bind(graph, folder, outputs, given, weight_bits=bits)
+
+    return Engine(identity(graph.identity, weights_identity(folder), outputs, given, bits), model, threads)
 
 
-def _config(threads: int | None) -> dict[str, object]:
-    capabilities = ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    return {
-        # Named outright: the default on Arm is half precision, in which nothing here has been measured.
-        "INFERENCE_PRECISION_HINT": "bf16" if "BF16" in capabilities else "f32",
-        "INFERENCE_NUM_THREADS": threads or 0,
-        # Processes that each take a few threads would all be pinned to the same few cores.
-        "ENABLE_CPU_PINNING": not threads,
-        "CPU_RUNTIME_CACHE_CAPACITY": 2000,
-    }
+class CompiledScorer(FolderScorer):
+    def __init__(
+        self, folder: ModelFolder, graph: Graph, threads: int | None, inpainter: OnnxInpainter | None = None
+    ) -> None:
+        super().__init__(folder)
+        self._graph, self._threads, self._inpainter = graph, threads, inpainter
+        bits = bits_for(folder)
+        self.runtime_name = f"openvino {f'int{bits}+' if bits else ''}{float_format()}"
+        self._given = [INPAINTING] if inpainter else []
+        self._results = self._open([name for name in graph.about.outputs if name in RESULTS])
 
+    def _open(self, outputs: Sequence[str]) -> Engine:
+        return open_engine(self._graph, self.folder, outputs, self._given, self._threads)
 
-def compile_graph(graph: ov.Model, threads: int | None) -> ov.CompiledModel:
-    return ov.Core().compile_model(graph, "CPU", _config(threads))
+    @cached_property
+    def _holes(self) -> Engine:
+        return open_engine(self._graph, self.folder, ["to_inpaint", "hole"], threads=self._threads)
 
+    @cached_property
+    def _stages(self) -> Engine:
+        return self._open([name for name in self._titled if name not in self._given])
 
-def compile_once(key: str, convert: Callable[[], ov.Model], threads: int | None) -> ov.CompiledModel:
-    """Converts anew if the cached file is stale, missing or damaged. Processes take turns."""
-    name = short_digest(key, ov.get_version(), _code_checksum(), _cpu_features())
-    path = cache_folder("compiled") / f"{name}.blob"
-    with FileLock(path.with_suffix(".lock")):
-        stored = path.read_bytes() if path.is_file() else b""
-        blob = stored[4:]
-        if not blob or stored[:4] != zlib.crc32(blob).to_bytes(4):
-            blob = compile_graph(convert(), None).export_model().getvalue()
-            with atomic_path(path) as scratch:
-                scratch.write_bytes(zlib.crc32(blob).to_bytes(4) + blob)
-    return ov.Core().import_model(io.BytesIO(blob), "CPU", _config(threads))
+    @property
+    def _titled(self) -> list[str]:
+        return [name for name in self._graph.about.outputs if name.startswith(STAGE)]
 
+    def _inputs(self, frame: Rgb) -> Arrays:
+        inputs: Arrays = {"frames": fit_frame(frame, self.info.pixels)[None]}
+        if self._inpainter:
+            found = self._holes(inputs)
+            inputs[INPAINTING] = self._inpainter(found["to_inpaint"], found["hole"])
+        return inputs
 
-class CompiledRuntime:
-    def __init__(self, compiled: ov.CompiledModel, pixels: int, *, int8: bool) -> None:
-        self.request, self.pixels, self.lock = compiled.create_infer_request(), pixels, Lock()
-        precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
-        self.name = f"openvino {'int8+' if int8 else ''}{precision}"
+    def batch(self, frames: Sequence[Rgb]) -> list[Scores]:
+        return [
+            scores_from(self._results(one), one["frames"].shape[1:3])[0] for one in map(self._inputs, frames)
+        ]
 
-    def __call__(self, frames: list[Rgb]) -> list[LowMaps]:
-        maps = []
-        for frame in frames:
-            fitted = fit_frame(frame, self.pixels)
-            with self.lock:
-                outputs = self.request.infer(fitted[None])
-            maps.append((outputs[0][0], outputs[1][0]))
-        return maps
+    def explain(self, frame: Rgb) -> Stages:
+        inputs = self._inputs(frame)
+        values = inputs | self._stages(inputs)
+        return stages_from({name: values[name] for name in self._titled})

@@ -2,37 +2,88 @@
 
 import base64
 import io
+from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import file_digest
+from oddroad.core.scorer import Rgb, Scores, Stages
 from oddroad.media.ignore_mask import read_ignore_mask
 from oddroad.models.folder import parse_info
-from oddroad.runtimes.base import LowMaps, Rgb
+from oddroad.runtimes.base import RESULTS, ModelScorer, scores_from, working_size
+from oddroad.runtimes.forks import PerProcess
 from oddroad.runtimes.onnx_session import open_session
 
+SHAPE_TOLERANCE = 0.02
 
-class ExportedRuntime:
-    def __init__(self, path: Path, device: str, threads: int | None) -> None:
+
+def _without_its_mask(path: Path) -> bytes:
+    """The detector applies a mask itself, and it may be another. The graph applies its own in a last `Where`."""
+    import onnx
+
+    model = onnx.load(path, load_external_data=False)
+    for node in model.graph.node:
+        if node.op_type == "Where" and node.output == ["score"]:
+            node.op_type = "Identity"
+            del node.input[:2]
+    return model.SerializeToString()
+
+
+class ExportedScorer(ModelScorer):
+    def __init__(self, path: Path, device: str, threads: int | None, *, other_mask: bool) -> None:
         if not path.is_file():
             raise UsageError(f"{path}: no such file")
-        self.session = open_session(path, cuda=device != "cpu", threads=threads)
-        on_gpu = "CUDAExecutionProvider" in self.session.get_providers()
+        self._session = PerProcess(lambda: open_session(path, cuda=device != "cpu", threads=threads))
+        session = self._session.get()
+        on_gpu = "CUDAExecutionProvider" in session.get_providers()
         if device not in ("auto", "cpu") and not (on_gpu and device in ("cuda", "cuda:0")):
             raise UsageError(
                 "an exported file runs on the first GPU only, and needs onnxruntime-gpu for that"
             )
-        metadata = self.session.get_modelmeta().custom_metadata_map
+        metadata = session.get_modelmeta().custom_metadata_map
         if "oddroad.model" not in metadata:
             raise OddroadError(f"{path} was not written by oddroad export")
-        self.name = f"onnxruntime {'cuda' if on_gpu else 'cpu'}"
-        self.info = parse_info(metadata["oddroad.model"], path)
-        self.weights_hash = file_digest(path)[:16]
-        mask = metadata.get("oddroad.ignore_mask")
-        self.ignored = read_ignore_mask(Image.open(io.BytesIO(base64.b64decode(mask)))) if mask else None
+        mask, ignored = metadata.get("oddroad.ignore_mask"), None
+        if mask and other_mask:
+            self._session = PerProcess(
+                lambda: open_session(path, _without_its_mask(path), cuda=on_gpu, threads=threads)
+            )
+        elif mask:
+            ignored = read_ignore_mask(Image.open(io.BytesIO(base64.b64decode(mask))))
+        super().__init__(
+            parse_info(metadata["oddroad.model"], path), path.name, file_digest(path)[:16], ignored
+        )
+        self.runtime_name = f"onnxruntime {'cuda' if on_gpu else 'cpu'}"
+        self._outputs = [output.name for output in session.get_outputs() if output.name in RESULTS]
+        _, height, width, _ = session.get_inputs()[0].shape
+        self._size = (height, width) if isinstance(height, int) else None
 
-    def __call__(self, frames: list[Rgb]) -> list[LowMaps]:
-        return list(zip(*self.session.run(["score", "layout"], {"image": np.stack(frames)}), strict=True))
+    def content(self) -> str:
+        return self.weights_hash
+
+    def _at_its_size(self, frame: Rgb) -> Rgb:
+        if self._size is None or frame.shape[:2] == self._size:
+            return frame
+        height, width = self._size
+        if abs(frame.shape[1] * height / (frame.shape[0] * width) - 1) > SHAPE_TOLERANCE:
+            raise OddroadError(
+                f"{self.name} was exported for {width}×{height}, which would stretch a frame of "
+                f"{frame.shape[1]}×{frame.shape[0]}"
+            )
+        return np.asarray(cv2.resize(frame, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
+
+    def batch(self, frames: Sequence[Rgb]) -> list[Scores]:
+        if len(frames) > 1 and (self._size or self.runtime_name.endswith("cpu")):
+            return [self(frame) for frame in frames]
+        images = np.stack([self._at_its_size(frame) for frame in frames])
+        outputs = dict(
+            zip(self._outputs, self._session.get().run(self._outputs, {"image": images}), strict=True)
+        )
+        return scores_from(outputs, working_size(images.shape[1], images.shape[2], self.info.pixels))
+
+    def explain(self, frame: Rgb) -> Stages:
+        raise UsageError("an exported file has no stages to explain: use the model it came from")

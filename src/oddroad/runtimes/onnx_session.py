@@ -7,7 +7,9 @@ from typing import Any
 from oddroad.core.errors import OddroadError
 
 
-def open_session(path: Path, *, cuda: bool = False, threads: int | None = None) -> Any:
+def open_session(
+    path: Path, content: bytes | None = None, *, cuda: bool = False, threads: int | None = None
+) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it sends usage data unless this is set before the import
     import onnxruntime
 
@@ -19,7 +21,9 @@ def open_session(path: Path, *, cuda: bool = False, threads: int | None = None) 
         name for name in onnxruntime.get_available_providers() if cuda and name == "CUDAExecutionProvider"
     ]
     try:
-        return onnxruntime.InferenceSession(path, options, providers=[*providers, "CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(
+            content or path, options, providers=[*providers, "CPUExecutionProvider"]
+        )
     except Exception as error:  # its error classes have no base of their own
         raise OddroadError(f"{path} cannot be opened as ONNX: {first_line(error)}") from None
 

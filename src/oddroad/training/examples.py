@@ -1,6 +1,5 @@
 """From a recipe's crop sets to batches. A batch depends only on the seed and its number."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from oddroad.core.cache import identity
 from oddroad.core.errors import UsageError
-from oddroad.core.files import short_digest
 from oddroad.nn.eager import has_fast_bfloat16
+from oddroad.nn.graphs import source_code
 from oddroad.nn.methods.base import Batch, Method
 from oddroad.nn.networks.dinov2 import PATCH
-from oddroad.nn.weights import own_state
 from oddroad.training.crops import CropMaker, CropSet
 from oddroad.training.store import Example, Examples, TokenEncoder
 
@@ -49,13 +48,13 @@ def random_window(example: Example, size: tuple[int, int], rng: np.random.Genera
     return {name: cut(name, tensor) for name, tensor in example.items()}
 
 
-def _frozen_digest(method: Method) -> str:
-    digest = hashlib.sha256()
-    for name, part in method.named_children():
-        if not any(parameter.requires_grad for parameter in part.parameters()):
-            for tensor in own_state(part).values():
-                digest.update(name.encode() + tensor.cpu().contiguous().numpy().tobytes())
-    return digest.hexdigest()
+def _preparation_identity(method: Method) -> str:
+    frozen = {
+        name: (part.state_dict(), getattr(part, "fingerprint", None))
+        for name, part in method.named_children()
+        if not any(parameter.requires_grad for parameter in part.parameters())
+    }
+    return identity(method.preparation(), frozen, source_code(method))
 
 
 class TrainingSet:
@@ -69,7 +68,9 @@ class TrainingSet:
         self.encoder = TokenEncoder(backbone) if backbone and cache else None
         if backbone and any(side % PATCH for spec in specs for side in spec.size):
             raise UsageError(f"crop sides must be multiples of {PATCH}")
-        self.sets = [self._open(CropMaker(spec, data)) for spec in specs]
+        makers = [CropMaker(spec, data) for spec in specs]
+        self.data_keys = [maker.key for maker in makers]
+        self.sets = [self._open(maker) for maker in makers]
         self.index = [(examples, number) for examples in self.sets for number in range(examples.count)]
 
     def _open(self, maker: CropMaker) -> Examples:
@@ -77,9 +78,7 @@ class TrainingSet:
             example = {name: torch.from_numpy(array) for name, array in maker(number).items()}
             return example | (self.encoder(example["image"]) if self.encoder else {})
 
-        key = maker.key
-        if self.encoder and (backbone := self.method.frozen_backbone()):
-            key = short_digest(key, backbone.source.name, backbone.source.revision, backbone.taps)
+        key = identity(maker.key, self.encoder and self.encoder.identity)
         crops = Examples(crop, maker.spec.count, key if self.cache else None)
         if self.method.preparation() is None:
             return crops
@@ -92,7 +91,7 @@ class TrainingSet:
                 batch = self.method.prepare(batch, rng)
             return {name: tensor[0].cpu() for name, tensor in batch.items()}
 
-        key = short_digest(key, self.method.preparation(), _frozen_digest(self.method))
+        key = identity(key, _preparation_identity(self.method))
         return Examples(prepared, crops.count, key if self.cache else None)
 
     def batch(self, number: int, size: int, seed: int, window: tuple[int, int] | None) -> Batch:

@@ -14,12 +14,13 @@ from torch.utils.tensorboard import SummaryWriter
 from oddroad.core.errors import OddroadError
 from oddroad.core.files import atomic_path
 from oddroad.core.progress import progress_bar
-from oddroad.models.published import read_tensors
+from oddroad.models.tensors import read_tensors
 from oddroad.nn.methods.base import Batch, Method
 from oddroad.nn.weights import own_state
 from oddroad.training.examples import TrainingSet
 from oddroad.training.recipe import Schedule
 
+CHECKPOINT, LOGS = "checkpoint.safetensors", "logs"
 CHECKPOINT_SECONDS = 30
 PLATEAU_PATIENCE = 10
 
@@ -71,7 +72,7 @@ class Trainer:
         self, method: Method, schedule: Schedule, seed: int, accelerator: Accelerator, folder: Path
     ) -> None:
         self.method, self.schedule, self.seed, self.accelerator = method, schedule, seed, accelerator
-        self.folder, self.checkpoint = folder, folder / "checkpoint.safetensors"
+        self.folder, self.checkpoint = folder, folder / CHECKPOINT
         by_factor: dict[float, list[nn.Parameter]] = {}
         for name, parameter in method.named_parameters():
             if parameter.requires_grad:
@@ -97,7 +98,7 @@ class Trainer:
         objective = accelerator.prepare(Objective(self.method))
         start, saved = int(self.position.step), time.monotonic()
         main = accelerator.is_main_process
-        log = SummaryWriter(str(self.folder / "logs"), purge_step=start, flush_secs=20) if main else None
+        log = SummaryWriter(str(self.folder / LOGS), purge_step=start, flush_secs=20) if main else None
         with progress_bar(hidden=not main) as bar:
             task = bar.add_task("training", total=schedule.steps, completed=start)
             for step in range(start, schedule.steps):
@@ -177,9 +178,9 @@ class Trainer:
 
     def _restore(self) -> None:
         sections: dict[str, dict[str, Tensor]] = {}
-        for key, tensor in read_tensors(self.checkpoint, "delete it to start again").items():
+        for key, array in read_tensors(self.checkpoint, "delete it to start again").items():
             section, name = key.split("/")
-            sections.setdefault(section, {})[name] = tensor
+            sections.setdefault(section, {})[name] = torch.from_numpy(array)
         self.method.load_state_dict(sections.pop("weights"), strict=False)
         self.best = sections.pop("best", {})
         self.position = Position(**{name: value.item() for name, value in sections.pop("position").items()})

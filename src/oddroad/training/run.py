@@ -1,22 +1,30 @@
 """From a recipe to a model folder."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 
+from oddroad.core.cache import identity
+from oddroad.core.decision import Decision
 from oddroad.core.errors import UsageError
-from oddroad.core.files import short_digest, write_text
 from oddroad.core.progress import progress_bar
-from oddroad.models.folder import INFO, Decision, ModelFolder, ModelInfo, find_model
+from oddroad.detector import DetectorOptions
+from oddroad.models.folder import FILES, GRAPH, ModelFolder, ModelInfo, find_model
+from oddroad.models.graphs import NoGraph
+from oddroad.models.published import published_identity
 from oddroad.nn.eager import choose_device, has_fast_bfloat16
 from oddroad.nn.methods import build_method
 from oddroad.nn.methods.base import Method
 from oddroad.nn.weights import load_own_state, load_published_parts, pretrained_parts, save_weights
+from oddroad.scorers import graph_of
 from oddroad.training.calibration import calibrate, save_int8_ranges
 from oddroad.training.examples import TrainingSet
-from oddroad.training.loop import Trainer, use_channels_last
+from oddroad.training.loop import CHECKPOINT, LOGS, Trainer, use_channels_last
 from oddroad.training.recipe import Recipe
+from oddroad.writers.output import OutputFolder, claim_folder
 
 WORK = "training"
 """The folder within a model folder for its checkpoint and logs, which the model does not need."""
@@ -45,14 +53,16 @@ def assemble(recipe: Recipe, parts: dict[str, ModelFolder]) -> Method:
     return method.eval()
 
 
-def _claim(output: Path, run_key: str) -> None:
-    """Only the same run may go on in a folder that already holds something."""
-    marker = output / WORK / "run"
-    if marker.is_file() and marker.read_text() == run_key:
-        return
-    if marker.is_file() or (output / INFO).exists():
-        raise UsageError(f"{output} holds another model or run: name a new folder, or delete it")
-    write_text(marker, run_key)
+@contextmanager
+def _claim(output: Path, run_key: str, overwrite: bool) -> Iterator[OutputFolder]:
+    """Only the same run may go on in a folder that already holds a model or a run."""
+    marker = f"{WORK}/run"
+    with claim_folder(output, "model", writes=[*FILES, marker], overwrite=overwrite, adds=True) as claimed:
+        if claimed.has_earlier and not (claimed.owns(marker) and (output / marker).read_text() == run_key):
+            raise UsageError(f"{output} holds another model or run: name a new folder, or pass --overwrite")
+        claimed.reserve(f"{WORK}/{CHECKPOINT}", f"{WORK}/{LOGS}/events.out.tfevents.*")
+        claimed.write_text(marker, run_key)
+        yield claimed
 
 
 def _fill(sets: list[TrainingSet], accelerator: Accelerator) -> None:
@@ -65,9 +75,18 @@ def _fill(sets: list[TrainingSet], accelerator: Accelerator) -> None:
     accelerator.wait_for_everyone()
 
 
-def train(recipe: Recipe, output: Path, device: str = "auto") -> None:
+def save_model(method: Method, info: ModelInfo, folder: Path) -> None:
+    """Weights, description and, if it can have one, the graph that runs it without torch."""
+    save_weights(method, folder)
+    if info.scope != "part":
+        with suppress(NoGraph):
+            graph_of(ModelFolder(folder, info)).write(folder / GRAPH)
+    info.write(folder)
+
+
+def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool = False) -> None:
     """Trains, or goes on training, the model in `output`."""
-    chosen = choose_device(device)
+    chosen = choose_device(DetectorOptions(device=device).device)
     if chosen.index:
         raise UsageError("choose GPUs for training with CUDA_VISIBLE_DEVICES, and --device cuda")
     accelerator = Accelerator(
@@ -84,20 +103,9 @@ def train(recipe: Recipe, output: Path, device: str = "auto") -> None:
     )
     clean = [sample for source in recipe.clean for sample in source.read(recipe.data)]
     described = recipe.model_dump(mode="json", exclude={"data", "parts"}, exclude_defaults=True)
-    sources = [store.key for store in training.sets] + [folder.weights_hash for folder in parts.values()]
-    with accelerator.main_process_first():
-        _claim(output, short_digest(described, sources, accelerator.num_processes))
-    _fill([training, validation], accelerator)
-    if recipe.train.steps:
-        trainer = Trainer(method, recipe.train, recipe.seed, accelerator, output / WORK)
-        trainer.run(training, validation if recipe.validation else None)
-    accelerator.wait_for_everyone()
-    if not accelerator.is_main_process:
-        return
-
-    with torch.no_grad():
-        method.finish((validation if recipe.validation else training).in_order(recipe.train.batch))
-    save_weights(method, output)
+    backbones = tuple({part.source: None for part in pretrained_parts(method).values()})
+    weights = [folder.weights_hash for folder in parts.values()] + list(map(published_identity, backbones))
+    run_key = identity(described, training.data_keys, weights, accelerator.num_processes)
     layouts = {source.layout for spec in recipe.crops for source in spec.sources}
     layouts |= {"coco" for spec in recipe.crops if spec.outliers or spec.known_objects}
     info = ModelInfo(
@@ -105,16 +113,27 @@ def train(recipe: Recipe, output: Path, device: str = "auto") -> None:
         description=recipe.description,
         scope=method.scope,
         settings=method.settings.model_dump(mode="json"),
-        backbones=tuple({part.source: None for part in pretrained_parts(method).values()}),
+        backbones=backbones,
         pixels=recipe.pixels,
         decision=Decision(outline=method.outline),
         training_data=tuple(sorted(layouts.union(*(folder.info.training_data for folder in parts.values())))),
         terms=recipe.terms,
         recipe=described | {"parts": {name: folder.weights_hash for name, folder in parts.items()}},
     )
-    if recipe.int8 and (backbone := method.frozen_backbone()):
-        save_int8_ranges(backbone, training, recipe.int8, output)
-    if method.scope != "part" and clean:
-        decision = calibrate(ModelFolder(output, info), clean, recipe.false_alarms, device)
-        info = info.model_copy(update={"decision": decision})
-    info.write(output)
+    with _claim(output, run_key, overwrite) if accelerator.is_main_process else nullcontext() as claimed:
+        _fill([training, validation], accelerator)
+        if recipe.train.steps:
+            trainer = Trainer(method, recipe.train, recipe.seed, accelerator, output / WORK)
+            trainer.run(training, validation if recipe.validation else None)
+        accelerator.wait_for_everyone()
+        if claimed is None:
+            return
+        with torch.no_grad():
+            method.finish((validation if recipe.validation else training).in_order(recipe.train.batch))
+        with claimed.writing_folder() as folder:
+            if recipe.int8 and (backbone := method.token_backbone()):
+                save_int8_ranges(backbone, training, recipe.int8, folder)
+            save_model(method, info, folder)
+            if method.scope != "part" and clean:
+                decision = calibrate(ModelFolder(folder, info), clean, recipe.false_alarms, device)
+                info.model_copy(update={"decision": decision}).write(folder)

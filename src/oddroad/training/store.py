@@ -2,13 +2,17 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, save
 from torch import Tensor, nn
 
-from oddroad.core.files import atomic_path, cache_folder
+from oddroad.core.cache import Cache, identity
+from oddroad.nn.graphs import source_code
+from oddroad.nn.networks.dinov2 import Dinov2
+from oddroad.nn.tracing.recorder import trace
+from oddroad.runtimes.binding import as_model, with_weights
+from oddroad.runtimes.engine import compile_model
 
 Example = dict[str, Tensor]
 
@@ -17,23 +21,18 @@ class Examples:
     """`count` examples from `make`, kept under `key` unless it is None."""
 
     def __init__(self, make: Callable[[int], Example], count: int, key: str | None) -> None:
-        self.make, self.count, self.key = make, count, key
-        self.folder = cache_folder(f"crops/{key}") if key else None
-
-    def _path(self, number: int) -> Path | None:
-        return self.folder / f"{number}.safetensors" if self.folder else None
+        self.make, self.count, self.key, self._cache = make, count, key, Cache("crops")
 
     def missing(self) -> list[int]:
-        return [n for n in range(self.count) if (path := self._path(n)) and not path.exists()]
+        return [n for n in range(self.count) if self.key and not self._cache.keep(identity(self.key, n))]
 
     def __getitem__(self, number: int) -> Example:
-        path = self._path(number)
-        if path and path.exists():
-            return load_file(path)
+        key = self.key and identity(self.key, number)
+        if key and (stored := self._cache.get(key)):
+            return load(stored)
         example = {name: tensor.contiguous() for name, tensor in self.make(number).items()}
-        if path:
-            with atomic_path(path) as scratch:
-                save_file(example, scratch)
+        if key:
+            self._cache.put(key, save(example))
         return example
 
 
@@ -42,20 +41,20 @@ def frozen_runner(backbone: nn.Module) -> Callable[[Tensor], Tensor]:
     device = next(backbone.parameters()).device
     if device.type != "cpu":
         return lambda image: backbone(image.to(device)).cpu()
-    from oddroad.nn.tracing import trace
-    from oddroad.runtimes.compiled import compile_graph
-
-    compiled = compile_graph(
-        trace(backbone, torch.zeros(1, 3, 56, 84), [1, 3, -1, -1]), torch.get_num_threads()
-    )
+    graph = trace(backbone, {"image": torch.zeros(1, 3, 56, 84)}, free=(2, 3))
+    weights = {name: tensor.numpy() for name, tensor in backbone.state_dict().items()}
+    compiled = compile_model(as_model(with_weights(graph, weights)), torch.get_num_threads())
     return lambda image: torch.from_numpy(compiled(image.contiguous().numpy())[0])
 
 
 class TokenEncoder:
     """Tokens are kept in 8 bits, with a scale each."""
 
-    def __init__(self, backbone: nn.Module) -> None:
+    def __init__(self, backbone: Dinov2) -> None:
         self.backbone = backbone
+        self.identity = identity(
+            backbone.state_dict(), backbone.taps, backbone.antialias, source_code(backbone)
+        )
 
     @cached_property
     def _run(self) -> Callable[[Tensor], Tensor]:

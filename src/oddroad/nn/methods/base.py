@@ -7,6 +7,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 
 from oddroad.core.schema import Schema
+from oddroad.models.graphs import STAGE
 from oddroad.nn.networks.dinov2 import Dinov2
 
 Batch = dict[str, Tensor]
@@ -14,12 +15,18 @@ Batch = dict[str, Tensor]
 
 
 class Maps(NamedTuple):
-    """Both cover the whole image, at a size of the method's choosing."""
+    """Each covers the whole image, at a size of the method's choosing."""
 
     score: Tensor
     """N×1×h×w."""
     layout: Tensor
-    """N×h'×w' of OTHER, ROAD, VERGE and TRAFFIC."""
+    """N×h'×w' of the layout's values in `oddroad.core.labels`."""
+    tokens: Tensor | None
+    """N×h"×w"×C, the backbone's last features."""
+    stages: dict[str, Tensor]
+    """What explains the score, by title: pictures N×3×h×w in [0, 1], or maps N×1×h×w."""
+    joints: dict[str, Tensor] | None = None
+    """Values on the way, by name, which a runtime may read from the graph or put into it."""
 
 
 class Method(nn.Module):
@@ -38,17 +45,14 @@ class Method(nn.Module):
     def forward(self, image: Tensor) -> Maps:
         raise NotImplementedError
 
-    def explain(self, image: Tensor) -> dict[str, Tensor]:
-        """The stages before the score, by title: pictures N×3×h×w in [0, 1], or maps N×1×h×w."""
-        return {}
-
-    def why_not_traceable(self) -> str | None:
-        """The reason, if the method cannot be compiled or exported."""
-        return None
+    def token_backbone(self) -> Dinov2 | None:
+        """The network that may run in 8 bits or half precision, tuned or not."""
+        return next((module for module in self.modules() if isinstance(module, Dinov2)), None)
 
     def frozen_backbone(self) -> Dinov2 | None:
-        """The network whose output training may cache, as `tokens`."""
-        return None
+        """The same, if training leaves it alone and so may cache its output, as `tokens`."""
+        backbone = self.token_backbone()
+        return None if backbone is None or any(p.requires_grad for p in backbone.parameters()) else backbone
 
     def preparation(self) -> object | None:
         """Everything beside the frozen weights that `prepare` depends on; None if there is nothing to prepare."""
@@ -76,3 +80,23 @@ class Method(nn.Module):
             if parameters and module is not self and not any(p.requires_grad for p in parameters):
                 module.eval()
         return self
+
+
+def to_image(frames: Tensor) -> Tensor:
+    """uint8 N×H×W×3 → float N×3×H×W in [0, 1]."""
+    return frames.float().permute(0, 3, 1, 2) / 255
+
+
+class Network(nn.Module):
+    """A method as every runtime sees it: uint8 N×H×W×3 → its maps by name."""
+
+    def __init__(self, method: Method) -> None:
+        super().__init__()
+        self.method = method
+
+    def forward(self, frames: Tensor) -> dict[str, Tensor]:
+        score, layout, tokens, stages, joints = self.method(to_image(frames))
+        outputs = {"score": score[:, 0].float(), "layout": layout} | (
+            {} if tokens is None else {"tokens": tokens}
+        )
+        return outputs | (joints or {}) | {STAGE + title: stage for title, stage in stages.items()}

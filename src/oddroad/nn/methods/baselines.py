@@ -14,7 +14,6 @@ from oddroad.nn.methods.base import Batch, Maps
 from oddroad.nn.methods.segmenter import (
     Wrapper,
     WrapperSettings,
-    class_colours,
     class_set_loss,
     shrink_labels,
 )
@@ -32,10 +31,7 @@ class Baseline(Wrapper):
 
     def forward(self, image: Tensor) -> Maps:
         segmentation = self.segmenter(image)
-        return Maps(self.score(segmentation, image), self.segmenter.layout(segmentation.logits))
-
-    def explain(self, image: Tensor) -> dict[str, Tensor]:
-        return {"classes": class_colours(self.segmenter, self.segmenter(image).logits)}
+        return self.maps(self.score(segmentation, image), segmentation, {})
 
 
 def _doubt(logits: Tensor) -> Tensor:
@@ -76,20 +72,18 @@ class Odin(Baseline):
 
     Settings = OdinSettings
 
-    def why_not_traceable(self) -> str:
-        return "it takes a gradient with respect to the image"
-
     def forward(self, image: Tensor) -> Maps:
         if not self.segmenter.differentiable:
             raise UsageError("odin needs gradients, which an ONNX segmenter does not give")
         with torch.enable_grad():
             image = image.detach().requires_grad_()
-            logits = self.segmenter(image).logits
+            logits, features, _ = self.segmenter(image)
             loss = F.cross_entropy(logits / self.settings.temperature, logits.argmax(1))
             (gradient,) = torch.autograd.grad(loss, image)
         step = self.settings.step * image.new_tensor(IMAGENET_STD).view(1, 3, 1, 1)
         moved = self.segmenter(image.detach() - step * gradient.sign()).logits
-        return Maps(_doubt(moved / self.settings.temperature), self.segmenter.layout(logits.detach()))
+        seen = Segmentation(logits.detach(), None if features is None else features.detach())
+        return self.maps(_doubt(moved / self.settings.temperature), seen, {})
 
 
 class Mahalanobis(Baseline):

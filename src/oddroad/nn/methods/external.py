@@ -1,73 +1,32 @@
-"""Users' own networks: segmenters from transformers, ONNX or plain modules, and ONNX inpainters."""
+"""Users' own segmenters, from transformers, ONNX or plain modules."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from oddroad.core.errors import OddroadError, UsageError
-from oddroad.core.files import file_digest, short_digest
+from oddroad.core.cache import identity
+from oddroad.core.errors import OddroadError, UsageError, needs_extra
 from oddroad.core.labels import OTHER, PARENTS
 from oddroad.nn.networks.layers import resize, standardise
 from oddroad.nn.networks.segmenters import Segmentation, Segmenter
-from oddroad.runtimes.onnx_session import first_line, open_session
+from oddroad.runtimes.onnx_session import first_line
+from oddroad.runtimes.own_networks import OnnxNetwork
 
 STRIDE = 32
 """Most segmenters need sides that are multiples of this."""
 
 
-class OnnxNetwork(nn.Module):
-    """Float N×C×H×W inputs, resized if the file fixes their size; gives the first output."""
-
-    def __init__(self, path: Path, inputs: int) -> None:
+class OnnxModule(nn.Module):
+    def __init__(self, network: OnnxNetwork) -> None:
         super().__init__()
-        self.path, self.session = path, open_session(path)
-        self.inputs = self.session.get_inputs()
-        if len(self.inputs) != inputs or any(len(entry.shape) != 4 for entry in self.inputs):
-            raise UsageError(f"{path} must have {inputs} float input(s) of shape N×C×H×W")
+        self.network = network
 
-    def run(self, *tensors: Tensor) -> Tensor:
-        feeds = {}
-        for entry, tensor in zip(self.inputs, tensors, strict=True):
-            size = [
-                fixed if isinstance(fixed, int) else own
-                for fixed, own in zip(entry.shape, tensor.shape, strict=True)
-            ]
-            tensor = resize(tensor.detach().float(), size[2:])
-            feeds[entry.name] = (tensor.ceil() if tensor.shape[1] == 1 else tensor).cpu().contiguous().numpy()
-        try:
-            outputs = [
-                self.session.run(None, {name: array[n : n + 1] for name, array in feeds.items()})[0]
-                for n in range(len(tensors[0]))
-            ]
-        except Exception as error:  # its error classes have no base of their own
-            raise OddroadError(f"{self.path} failed: {first_line(error)}") from None
-        return torch.cat([torch.from_numpy(output) for output in outputs]).to(tensors[0])
-
-
-class OnnxLogits(OnnxNetwork):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, 1)
-
-    def forward(self, image: Tensor) -> Tensor:
-        return self.run(image)
-
-
-class OnnxInpainter(OnnxNetwork):
-    """Takes an RGB image in [0, 1] and a mask that is 1 in the hole; gives RGB in [0, 1]."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, 2)
-
-    def forward(self, image: Tensor, hole: Tensor) -> Tensor:
-        filled = self.run(image * (1 - hole), hole)
-        if filled.ndim != 4 or filled.shape[1] != 3 or filled.max() > 2:
-            raise OddroadError(f"{self.path} must give RGB N×3×H×W in [0, 1]")
-        return torch.lerp(image, resize(filled, image.shape[2:]).clamp(0, 1), hole)
+    def forward(self, *tensors: Tensor) -> Tensor:
+        arrays = (tensor.detach().float().cpu().numpy() for tensor in tensors)
+        return torch.from_numpy(self.network(*arrays)).to(tensors[0])
 
 
 class TransformersLogits(nn.Module):
@@ -76,9 +35,7 @@ class TransformersLogits(nn.Module):
         try:
             import transformers
         except ImportError:
-            raise UsageError(
-                "this segmenter needs transformers: install oddroad's transformers extra"
-            ) from None
+            raise needs_extra("this segmenter", "transformers") from None
         try:
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
             by_pixel = type(config) in transformers.MODEL_FOR_SEMANTIC_SEGMENTATION_MAPPING
@@ -110,14 +67,13 @@ class TransformersLogits(nn.Module):
 class ExternalSegmenter(Segmenter):
     """Its logits pass through untouched; only the arg-max is translated to our classes."""
 
-    traceable = False
     ours: Tensor
 
     def __init__(self, network: nn.Module, classes: Sequence[str], class_map: Mapping[str, str]) -> None:
         super().__init__(classes)
         # Held outside the module tree: it is the user's, so it is never saved, frozen or set to train.
         self._network = [network.eval()]
-        self.differentiable = not isinstance(network, OnnxLogits)
+        self.differentiable = not isinstance(network, OnnxModule)
         with torch.no_grad():
             probe = self(torch.zeros(1, 3, 4 * STRIDE, 4 * STRIDE))
         names = network.names if isinstance(network, TransformersLogits) else []
@@ -149,13 +105,13 @@ class ExternalSegmenter(Segmenter):
     def class_map(self, logits: Tensor) -> Tensor:
         return self.ours[logits.argmax(1)]
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
-        network, digest = self._network[0], hashlib.sha256()
-        for tensor in network.state_dict().values():
-            digest.update(tensor.float().cpu().contiguous().numpy().tobytes())
-        content = file_digest(network.path) if isinstance(network, OnnxLogits) else digest.hexdigest()
-        return short_digest(content, self.ours.tolist())
+        network = self._network[0]
+        code = {type(layer) for layer in network.modules()}
+        return identity(
+            network.network.path if isinstance(network, OnnxModule) else (network, code), self.ours
+        )
 
 
 def _translate(
@@ -182,6 +138,8 @@ def open_segmenter(
 ) -> Segmenter:
     if not isinstance(source, nn.Module):
         source = (
-            OnnxLogits(Path(source)) if Path(source).suffix == ".onnx" else TransformersLogits(str(source))
+            OnnxModule(OnnxNetwork(Path(source), 1))
+            if Path(source).suffix == ".onnx"
+            else TransformersLogits(str(source))
         )
     return ExternalSegmenter(source, classes, class_map)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import torch
 from pydantic import PositiveInt
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oddroad.core.schema import Schema
@@ -66,3 +66,16 @@ class InpainterTraining(Method):
         if progress > 0.7:
             losses["perceptual"] = 0.03 * sum(d.mean() for d in self.vgg.differences(fine, image)) / share
         return losses
+
+
+class FilterNetworks(nn.Module):
+    """The graph of a trained inpainter: what the inpainting filter asks of networks."""
+
+    def __init__(self, trained: InpainterTraining) -> None:
+        super().__init__()
+        self.inpainter, self.vgg = trained.inpainter, Vgg(trained.settings.vgg, PERCEPTUAL_TAPS)
+
+    def forward(self, image: Tensor, hole: Tensor) -> dict[str, Tensor]:
+        inpainted = self.inpainter(image, hole)
+        differences = self.vgg.differences(image, inpainted)
+        return {"inpainted": inpainted} | {f"difference_{n}": gap for n, gap in enumerate(differences)}

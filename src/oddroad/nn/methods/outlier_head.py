@@ -4,8 +4,7 @@ The score is the log-odds that a pixel belongs to no known class. Each head also
 under an outlier, so that the road stays whole. At inference it takes a second, closer look at the far road.
 """
 
-from collections.abc import Callable
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal
 
 import torch
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -43,33 +42,6 @@ class OutlierHeadSettings(WrapperSettings):
     normal_prototypes: NonNegativeInt = 0
     """This and the next are set by `oddroad adapt`."""
     surface_prototypes: NonNegativeInt = 0
-
-
-class View(NamedTuple):
-    """One look, before the camera's memory has had its say."""
-
-    tokens: Tensor
-    score: Tensor
-    layout: Tensor
-
-
-class Sight(NamedTuple):
-    whole: View
-    far: View | None = None
-    corner: Tensor | None = None
-    """Of `far` within `guide`."""
-    guide: Tensor | None = None
-    """The image at the size of the joined score."""
-
-    def maps(self, memory: nn.Module, *, edges: bool) -> Maps:
-        score, layout = memory(*self.whole)
-        if self.far is None or self.corner is None or self.guide is None:
-            return Maps(score, layout)
-        score = resize(score, self.guide.shape[2:])
-        if edges:
-            score = follow_edges(score, self.guide, (2,), rounds=1)
-        far, weight = place_window(memory(*self.far)[0], self.corner, score.shape[2:])
-        return Maps(score + weight * (far - score), layout)
 
 
 class OutlierHead(Wrapper):
@@ -124,30 +96,42 @@ class OutlierHead(Wrapper):
             return image
         return resize(image, [side // (2 * PATCH) * PATCH for side in image.shape[2:]])
 
-    def look(self, image: Tensor, backbone: Callable[[Tensor], Tensor]) -> Sight:
-        def view(picture: Tensor) -> View:
-            stages = self.stages(picture, backbone(picture))
-            return View(stages["last"], stages["score"], stages["layout"].argmax(1))
-
-        small = self._whole(image)
-        whole = view(small)
-        if not self.settings.second_look:
-            return Sight(whole)
-        rows, columns = (side // PATCH for side in image.shape[2:])
-        window = far_window(rows, columns)
-        corner = far_road_corner(self.memory(*whole)[1] == ROAD, (rows, columns), window)
-        far = view(take_window(image, corner * PATCH, (window[0] * PATCH, window[1] * PATCH)))
-        return Sight(whole, far, corner * CELLS, resize(small, (rows * CELLS, columns * CELLS)))
+    def _look(self, picture: Tensor) -> Maps:
+        """The joints are what the camera's memory is given: `adapt` reads them, and tries memories on them."""
+        stages = self.stages(picture)
+        tokens, score, layout = (
+            stages["last"].permute(0, 2, 3, 1),
+            stages["score"],
+            stages["layout"].argmax(1),
+        )
+        titles = ("entropy", "distance to this road", "score from tokens")
+        shown = {"classes": class_colours(self.segmenter, stages["logits"])}
+        shown |= {title: stages[title] for title in titles if title in stages}
+        return Maps(
+            *self.memory(tokens, score, layout), tokens, shown, {"plain_score": score, "plain_layout": layout}
+        )
 
     def forward(self, image: Tensor) -> Maps:
-        return self.look(image, self.backbone).maps(self.memory, edges=self.settings.edges)
-
-    def explain(self, image: Tensor) -> dict[str, Tensor]:
-        stages = self.stages(self._whole(image))
-        shown = ("entropy", "distance to this road", "score from tokens")
-        return {"classes": class_colours(self.segmenter, stages["logits"])} | {
-            title: stages[title] for title in shown if title in stages
+        small = self._whole(image)
+        whole = self._look(small)
+        if not self.settings.second_look:
+            return whole
+        rows, columns = (side // PATCH for side in image.shape[2:])
+        window = far_window(rows, columns)
+        corner = far_road_corner(whole.layout == ROAD, (rows, columns), window)
+        far = self._look(take_window(image, corner * PATCH, (window[0] * PATCH, window[1] * PATCH)))
+        size = (rows * CELLS, columns * CELLS)
+        score = resize(whole.score, size)
+        if self.settings.edges:
+            score = follow_edges(score, resize(small, size), (2,), rounds=1)
+        closer, weight = place_window(far.score, corner * CELLS, size)
+        assert whole.joints and far.joints and far.tokens is not None
+        joints = {
+            "far_corner": corner,
+            "far_tokens": far.tokens,
+            "plain_far_score": far.joints["plain_score"],
         }
+        return whole._replace(score=score + weight * (closer - score), joints=whole.joints | joints)
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         stages = self.stages(batch["image"], batch.get("tokens"))

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor
 from torch.nn import functional as F
 
 from oddroad.core.labels import LABELS, ROAD_CLASSES, allowed_classes, codes
 from oddroad.core.schema import Published, Schema
-from oddroad.nn.methods.base import Batch, Method
+from oddroad.nn.methods.base import Batch, Maps, Method
 from oddroad.nn.networks.dinov2 import Dinov2
-from oddroad.nn.networks.segmenters import Segmenter, TokenSegmenter
+from oddroad.nn.networks.segmenters import Segmentation, Segmenter, TokenSegmenter
 
 DINOV2_SMALL = Published(
     name="facebook/dinov2-with-registers-small", revision="0d9846e56b43a21fa46d7f3f5070f0506a5795a9"
@@ -28,6 +28,10 @@ class SegmenterSettings(Schema):
     token_width: PositiveInt = 384
     registers: int = 4
     taps: tuple[PositiveInt, ...] = Field(default=(6, 9, 12), min_length=1)
+    antialias: bool = False
+    """Whether position embeddings are resized as transformers does it. A head needs what it was trained with."""
+    tuning_rank: NonNegativeInt = 0
+    """Above 0, the backbone is tuned with the segmenter, by a difference of this rank in each linear layer."""
     head_width: PositiveInt = 128
     depths: tuple[int, int, int, int] = (3, 4, 23, 3)
     """Of DeepLab's ResNet."""
@@ -43,7 +47,14 @@ class SegmenterSettings(Schema):
             from oddroad.nn.networks.deeplab import DeepLab, DilatedResNet
 
             return DeepLab(DilatedResNet(self.backbone, self.depths), self.classes)
-        backbone = Dinov2(self.backbone, self.token_width, self.registers, self.taps)
+        backbone = Dinov2(
+            self.backbone,
+            self.token_width,
+            self.registers,
+            self.taps,
+            antialias=self.antialias,
+            rank=self.tuning_rank,
+        )
         return TokenSegmenter(backbone, self.classes, self.head_width)
 
 
@@ -62,16 +73,16 @@ class Wrapper(Method):
         super().__init__(settings)
         self.segmenter = settings.segmenter.build().requires_grad_(False)
 
-    def frozen_backbone(self) -> Dinov2 | None:
-        return self.segmenter.backbone if isinstance(self.segmenter, TokenSegmenter) else None
-
-    def why_not_traceable(self) -> str | None:
-        return None if self.segmenter.traceable else "its segmenter is your own, which runs as you gave it"
-
     def unfreeze_segmenter(self) -> None:
         self.segmenter.requires_grad_(True)
-        if backbone := self.frozen_backbone():
-            backbone.requires_grad_(False)
+        if backbone := self.token_backbone():
+            backbone.train_only_its_difference()
+
+    def maps(self, score: Tensor, segmentation: Segmentation, stages: dict[str, Tensor]) -> Maps:
+        logits, features, _ = segmentation
+        tokens = None if features is None else features.permute(0, 2, 3, 1)
+        classes = {"classes": class_colours(self.segmenter, logits)}
+        return Maps(score, self.segmenter.layout(logits), tokens, classes | stages)
 
 
 def is_label(labels: Tensor, names: Sequence[str]) -> Tensor:

@@ -5,17 +5,16 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oddroad.core.labels import OTHER, ROAD
+from oddroad.models.memory import ALIKE, UNLIKE
 from oddroad.nn.networks.layers import resize
 
-# Cosines of DINOv2 tokens: different things stay below the first, one thing seen again passes the second.
-UNLIKE, ALIKE = 0.7, 0.85
 RELIEF = 12.0
 """How far the score of something remembered falls."""
 
 
-def likeness(tokens: Tensor, prototypes: Tensor) -> Tensor:
-    """N×C×h×w and unit K×C → N×K×h×w cosines."""
-    return F.conv2d(F.normalize(tokens, dim=1), prototypes[..., None, None])
+def nearest(tokens: Tensor, prototypes: Tensor) -> Tensor:
+    """Unit N×h×w×C and K×C → N×1×h×w, the largest cosine. One graph serves any K."""
+    return (tokens @ prototypes.T).amax(3)[:, None]
 
 
 class CameraMemory(nn.Module):
@@ -32,15 +31,12 @@ class CameraMemory(nn.Module):
         self.has_normal, self.has_surfaces = normal.numel() > 0, surfaces.numel() > 0
 
     def forward(self, tokens: Tensor, score: Tensor, layout: Tensor) -> tuple[Tensor, Tensor]:
-        size = score.shape[2:]
+        size, tokens = score.shape[2:], F.normalize(tokens, dim=3)
         if self.has_normal:
-            nearest = likeness(tokens, self.normal).amax(1, keepdim=True)
-            score = score - RELIEF * resize(((nearest - UNLIKE) / (ALIKE - UNLIKE)).clamp(0, 1), size)
+            known = (nearest(tokens, self.normal) - UNLIKE) / (ALIKE - UNLIKE)
+            score = score - RELIEF * resize(known.clamp(0, 1), size)
         if self.has_surfaces:
-            surface, rest = (
-                resize(likeness(tokens, self.surfaces[side]).amax(1, keepdim=True), size)[:, 0]
-                for side in (0, 1)
-            )
+            surface, rest = (resize(nearest(tokens, self.surfaces[side]), size)[:, 0] for side in (0, 1))
             layout = torch.where((layout == ROAD) & (rest > surface.clamp(min=UNLIKE)), OTHER, layout)
             layout = torch.where(surface > rest, ROAD, layout)
         return score, layout

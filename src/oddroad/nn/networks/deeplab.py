@@ -30,9 +30,6 @@ class DilatedResNet(Pretrained):
         stages = self.resnet(standardise(image), output_hidden_states=True).hidden_states
         return stages[1], stages[-1]
 
-    def load_published(self, weights: dict[str, Tensor]) -> None:
-        self.load_state_dict({name: tensor for name, tensor in weights.items() if name.startswith("resnet.")})
-
 
 class DeepLab(Segmenter):
     feature_width = 2048

@@ -1,11 +1,11 @@
-"""DINOv2 (Oquab et al., 2023; registers: Darcet et al., 2024), as a frozen feature extractor.
+"""DINOv2 (Oquab et al., 2023; registers: Darcet et al., 2024), as a feature extractor.
 
 It is written out rather than taken from transformers so that it exports with a free input size and
 can stop early. A test holds it to the output of transformers.
 """
 
-import re
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -19,15 +19,52 @@ POSITION_GRID = 37
 HEAD_WIDTH = 64
 
 
+def cubic_weights(count: int, like: Tensor, antialias: bool) -> Tensor:
+    """count×37: one axis of torch's bicubic resize as a matrix, since runtimes disagree on the operator.
+
+    Distances are whole numbers until the last step, which reduced precision cannot shift.
+    """
+    beyond, slope = (0, -0.5) if antialias else (2, -0.75)
+    sources = torch.arange(-beyond, POSITION_GRID + beyond, device=like.device)
+    targets = torch.arange(count, device=like.device)[:, None]
+    apart = ((2 * sources + 1) * count - (2 * targets + 1) * POSITION_GRID).abs()
+    unit = (torch.zeros_like(targets) + count).clamp(min=POSITION_GRID if antialias else 1)
+    distance = apart.float() / (2 * unit).float()
+    near, far = distance.clamp(max=1), (2 - distance).clamp(0, 1)
+    weights = torch.where(
+        distance < 1, 1 + near * near * ((slope + 2) * near - slope - 3), slope * far * far * (1 - far)
+    )
+    if antialias:
+        return weights / weights.sum(1, keepdim=True)
+    first, last = weights[:, :3].sum(1, keepdim=True), weights[:, -3:].sum(1, keepdim=True)
+    return torch.cat([first, weights[:, 3:-3], last], 1)
+
+
+class TunedLinear(nn.Linear):
+    """A published layer and our low-rank difference from it (LoRA, Hu et al., 2022)."""
+
+    def __init__(self, inputs: int, outputs: int, rank: int) -> None:
+        super().__init__(inputs, outputs)
+        self.down = nn.Parameter(torch.randn(rank, inputs) / inputs**0.5)
+        self.up = nn.Parameter(torch.zeros(outputs, rank))
+
+    def whole_weight(self) -> Tensor:
+        return self.weight + self.up @ self.down
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return F.linear(tokens, self.whole_weight(), self.bias)
+
+
 class TransformerBlock(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, rank: int) -> None:
         super().__init__()
+        linear = partial(TunedLinear, rank=rank) if rank else nn.Linear
         self.heads = width // HEAD_WIDTH
         self.norm1 = nn.LayerNorm(width, eps=1e-6)
-        self.query, self.key, self.value, self.dense = (nn.Linear(width, width) for _ in range(4))
+        self.query, self.key, self.value, self.dense = (linear(width, width) for _ in range(4))
         self.norm2 = nn.LayerNorm(width, eps=1e-6)
-        self.fc1 = nn.Linear(width, 4 * width)
-        self.fc2 = nn.Linear(4 * width, width)
+        self.fc1 = linear(width, 4 * width)
+        self.fc2 = linear(4 * width, width)
 
     def forward(self, tokens: Tensor) -> Tensor:
         normed = self.norm1(tokens)
@@ -43,50 +80,51 @@ class TransformerBlock(nn.Module):
 class Dinov2(Pretrained):
     """RGB N×3×H×W in [0, 1], sides multiples of 14 → N×(width·taps)×H/14×W/14.
 
-    `taps` are the blocks, counted from 1, whose layer-normed patch tokens are concatenated.
+    `taps` are the blocks, counted from 1, whose layer-normed patch tokens are concatenated; it stops at the last.
+    `source` names its weights, and a `rank` above 0 gives it a difference from them to train.
     """
 
-    def __init__(self, source: Published, width: int, registers: int, taps: Sequence[int]) -> None:
+    kind = "dinov2"
+
+    def __init__(
+        self,
+        source: Published,
+        width: int,
+        registers: int,
+        taps: Sequence[int],
+        *,
+        antialias: bool = False,
+        rank: int = 0,
+    ) -> None:
         super().__init__(source)
-        self.taps = tuple(taps)
+        self.taps, self.antialias = tuple(taps), antialias
         self.patches = nn.Conv2d(3, width, PATCH, PATCH)
         self.prefix = nn.Parameter(torch.zeros(1, 1 + registers, width))
         self.positions = nn.Parameter(torch.zeros(1, width, POSITION_GRID, POSITION_GRID))
-        self.blocks = nn.ModuleList(TransformerBlock(width) for _ in range(max(taps)))
+        self.blocks = nn.ModuleList(TransformerBlock(width, rank) for _ in range(max(taps)))
         self.norm = nn.LayerNorm(width, eps=1e-6)
 
     def forward(self, image: Tensor) -> Tensor:
-        grid = self.patches(standardise(image))
-        batch, _, rows, columns = grid.shape
-        grid = grid + F.interpolate(self.positions, (rows, columns), mode="bicubic")
-        tokens = torch.cat([self.prefix.expand(batch, -1, -1), grid.flatten(2).transpose(1, 2)], 1)
+        grid = self.patches(standardise(image)).permute(0, 2, 3, 1)
+        batch, rows, columns, width = grid.shape
+        grid = grid + self._positions(rows, columns)
+        tokens = torch.cat([self.prefix.expand(batch, -1, -1), grid.flatten(1, 2)], 1)
         tapped = []
         for number, block in enumerate(self.blocks, 1):
             tokens = block(tokens)
             if number in self.taps:
                 tapped.append(self.norm(tokens[:, self.prefix.shape[1] :]))
-        return torch.cat(tapped, 2).reshape(batch, rows, columns, -1).permute(0, 3, 1, 2)
+        return torch.cat(tapped, 2).reshape(batch, rows, columns, width * len(tapped)).permute(0, 3, 1, 2)
 
-    def load_published(self, weights: dict[str, Tensor]) -> None:
-        """Takes a checkpoint in the layout of transformers, folding each layer scale into its layer."""
-        positions = weights["embeddings.position_embeddings"]
-        prefix = [weights["embeddings.cls_token"] + positions[:, :1]]
-        if self.prefix.shape[1] > 1:
-            prefix.append(weights["embeddings.register_tokens"])
-        state = {
-            "prefix": torch.cat(prefix, 1),
-            "positions": positions[:, 1:].transpose(1, 2).unflatten(2, (POSITION_GRID, POSITION_GRID)),
-        }
-        for kind in ("weight", "bias"):
-            state[f"patches.{kind}"] = weights[f"embeddings.patch_embeddings.projection.{kind}"]
-            state[f"norm.{kind}"] = weights[f"layernorm.{kind}"]
-        for name, tensor in weights.items():
-            match = re.fullmatch(r"encoder\.layer\.(\d+)\.(?:.*\.)?(\w+)\.(weight|bias)", name)
-            if match is None or int(match[1]) >= len(self.blocks):
-                continue
-            block, layer, kind = match.groups()
-            if scale_name := {"dense": "layer_scale1", "fc2": "layer_scale2"}.get(layer):
-                scale = weights[f"encoder.layer.{block}.{scale_name}.lambda1"]
-                tensor = tensor * (scale[:, None] if kind == "weight" else scale)
-            state[f"blocks.{block}.{layer}.{kind}"] = tensor
-        self.load_state_dict(state)
+    def _positions(self, rows: int, columns: int) -> Tensor:
+        """1×rows×columns×C."""
+        down, across = (cubic_weights(count, self.positions, self.antialias) for count in (rows, columns))
+        lines = (down @ self.positions.permute(2, 3, 1, 0).flatten(1)).reshape(rows, POSITION_GRID, self.positions.shape[1])
+        return (across @ lines)[None]
+
+    def train_only_its_difference(self) -> None:
+        for name, parameter in self.named_parameters():
+            parameter.requires_grad_(self.is_ours(name))
+
+    def is_ours(self, name: str) -> bool:
+        return name.endswith((".up", ".down"))

@@ -12,16 +12,18 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
 class Pretrained(nn.Module):
-    """A network whose weights are someone else's. While frozen, they stay out of our model folders."""
+    """A network whose weights are someone else's. Those that training leaves alone stay out of our model folders."""
 
+    kind = "plain"
+    """How its checkpoint is laid out; see `oddroad.models.published`."""
     fine_tuned = False
 
     def __init__(self, source: Published) -> None:
         super().__init__()
         self.source = source
 
-    def load_published(self, weights: dict[str, Tensor]) -> None:
-        raise NotImplementedError
+    def is_ours(self, name: str) -> bool:
+        return self.fine_tuned
 
 
 class Mixer(nn.Module):

@@ -26,7 +26,6 @@ class Segmenter(nn.Module):
     feature_width = 0
     embedding_width = 0
     differentiable = True
-    traceable = True
     layouts: Tensor
 
     def __init__(self, classes: Sequence[str]) -> None:
@@ -46,7 +45,7 @@ class Segmenter(nn.Module):
 
 
 class TokenSegmenter(Segmenter):
-    """A light head on frozen DINOv2 tokens, with four by four outputs a token."""
+    """A light head on DINOv2 tokens, with four by four outputs a token."""
 
     def __init__(self, backbone: Dinov2, classes: Sequence[str], width: int) -> None:
         super().__init__(classes)

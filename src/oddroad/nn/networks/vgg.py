@@ -47,6 +47,3 @@ class Vgg(Pretrained):
     def differences(self, first: Tensor, second: Tensor) -> list[Tensor]:
         """At each tap, N×1×h×w: the mean over channels of the absolute difference."""
         return [(a - b).abs().mean(1, keepdim=True) for a, b in zip(self(first), self(second), strict=True)]
-
-    def load_published(self, weights: dict[str, Tensor]) -> None:
-        self.load_state_dict({name: weights[name] for name in self.state_dict()})

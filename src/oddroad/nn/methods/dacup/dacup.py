@@ -94,25 +94,32 @@ class Dacup(RoadModel):
             redrawn = 1 - exceeds(resize(error, grid), self.threshold())
             cues["distance to segmented road"] = resize(distance_to_mean(embedding.float(), segmented), size)
             cues["distance to redrawn road"] = resize(distance_to_mean(embedding.float(), redrawn), size)
-        stages = {"logits": logits, "embedding": embedding, "reconstruction": reconstruction}
+        stages = {
+            "logits": logits,
+            "features": features,
+            "embedding": embedding,
+            "reconstruction": reconstruction,
+        }
         if self.settings.inpainter:
-            stages["inpainting"], cues["perceptual error"] = self._inpaint(image, error)
+            stages["to_inpaint"] = image
+            stages["hole"], stages["inpainting"], cues["perceptual error"] = self._inpaint(image, error)
         verdict = self.coupling(torch.cat([resize(logits, size), *cues.values()], 1))
         return stages | cues | {"score": verdict[:, :1] - verdict[:, 1:]}
 
-    def _inpaint(self, image: Tensor, error: Tensor) -> tuple[Tensor, Tensor]:
+    def _inpaint(self, image: Tensor, error: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         hole = exceeds(error, self.threshold())
         with torch.no_grad():
             strokes = (
                 random_strokes(image, math.sqrt(image[0, 0].numel()) / PAPER_CROP) if self.training else 0
             )
-            inpainted = self.inpainter(image, dilate((hole + strokes).clamp(max=1)))
+            widened = dilate((hole + strokes).clamp(max=1))
+            inpainted = self.inpainter(image, widened)
             size = [side // self.settings.perceptual_reduction for side in image.shape[2:]]
             differences = self.vgg.differences(resize(image, size), resize(inpainted, size))
             layers = torch.cat([resize(difference, image.shape[2:]) for difference in differences], 1)
         weighted = (layers * self.layer_weights.view(1, 3, 1, 1)).sum(1, keepdim=True)
         # A pixel taken out of the hole would lose its error. That is the gradient the threshold gets from here.
-        return inpainted, (weighted * (1 + hole - hole.detach())).sigmoid()
+        return widened, inpainted, (weighted * (1 + hole - hole.detach())).sigmoid()
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         stages = self.stages(batch["image"], batch.get("tokens"))

@@ -11,9 +11,10 @@ from oddroad.core.schema import Schema
 from oddroad.nn.methods.base import Batch, Maps
 from oddroad.nn.methods.dacup.losses import classification_loss, reconstruction_loss, road_targets
 from oddroad.nn.methods.dacup.reconstruction import Decoder, ssim_error
-from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, class_colours, shrink_labels
+from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, shrink_labels
 from oddroad.nn.networks.aspp import Aspp
 from oddroad.nn.networks.layers import conv_bn_relu, resize
+from oddroad.nn.networks.segmenters import Segmentation
 
 
 class RoadModelSettings(WrapperSettings):
@@ -23,7 +24,7 @@ class RoadModelSettings(WrapperSettings):
 
 
 class RoadModel(Wrapper):
-    """What JSR-Net and DaCUP share. `stages` has at least `logits` and `score`, and the pictures to explain."""
+    """What JSR-Net and DaCUP share. `stages` has `logits`, `features`, `score` and the pictures to explain."""
 
     Settings: ClassVar[type[Schema]] = RoadModelSettings
     scope = "road"
@@ -45,14 +46,10 @@ class RoadModel(Wrapper):
 
     def forward(self, image: Tensor) -> Maps:
         stages = self.stages(image)
-        return Maps(stages["score"], self.segmenter.layout(stages["logits"]))
-
-    def explain(self, image: Tensor) -> dict[str, Tensor]:
-        stages = self.stages(image)
-        shown = {
-            title: stage for title, stage in stages.items() if title not in ("logits", "embedding", "score")
-        }
-        return {"classes": class_colours(self.segmenter, stages["logits"])} | shown
+        score, seen = stages.pop("score"), Segmentation(stages.pop("logits"), stages.pop("features"))
+        stages.pop("embedding", None)
+        joints = {name: stages.pop(name) for name in ("to_inpaint", "hole") if name in stages}
+        return self.maps(score, seen, stages)._replace(joints=joints)
 
 
 class JsrNet(RoadModel):
@@ -70,6 +67,7 @@ class JsrNet(RoadModel):
         verdict = self.fusion(torch.cat([resize(logits, image.shape[2:]), error], 1))
         return {
             "logits": logits,
+            "features": features,
             "reconstruction": reconstruction,
             "SSIM error": error,
             "score": verdict[:, :1] - verdict[:, 1:],

@@ -16,7 +16,7 @@ from torch.nn import functional as F
 from oddroad.core.errors import UsageError
 from oddroad.core.labels import IGNORE, allowed_classes
 from oddroad.nn.methods.base import Batch, Maps
-from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, class_colours, is_label, shrink_labels
+from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, is_label, shrink_labels
 from oddroad.nn.methods.synboost.ensemble import search_weights
 from oddroad.nn.methods.synboost.swaps import find_instances, swap_labels
 from oddroad.nn.methods.synboost.synthesiser import (
@@ -106,36 +106,33 @@ class SynBoost(Wrapper):
             "uncertainty": torch.cat(uncertainty, 1),
         }
 
-    def _pipeline(self, image: Tensor) -> tuple[Tensor, Batch]:
-        photo, logits = self._photo(image), self.segmenter(image).logits
-        enlarged = resize(logits, photo.shape[2:])
-        return logits, self._inputs(photo, enlarged, self.segmenter.class_map(enlarged))
-
     def _log_odds(self, inputs: Batch) -> Tensor:
         semantic = one_hot(inputs["classes"], self.class_count)
         return self.network(inputs["image"], inputs["synthesis"], semantic, inputs["uncertainty"]).float()
 
-    def _members(self, inputs: Batch) -> Tensor:
-        return torch.cat([self._log_odds(inputs).sigmoid(), inputs["uncertainty"]], 1)
+    @staticmethod
+    def _members(log_odds: Tensor, inputs: Batch) -> Tensor:
+        return torch.cat([log_odds.sigmoid(), inputs["uncertainty"]], 1)
 
-    def _score(self, inputs: Batch) -> Tensor:
+    def _score(self, log_odds: Tensor, inputs: Batch) -> Tensor:
         if self.settings.ensemble == "none":
-            return self._log_odds(inputs)
+            return log_odds
         weights = (
             self.ensemble_logits.softmax(0) if self.settings.ensemble == "learned" else self.ensemble_weights
         )
-        mixed = (self._members(inputs) * weights.view(1, 4, 1, 1)).sum(1, keepdim=True)
+        mixed = (self._members(log_odds, inputs) * weights.view(1, 4, 1, 1)).sum(1, keepdim=True)
         return (mixed + 1e-6).log() - ((1 - mixed).clamp(min=0) + 1e-6).log()
 
     def forward(self, image: Tensor) -> Maps:
-        logits, inputs = self._pipeline(image)
-        return Maps(self._score(inputs), self.segmenter.layout(logits))
-
-    def explain(self, image: Tensor) -> dict[str, Tensor]:
-        logits, inputs = self._pipeline(image)
+        photo, segmentation = self._photo(image), self.segmenter(image)
+        enlarged = resize(segmentation.logits, photo.shape[2:])
+        inputs = self._inputs(photo, enlarged, self.segmenter.class_map(enlarged))
+        log_odds = self._log_odds(inputs)
         titles = ("dissimilarity", "entropy", "perceptual difference", "softmax distance")
-        pictures = {"classes": class_colours(self.segmenter, logits), "synthesis": inputs["synthesis"]}
-        return pictures | dict(zip(titles, self._members(inputs).chunk(4, 1), strict=True))
+        members = dict(zip(titles, self._members(log_odds, inputs).chunk(4, 1), strict=True))
+        return self.maps(
+            self._score(log_odds, inputs), segmentation, {"synthesis": inputs["synthesis"]} | members
+        )
 
     def preparation(self) -> object:
         return "swaps and void objects", self.settings.pixels_a_token, self.settings.perceptual_vgg
@@ -168,7 +165,9 @@ class SynBoost(Wrapper):
         return pictures | {"classes": class_map.byte(), "targets": targets.byte()}
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        score = self._score(batch) if self.settings.ensemble == "learned" else self._log_odds(batch)
+        score = self._log_odds(batch)
+        if self.settings.ensemble == "learned":
+            score = self._score(score, batch)
         share, targets = self.settings.anomaly_share, batch["targets"].long()
         weight = score.new_tensor([1 / math.log(2.02 - share), 1 / math.log(1.02 + share), 0])[targets]
         loss = F.binary_cross_entropy_with_logits(
@@ -186,7 +185,8 @@ class SynBoost(Wrapper):
         members, truth = [], []
         for batch in batches:
             targets = batch["targets"][:, ::2, ::2]
-            members.append(self._members(batch)[:, :, ::2, ::2].permute(0, 2, 3, 1)[targets != IGNORED])
+            maps = self._members(self._log_odds(batch), batch)
+            members.append(maps[:, :, ::2, ::2].permute(0, 2, 3, 1)[targets != IGNORED])
             truth.append(targets[targets != IGNORED] == ANOMALY)
             if sum(map(len, truth)) > SEARCH_PIXELS:
                 break

@@ -5,16 +5,15 @@ from functools import cache
 import cv2
 import numpy as np
 import pytest
-import torch
 from PIL import Image
-from streets import shrunken, street
+from streets import exported, shrunken, street
 
 import oddroad
+from oddroad.cli.adapt import adapt
 from oddroad.core.errors import OddroadError, UsageError
+from oddroad.detecting.adapting import Adapter, read_labelled, read_surface, recurring_prototypes
 from oddroad.detecting.scene import draw_scene
 from oddroad.models.folder import find_model
-from oddroad.nn.export import export
-from oddroad.training.adaptation import Adapter, read_labelled, recurring_prototypes
 
 SIZE = (224, 336)
 
@@ -41,9 +40,9 @@ def base(tmp_path_factory):
 
 
 def test_only_what_recurs_is_remembered():
-    bonnet, obstacle = torch.eye(2, 8)
+    bonnet, obstacle = np.eye(2, 8)
     assert (
-        recurring_prototypes([torch.stack([bonnet, obstacle, obstacle]), bonnet[None]]).tolist()
+        recurring_prototypes([np.stack([bonnet, obstacle, obstacle]), bonnet[None]]).tolist()
         == [bonnet.tolist()] * 2
     )
 
@@ -63,15 +62,17 @@ def test_adapting_silences_the_mascot_and_nothing_else(base, tmp_path):
     assert before.score[190, 110] > 0 > after.score[190, 110]
     assert np.median(after.score[country_road(True)[1]]) > 0
 
-    export(find_model(tmp_path / "mine"), tmp_path / "mine.onnx")
-    exported = oddroad.load(tmp_path / "mine.onnx")
-    assert np.abs(exported(image).score - after.score)[20:].mean() < 0.2
-    assert (exported.scores([image])[0].score[:20] == exported(image).score.min()).all()
+    onnx = oddroad.load(exported(tmp_path / "mine", tmp_path / "mine.onnx"))
+    assert np.abs(onnx(image).score - after.score)[20:].mean() < 0.02
+    assert (onnx.scores([image])[0].score[:20] == onnx(image).score.min()).all()
+    # Another mask replaces the file's own.
+    other = oddroad.load(tmp_path / "mine.onnx", ignore_mask=mask[::-1])(image).score
+    assert np.ptp(other[:20]) > 0 == np.ptp(other[-20:])
 
 
 def test_one_obstacle_in_the_footage_does_not_blind_the_model(base, tmp_path):
     footage = [with_mascot(shift, with_ball=shift == 5) for shift in range(12)]
-    outcome = Adapter(find_model(base), tmp_path / "mine", None, "cpu").fit(footage, 0)
+    outcome = Adapter(find_model(base)).fit(footage, 0, tmp_path / "mine")
     assert outcome.after == pytest.approx(1 / 12)
     image, ball = country_road(True)
     [found] = oddroad.load(tmp_path / "mine", runtime="eager")(image).objects
@@ -85,15 +86,12 @@ def test_a_labelled_frame_teaches_a_new_surface(base, tmp_path):
     Image.fromarray(image).save(tmp_path / "images/a.png")
     with pytest.raises(OddroadError, match="lack a mask"):
         list(read_labelled(tmp_path))
-    for seed in range(3):
-        image, mask = street(seed, *SIZE)
-        Image.fromarray(image).save(tmp_path / f"images/{'abc'[seed]}.png")
-        Image.fromarray(mask == 0).save(tmp_path / f"masks/{'abc'[seed]}.png")
-    adapter = Adapter(find_model(base), tmp_path / "plane", None, "cpu")
+    Image.fromarray(mask == 0).save(tmp_path / "masks/a.png")
+    adapter = Adapter(find_model(base))
     adapter.learn_surface(read_labelled(tmp_path))
     with pytest.raises(OddroadError, match="at least 12"):
-        adapter.fit([image], 0.1)
-    adapter.fit([street(seed, *SIZE)[0] for seed in range(12)], 0.1)
+        adapter.fit([image], 0.1, tmp_path / "plane")
+    adapter.fit([street(seed, *SIZE)[0] for seed in range(12)], 0.1, tmp_path / "plane")
     image, mask = street(50, *SIZE)
     before, after = (
         oddroad.load(model, runtime="eager")(image).drivable for model in (base, tmp_path / "plane")
@@ -102,8 +100,32 @@ def test_a_labelled_frame_teaches_a_new_surface(base, tmp_path):
     assert after[mask == 0].mean() > 0.9
 
 
+@pytest.mark.parametrize(
+    "palette",
+    [
+        [[70, 130, 180], [128, 64, 128], [107, 142, 35], [0, 0, 142]],
+        [0, 1, 2, 0],
+        [[255, 0, 0], [0, 255, 0], [0, 0, 0], [0, 0, 0]],
+    ],
+)
+def test_a_mask_of_classes_is_refused(palette, tmp_path):
+    Image.fromarray(np.uint8(palette)[street()[1]]).save(tmp_path / "a.png")
+    with pytest.raises(OddroadError, match="several classes"):
+        read_surface(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize("paint", [1, 255, (128, 0, 0)])
+def test_a_mask_is_one_colour_on_black_with_edges_soft_or_not(paint, tmp_path):
+    road = street()[1] == 1
+    picture = np.multiply.outer(road, paint).astype(np.uint8)
+    Image.fromarray(cv2.blur(picture, (3, 3))).save(tmp_path / "a.png")
+    assert (read_surface(tmp_path / "a.png") != road).mean() < 0.005
+
+
 def test_it_overwrites_nothing_and_names_models_it_cannot_adapt(base, tmp_path):
-    with pytest.raises(UsageError, match="already holds"):
-        Adapter(find_model(base), base, None, "cpu")
+    Image.fromarray(street()[0]).save(tmp_path / "a.png")
+    with pytest.raises(UsageError, match="name another"):
+        adapt([tmp_path / "a.png"], base)
     with pytest.raises(UsageError, match="cannot be adapted"):
-        Adapter(find_model("entropy"), tmp_path / "new", None, "cpu")
+        adapt([tmp_path / "a.png"], tmp_path / "new", model="entropy")
+    assert not (tmp_path / "new").exists()

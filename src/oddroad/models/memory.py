@@ -1,0 +1,9 @@
+"""How an adapted model keeps what its camera sees all the time: as unit tokens, any number of them."""
+
+NORMAL, SURFACES = "memory.normal", "memory.surfaces"
+"""K×C, and 2×K×C: tokens of the drivable surface, then of everything else."""
+COUNTS = {NORMAL: "normal_prototypes", SURFACES: "surface_prototypes"}
+"""The settings that hold each K."""
+
+# Cosines of DINOv2 tokens: different things stay below the first, one thing seen again passes the second.
+UNLIKE, ALIKE = 0.7, 0.85

@@ -1,0 +1,166 @@
+"""From a graph and a model's weights to an ONNX model that runs."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from oddroad.core.errors import OddroadError
+from oddroad.models.folder import ModelFolder
+from oddroad.models.graphs import IR_VERSION, OPSET, Graph
+from oddroad.models.memory import COUNTS
+from oddroad.models.published import read_published
+from oddroad.models.tensors import Arrays, halved, read_tensors
+from oddroad.runtimes.int8 import RoundedLayer, round_layer
+
+
+def as_model(graph: onnx.GraphProto) -> onnx.ModelProto:
+    opsets = [helper.make_opsetid("", OPSET)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="oddroad")
+
+
+def bind(
+    graph: Graph,
+    folder: ModelFolder,
+    outputs: Sequence[str],
+    given: Collection[str] = (),
+    *,
+    weight_bits: int | None = None,
+    half: bool = False,
+) -> onnx.ModelProto:
+    """The part of `graph` that `outputs` need.
+
+    Args:
+        given: Weights and outputs of the graph that become inputs, so that whatever makes them is left out.
+        weight_bits: If set, the layers that the folder has ranges for run on whole numbers.
+        half: Other weights are stored in half precision.
+    """
+    part = select(onnx.load_from_string(graph.onnx).graph, outputs, given)
+    wanted = [value for value in part.input if value.name not in (*graph.about.inputs, *given)]
+    weights = _gather(graph, folder, wanted)
+    if weight_bits and folder.int8_ranges:
+        _round_backbone(part, weights, _ranges(graph, folder), weight_bits)
+    return as_model(with_weights(part, weights, half=half))
+
+
+def select(graph: onnx.GraphProto, outputs: Sequence[str], given: Collection[str]) -> onnx.GraphProto:
+    needed, nodes = set(outputs), []
+    for node in reversed(graph.node):
+        if any(name in needed and name not in given for name in node.output):
+            nodes.append(node)
+            needed.update(node.input)
+    ends = {value.name: value for value in graph.output}
+    inputs = [
+        value for value in (*graph.input, *(ends[n] for n in given if n in ends)) if value.name in needed
+    ]
+    part = helper.make_graph(nodes[::-1], graph.name, inputs, [ends[name] for name in outputs])
+    part.initializer.extend(constant for constant in graph.initializer if constant.name in needed)
+    for value in part.input:
+        if value.name in COUNTS:
+            value.type.tensor_type.shape.dim[-2].Clear()
+    return part
+
+
+def with_weights(graph: onnx.GraphProto, weights: Arrays, *, half: bool = False) -> onnx.GraphProto:
+    """Puts `weights` in place of the inputs of their names."""
+    inputs, casts = [value for value in graph.input if value.name not in weights], []
+    graph.ClearField("input")
+    graph.input.extend(inputs)
+    used = {name for node in graph.node for name in node.input}
+    for name, array in weights.items():
+        if name not in used:
+            continue
+        if half and array.ndim > 1 and (array := halved(array)).dtype == np.float16:
+            casts.append(helper.make_node("Cast", [f"{name}/half"], [name], to=onnx.TensorProto.FLOAT))
+            name = f"{name}/half"
+        graph.initializer.append(numpy_helper.from_array(array, name))
+    _set_nodes(graph, [*casts, *graph.node])
+    return graph
+
+
+def _set_nodes(graph: onnx.GraphProto, nodes: Iterable[onnx.NodeProto]) -> None:
+    copies = onnx.GraphProto(node=nodes)
+    graph.ClearField("node")
+    graph.node.extend(copies.node)
+
+
+def never_empty(memory: Arrays) -> Arrays:
+    """Runtimes trip over empty tensors, and one prototype of zeros resembles nothing."""
+    return {name: a if a.size else np.zeros(np.maximum(a.shape, 1), a.dtype) for name, a in memory.items()}
+
+
+def _gather(graph: Graph, folder: ModelFolder, wanted: Sequence[onnx.ValueInfoProto]) -> Arrays:
+    shapes = {
+        value.name: tuple(side.dim_value for side in value.type.tensor_type.shape.dim) for value in wanted
+    }
+    stored = never_empty(folder.weights)
+    for prefix, part in graph.about.borrowed.items():
+        theirs = {
+            name.removeprefix(prefix): shape for name, shape in shapes.items() if name.startswith(prefix)
+        }
+        if theirs:
+            stored |= {prefix + name: a for name, a in read_published(part.source, part.kind, theirs).items()}
+    weights = {}
+    for value in wanted:
+        name, layer = value.name, value.name.removesuffix(".weight")
+        if name not in stored or not (stored[name].shape == shapes[name] or name in COUNTS):
+            raise folder.misfit()
+        weights[name] = np.asarray(
+            stored[name], helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+        )
+        if f"{layer}.up" in stored:
+            weights[name] = weights[name] + stored[f"{layer}.up"].astype(np.float32) @ stored[f"{layer}.down"]
+    return weights
+
+
+def _ranges(graph: Graph, folder: ModelFolder) -> Arrays:
+    assert folder.int8_ranges
+    ranges = read_tensors(folder.int8_ranges, "copy or install the model again")
+    prefixes = [prefix for prefix, part in graph.about.borrowed.items() if part.kind == "dinov2"]
+    return {prefix + name: array.astype(np.float32) for prefix in prefixes for name, array in ranges.items()}
+
+
+def _round_backbone(graph: onnx.GraphProto, weights: Arrays, ranges: Arrays, weight_bits: int) -> None:
+    """A linear layer is a product with its transposed weight. Both factors get quantise nodes."""
+    layers = {f"{layer}.weight": layer for layer in ranges}
+    nodes, transposed = [], {}
+    for node in graph.node:
+        if node.op_type == "Transpose" and (layer := layers.get(node.input[0])):
+            if layer not in transposed.values():
+                if ranges[layer].shape != (3, weights[f"{layer}.weight"].shape[1]):
+                    raise OddroadError(f"the 8-bit ranges of {layer} are of another backbone")
+                rounded = round_layer(
+                    weights[f"{layer}.weight"], weights[f"{layer}.bias"], ranges[layer], weight_bits
+                )
+                weights |= rounded_tensors(layer, rounded)
+            transposed[node.output[0]] = layer
+        elif node.op_type == "MatMul" and node.input[1] in transposed:
+            nodes += rounded_product(transposed[node.input[1]], node.input[0], node.output[0])
+        else:
+            nodes.append(node)
+    _set_nodes(graph, nodes)
+
+
+def rounded_tensors(layer: str, rounded: RoundedLayer) -> Arrays:
+    return {
+        f"{layer}.gain": rounded.gain,
+        f"{layer}.step": np.array(rounded.step, np.float32),
+        f"{layer}.zero": np.array(rounded.zero, np.uint8),
+        f"{layer}.levels": rounded.weight.T,
+        f"{layer}.weight_steps": rounded.weight_steps,
+        f"{layer}.weight_zeros": np.zeros(len(rounded.weight), np.int8),
+        f"{layer}.bias": rounded.bias,
+    }
+
+
+def rounded_product(layer: str, tokens: str, product: str) -> list[onnx.NodeProto]:
+    grid = [f"{layer}.step", f"{layer}.zero"]
+    weight = [f"{layer}.levels", f"{layer}.weight_steps", f"{layer}.weight_zeros"]
+    return [
+        helper.make_node("Mul", [tokens, f"{layer}.gain"], [f"{product}/smooth"]),
+        helper.make_node("QuantizeLinear", [f"{product}/smooth", *grid], [f"{product}/levels"]),
+        helper.make_node("DequantizeLinear", [f"{product}/levels", *grid], [f"{product}/tokens"]),
+        helper.make_node("DequantizeLinear", weight, [f"{product}/weight"], axis=1),
+        helper.make_node("MatMul", [f"{product}/tokens", f"{product}/weight"], [product]),
+    ]

@@ -1,0 +1,79 @@
+"""An ONNX model compiled by OpenVINO for this CPU, once for every frame size."""
+
+import io
+import os
+from collections.abc import Callable
+from functools import cache
+from threading import Lock
+from typing import TYPE_CHECKING
+
+import openvino as ov
+
+from oddroad.core.cache import Cache, identity
+from oddroad.models.tensors import Arrays
+from oddroad.runtimes.base import RUNTIME_CODE
+from oddroad.runtimes.forks import PerProcess
+
+if TYPE_CHECKING:
+    import onnx
+
+
+@cache
+def _core() -> PerProcess[ov.Core]:
+    return PerProcess(ov.Core)
+
+
+def _capabilities() -> list[str]:
+    return _core().get().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def float_format() -> str:
+    """Named outright: the default on Arm is half precision, in which nothing here has been measured."""
+    return "bf16" if "BF16" in _capabilities() else "f32"
+
+
+def machine() -> str:
+    name = _core().get().get_property("CPU", "FULL_DEVICE_NAME")
+    return identity(ov.get_version(), name, _capabilities(), os.environ.get("ONEDNN_MAX_CPU_ISA"))
+
+
+def _config(threads: int | None) -> dict[str, object]:
+    return {
+        "INFERENCE_PRECISION_HINT": float_format(),
+        "INFERENCE_NUM_THREADS": int(threads or 0),
+        # Processes that each take a few threads would all be pinned to the same few cores.
+        "ENABLE_CPU_PINNING": not threads,
+        "CPU_RUNTIME_CACHE_CAPACITY": 2000,
+    }
+
+
+def compile_model(model: "onnx.ModelProto | ov.Model", threads: int | None) -> ov.CompiledModel:
+    core = _core().get()
+    read = model if isinstance(model, ov.Model) else core.read_model(model.SerializeToString())
+    return core.compile_model(read, "CPU", _config(threads))
+
+
+class Engine:
+    """Arrays by name in, and out. `model` is called only if nothing is cached under `key`."""
+
+    def __init__(self, key: str, model: Callable[[], "onnx.ModelProto"], threads: int | None) -> None:
+        key = identity(key, machine(), RUNTIME_CODE)
+
+        def start() -> tuple[ov.InferRequest, Lock]:
+            blob = Cache("compiled").get_or_make(
+                key, lambda: compile_model(model(), None).export_model().getvalue()
+            )
+            # Imported even when just made, so that the first run gives what later ones give.
+            compiled = _core().get().import_model(io.BytesIO(blob), "CPU", _config(threads))
+            return compiled.create_infer_request(), Lock()
+
+        self._started = PerProcess(start)
+
+    def __call__(self, inputs: Arrays) -> Arrays:
+        """Inputs that the model lacks are passed over."""
+        request, lock = self._started.get()
+        with lock:
+            outputs = request.infer(
+                {name: inputs[name] for port in request.model_inputs for name in port.names & inputs.keys()}
+            )
+        return {name: array for port, array in outputs.items() for name in port.names}

@@ -1,0 +1,157 @@
+"""One ONNX file for deployment, with resizing and normalisation inside."""
+
+import base64
+from pathlib import Path
+from typing import Literal
+
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import TensorProto, compose, helper, numpy_helper, parser
+
+from oddroad.media.ignore_mask import check_ignore_mask, read_ignore_mask
+from oddroad.models.folder import ModelFolder
+from oddroad.models.graphs import Graph
+from oddroad.runtimes.base import FEWEST_TOKENS, MULTIPLE, RESULTS
+from oddroad.runtimes.binding import as_model, bind
+
+Precision = Literal["single", "half", "int8"]
+WEIGHT_BITS = 7
+"""With 8, ONNX Runtime's sums overflow on x86 CPUs without VNNI."""
+
+# `working_size` and `fit_frame`, as a graph. Resize gets whole shapes: its `axes` trip up ONNX Runtime's optimiser.
+# The nudges repeat OpenCV's rounding, which takes halves up after stretching and in blocks of two by two.
+# Bytes are cast at the two ends only, and from or to floats: TensorRT takes them nowhere else.
+FIT = """
+fit (uint8[N, H, W, 3] image) => (float[N, h, w, 3] fitted, int64[2] frame_size)
+<double area = {{{tokens}}}, double fewest = {{{fewest}}}, double most = {{{most}}},
+ int64 multiple = {{{multiple}}}, int64[2] swap = {{1, 0}}, int64[4] interleave = {{0, 2, 1, 3}},
+ int64[2] within_blocks = {{3, 5}}, float nudge = {{0.001}}, int64 two = {{2}}>
+{{
+    pixels = Cast <to = 1> (image)
+    frame_size = Shape <start = 1, end = 3> (pixels)
+    sides = Cast <to = 11> (frame_size)
+    other_sides = Gather (sides, swap)
+    ratios = Div (sides, other_sides)
+    areas = Mul (area, ratios)
+    exact = Sqrt (areas)
+    whole = Round (exact)
+    bounded = Clip (whole, fewest, most)
+    counts = Cast <to = 7> (bounded)
+    size = Mul (counts, multiple)
+    planes = Transpose <perm = [0, 3, 1, 2]> (pixels)
+    leading = Shape <end = 2> (planes)
+    wanted = Cast <to = 11> (size)
+    shrinking = Div (sides, wanted)
+    block_sides = Ceil (shrinking)
+    block = Cast <to = 7> (block_sides)
+    multiple_size = Mul (size, block)
+    shape = Concat <axis = 0> (leading, multiple_size)
+    stretched = Resize <mode = "linear"> (planes, , , shape)
+    nudged = Add (stretched, nudge)
+    levels = Round (nudged)
+    size_and_block = Concat <axis = 0> (size, block)
+    block_grid = Gather (size_and_block, interleave)
+    blocks_shape = Concat <axis = 0> (leading, block_grid)
+    blocks = Reshape (levels, blocks_shape)
+    scaled = ReduceMean <keepdims = 0> (blocks, within_blocks)
+    halved = Equal (block, two)
+    halved_flags = Cast <to = 1> (halved)
+    both_halved = ReduceMin <keepdims = 0> (halved_flags)
+    block_nudge = Mul (both_halved, nudge)
+    nudged_means = Add (scaled, block_nudge)
+    rounded = Round (nudged_means)
+    fitted = Transpose <perm = [0, 2, 3, 1]> (rounded)
+}}
+"""
+LAYOUT = """
+as_bytes (int64[N, c, d] classes) => (uint8[N, c, d] layout)
+{
+    class_numbers = Cast <to = 1> (classes)
+    layout = Cast <to = 2> (class_numbers)
+}
+"""
+ENLARGE = """
+enlarge (float[N, a, b] small, int64[2] full_size) => (float[N, H, W] score)
+{
+    count = Shape <end = 1> (small)
+    full_shape = Concat <axis = 0> (count, full_size)
+    score = Resize <mode = "linear"> (small, , , full_shape)
+}
+"""
+ENLARGE_AND_IGNORE = """
+enlarge (float[N, a, b] small, int64[2] full_size) => (float[N, H, W] score) <int64[2] both = {1, 2}>
+{
+    count = Shape <end = 1> (small)
+    full_shape = Concat <axis = 0> (count, full_size)
+    full = Resize <mode = "linear"> (small, , , full_shape)
+    mask_numbers = Cast <to = 1> (ignore_mask)
+    fitted_mask = Resize <mode = "nearest", nearest_mode = "round_prefer_ceil"> (mask_numbers, , , full_size)
+    ignored = Cast <to = 9> (fitted_mask)
+    lowest = ReduceMin (full, both)
+    score = Where (ignored, lowest, full)
+}
+"""
+
+
+def fitting_graph(pixels: int) -> onnx.GraphProto:
+    tokens = pixels / MULTIPLE**2
+    most = max(int(tokens / FEWEST_TOKENS), FEWEST_TOKENS)
+    return parser.parse_graph(FIT.format(tokens=tokens, fewest=FEWEST_TOKENS, most=most, multiple=MULTIPLE))
+
+
+def _network(graph: Graph, folder: ModelFolder, precision: Precision) -> onnx.GraphProto:
+    """It takes floats, and its score and layout have names of their own."""
+    outputs = [name for name in RESULTS if name in graph.about.outputs]
+    bits = WEIGHT_BITS if precision == "int8" else None
+    network = bind(graph, folder, outputs, weight_bits=bits, half=precision != "single").graph
+    network.input[0].type.tensor_type.elem_type = TensorProto.FLOAT
+    renamed = {"score": "low_score", "layout": "low_layout"}
+    for node in network.node:
+        for names in (node.input, node.output):
+            names[:] = [renamed.get(name, name) for name in names]
+    for output in network.output:
+        output.name = renamed.get(output.name, output.name)
+    return network
+
+
+def export(
+    graph: Graph,
+    folder: ModelFolder,
+    path: Path,
+    precision: Precision = "single",
+    size: tuple[int, int] | None = None,
+) -> None:
+    """With a `size`, as height and width, the file takes one frame of just that size."""
+    enlarge = parser.parse_graph(ENLARGE_AND_IGNORE if folder.ignore_mask else ENLARGE)
+    metadata = {
+        "threshold": repr(folder.info.decision.threshold),
+        "oddroad.model": folder.info.model_copy(update={"shared": {}}).model_dump_json(),
+        "oddroad.precision": precision,
+    }
+    if folder.ignore_mask:
+        mask = read_ignore_mask(folder.ignore_mask)
+        check_ignore_mask(mask, size or mask.shape)
+        enlarge.initializer.append(numpy_helper.from_array(mask, "ignore_mask"))
+        metadata["oddroad.ignore_mask"] = base64.b64encode(folder.ignore_mask.read_bytes()).decode()
+    whole = compose.merge_graphs(
+        fitting_graph(folder.info.pixels), _network(graph, folder, precision), [("fitted", "frames")]
+    )
+    whole = compose.merge_graphs(whole, enlarge, [("low_score", "small"), ("frame_size", "full_size")])
+    whole = compose.merge_graphs(whole, parser.parse_graph(LAYOUT), [("low_layout", "classes")])
+    whole.output.sort(key=lambda output: RESULTS.index(output.name))
+    whole.doc_string = ""
+    if size:
+        for value in (whole.input[0], whole.output[0]):
+            for side, length in zip(value.type.tensor_type.shape.dim, (1, *size), strict=False):
+                side.dim_value = length
+    model = as_model(whole)
+    helper.set_model_props(model, metadata)
+    path.write_bytes(model.SerializeToString())
+
+
+def is_export(path: Path) -> bool:
+    """Whether oddroad wrote the file."""
+    try:
+        return onnx.load(path, format="protobuf", load_external_data=False).producer_name == "oddroad"
+    except DecodeError:
+        return False

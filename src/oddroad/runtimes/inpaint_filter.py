@@ -1,0 +1,71 @@
+"""DaCUP's inpainting filter, for any model: what inpainting can explain is less of an anomaly."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from oddroad.core.cache import identity
+from oddroad.core.decision import Decision
+from oddroad.core.scorer import Rgb, Scores, Stages
+from oddroad.models.folder import ModelFolder
+from oddroad.models.graphs import Graph
+from oddroad.models.tensors import Arrays
+from oddroad.runtimes.base import ModelScorer, fit_frame, weights_identity
+from oddroad.runtimes.compiled import open_engine
+from oddroad.runtimes.int8 import Floats
+from oddroad.runtimes.own_networks import OnnxInpainter, resize_planes
+
+PIXELS = 252 * 448
+HOLE_LEVEL = 0.3
+DILATION = 7
+LAYERS = {"difference_0": (0.2, 2), "difference_1": (0.3, 2), "difference_2": (0.5, 6)}
+"""The weight and the cap of each VGG layer's difference."""
+
+
+class InpaintFilter:
+    def __init__(
+        self, folder: ModelFolder, graph: Graph, own: OnnxInpainter | None, threads: int | None
+    ) -> None:
+        self._own = own
+        self._networks = open_engine(graph, folder, list(LAYERS), ["inpainted"] if own else [], threads)
+        self.fingerprint = identity(graph.identity, weights_identity(folder))
+
+    def __call__(self, frame: Rgb, score: Floats, decision: Decision) -> Floats:
+        """Scores are squashed to p, with ½ at the model's threshold. In the hole p becomes (p + P′)/2."""
+        image = fit_frame(frame, PIXELS).transpose(2, 0, 1)[None] / np.float32(255)
+        chance = (1 + np.tanh((score - decision.threshold) / decision.spread / 2)) / 2
+        suspect = np.ceil(resize_planes(chance > HOLE_LEVEL, *image.shape[2:]))
+        hole = cv2.dilate(suspect, np.ones((DILATION, DILATION), np.uint8))
+        if not hole.any():
+            return score
+        inputs: Arrays = {"image": image, "hole": hole[None, None]}
+        if self._own:
+            inputs["inpainted"] = self._own(inputs["image"], inputs["hole"])
+        differences = self._networks(inputs)
+        error = sum(
+            weight * resize_planes(differences[name][0, 0].clip(max=cap) / cap, *score.shape)
+            for name, (weight, cap) in LAYERS.items()
+        )
+        mean = ((chance + error) / 2).clip(1e-6, 1 - 1e-6)
+        filtered = decision.threshold + decision.spread * np.log(mean / (1 - mean))
+        return np.where(resize_planes(hole, *score.shape) > 0.5, filtered, score)
+
+
+class FilteredScorer(ModelScorer):
+    def __init__(self, plain: ModelScorer, inpaint_filter: InpaintFilter) -> None:
+        super().__init__(plain.info, plain.name, plain.weights_hash, plain.ignored)
+        self._plain, self._filter, self.runtime_name = plain, inpaint_filter, plain.runtime_name
+
+    def content(self) -> str:
+        return identity(self._plain.fingerprint, self._filter.fingerprint)
+
+    def batch(self, frames: Sequence[Rgb]) -> list[Scores]:
+        return [
+            replace(scores, score=self._filter(frame, scores.score, self.decision))
+            for frame, scores in zip(frames, self._plain.batch(frames), strict=True)
+        ]
+
+    def explain(self, frame: Rgb) -> Stages:
+        return self._plain.explain(frame)
