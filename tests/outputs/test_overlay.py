@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 from detect.fake import MagentaDetector
 from media.synthetic import scene
@@ -18,6 +20,13 @@ def test_objects_are_boxed_by_place_and_the_input_is_untouched():
     assert tuple(overlay[65, 297]) == OFF_PATH_COLOUR
     assert tuple(overlay[10, 10]) == (90, 90, 90)
     assert overlay[290, 10, 2] > overlay[290, 10, 0]
+
+
+def test_a_label_grows_with_the_id_and_distance():
+    image = scene((100, 200, 140, 230), size=(400, 300))
+    (found,) = MagentaDetector()(image).objects
+    plain, tracked = (draw_overlay(image, [shown]) for shown in (found, replace(found, id=7, distance=12.3)))
+    assert (tracked[:195] == ON_PATH_COLOUR).all(2).sum() > 1.5 * (plain[:195] == ON_PATH_COLOUR).all(2).sum()
 
 
 def test_stages_of_any_size_and_range_share_one_picture():

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from oddroad.core.errors import UsageError
 from oddroad.core.result import Result
+from oddroad.media.source import calibration_of
 from oddroad.tracking.lens import Floats, Lens
 
 CORRIDOR = 2.5
@@ -91,8 +92,6 @@ class Camera:
         cls, path: str | PathLike[str], topic: str | None = None, *, height: float, pitch: float = 0
     ) -> "Camera":
         """From the `CameraInfo` that goes with a bag's image `topic`."""
-        from oddroad.media.source import calibration_of
-
         return cls.from_camera_info(calibration_of(Path(path), topic), height=height, pitch=pitch)
 
     def locate(self, foot: Any, shape: tuple[int, ...], corridor: float = CORRIDOR) -> Place:

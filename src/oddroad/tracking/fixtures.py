@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.core.masks import cells_under
+from oddroad.core.masks import Box, cells_under
 from oddroad.tracking.motion import View
 from oddroad.tracking.observation import Sighting
 
@@ -51,14 +51,13 @@ class Fixtures:
         )
         self._mean += (edges - self._mean) / min(self.places, _REMEMBERED_PLACES)
         self._turned *= abs(self._mean) > 0.8 * _FIXED
-        self._confidence *= 1 - 1 / _REMEMBERED_PLACES
+        self._confidence *= 1 - 0.5 / _REMEMBERED_PLACES
 
     def explain(self, sighting: Sighting, shape: tuple[int, int], view: View) -> bool:
         """Whether a sighting in a frame of `shape` shows nothing but what is fixed."""
         if self.places < FEWEST_PLACES:
             return False
-        rows, columns = cells_under(sighting.box, shape, self._mean.shape)
-        window = np.s_[max(rows.start - 1, 0) : rows.stop + 1, max(columns.start - 1, 0) : columns.stop + 1]
+        window = self._window(sighting.box, shape)
         mean = self._mean[window]
         fixed = abs(mean) > _FIXED
         if fixed.sum() < 4:
@@ -70,28 +69,41 @@ class Fixtures:
             return False
         agreement = (edges[fixed] * directions.conj()).real
         # A part of a fixture, or one that hardly shows against this background, needs less proof.
-        if self._confidence[rows, columns].min() > 0.5:
+        if self.cover(sighting.box, shape):
             return bool(agreement.sum() >= _AGREEMENT / 2 * abs(learnt).sum())
         # A lane's line and the horizon stay in place too, but each runs one way only.
         corners = agreement.sum() - abs((agreement * directions).sum())
         if agreement.sum() < _AGREEMENT * abs(learnt).sum() or corners < _CORNERS * strength.sum():
             return False
         # What travels ahead stays in place too, but not through bends in both directions.
-        if self._may_lead(sighting, shape) and np.median(self._turned.min(0)[window][fixed]) < _TURN:
-            return False
-        self._confidence[window] = 1
-        return True
+        return not self._may_lead(sighting, shape) or bool(
+            np.median(self._turned.min(0)[window][fixed]) >= _TURN
+        )
+
+    def remember(self, box: Box, shape: tuple[int, int]) -> None:
+        if not self.cover(box, shape):
+            self._confidence[self._window(box, shape)] = 1
+
+    def cover(self, box: Box, shape: tuple[int, int]) -> bool:
+        """Whether the box lies where a fixture has lately been recognised."""
+        return bool(self._confidence[cells_under(box, shape, self._mean.shape)].min() > 0.5)
+
+    def _window(self, box: Box, shape: tuple[int, int]) -> tuple[slice, slice]:
+        rows, columns = cells_under(box, shape, self._mean.shape)
+        return slice(max(rows.start - 1, 0), rows.stop + 1), slice(
+            max(columns.start - 1, 0), columns.stop + 1
+        )
 
     def _may_lead(self, sighting: Sighting, shape: tuple[int, int]) -> bool:
+        """Whether it could be out there, ahead. All on the road could, but for what is low and at the bonnet."""
         left, top, right, bottom = np.divide(sighting.box, shape[::-1] * 2)
         is_central = left < 0.8 and right > 0.2 and bottom > 0.35
         if not (sighting.on_path or is_central):
             return False
-        return not (top > 0.5 and (bottom > 0.85 or self._is_at_bonnet((left + right) / 2, bottom)))
+        return not (top > 0.5 and (bottom > 0.85 or self._is_at_bonnet(bottom)))
 
-    def _is_at_bonnet(self, across: float, bottom: float) -> bool:
-        """Whether a long, level, fixed edge lies just about there."""
+    def _is_at_bonnet(self, bottom: float) -> bool:
+        """Whether a level, fixed edge crosses the middle of the picture at about that height."""
         height, width = self._mean.shape
         rows = slice(int(max(bottom - 0.05, 0.65) * height), int((bottom + 0.12) * height))
-        columns = slice(int(max(across - 0.25, 0) * width), int((across + 0.25) * width))
-        return bool((self._mean[rows, columns].real < -_FIXED).any(0).mean() > 0.8)
+        return bool((self._mean[rows, width // 4 : -width // 4].real < -_FIXED).any(0).mean() > 0.8)

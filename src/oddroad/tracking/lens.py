@@ -1,7 +1,7 @@
 """Between a picture's points and the directions in which they lie. The lens models are those of ROS."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.errors import UsageError
+from oddroad.media.calibration import Calibration
 
 Floats = NDArray[np.float64]
 
@@ -19,17 +20,8 @@ _LARGEST_FILE = 1 << 16
 
 
 @dataclass(frozen=True)
-class Lens:
-    """Intrinsics as OpenCV and ROS give them: a pixel's centre is at a whole number."""
-
-    width: int
-    height: int
-    fx: float
-    fy: float
-    cx: float
-    cy: float
-    distortion: tuple[float, ...] = ()
-    model: str = "plumb_bob"
+class Lens(Calibration):
+    """As in OpenCV and ROS, a pixel's centre is at a whole number of `cx` and `cy`."""
 
     def __post_init__(self) -> None:
         numbers = self.width, self.height, self.fx, self.fy, self.cx, self.cy, *self.distortion
@@ -60,9 +52,8 @@ class Lens:
     def of_camera_info(cls, info: Any) -> "Lens":
         """From a bag's calibration as oddroad reads it, or a `sensor_msgs/CameraInfo` of ROS 1 or 2."""
         try:
-            if hasattr(info, "fx"):
-                matrix = info.fx, 0, info.cx, 0, info.fy, info.cy, 0, 0, 1
-                return cls.of_matrix(matrix, (info.width, info.height), info.distortion, info.model)
+            if isinstance(info, Calibration):
+                return cls(*astuple(info))
             matrix, distortion = (info.k, info.d) if hasattr(info, "k") else (info.K, info.D)
             size, roi = (info.width, info.height), info.roi
             matrix = np.array(matrix, float).reshape(3, 3)

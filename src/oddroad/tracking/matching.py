@@ -16,8 +16,9 @@ _REACH_IN_SIZES = 3.0
 _LEAST_REACH, _MOST_REACH = 0.03, 0.35  # of the frame's diagonal
 _FULL_REACH_SECONDS = 0.3
 _MOST_GROWTH = 4.0
-_UNLIKE = 0.45
-"""The cosine of embeddings under which two sightings are of different things, unless they are in one place."""
+_UNLIKE, _FOREIGN = 0.45, 0.25
+"""Cosines of embeddings. Under the first, two sightings are one thing only if they are in one place; under the
+second, only if they also follow at once."""
 _UNLIKE_COST, _PLACE_CHANGE_COST, _FAINT_COST, _UNCONFIRMED_COST = 2.0, 0.1, 0.3, 0.3
 _NEIGHBOURS = 6
 """A sighting is compared with this many tracks, so that the cost grows only with their number."""
@@ -93,4 +94,5 @@ def _costs(
     )
     # A thing flagged only in part seems to shrink and to look different, but stays where it was.
     has_changed = (larger > _MOST_GROWTH * smaller) | (likeness < _UNLIKE)
-    return np.where((distance > reach) | (has_changed & (distance > larger / 2)), np.inf, costs)
+    is_replaced = (likeness < _FOREIGN) & (unseen > _FULL_REACH_SECONDS)
+    return np.where((distance > reach) | (has_changed & (distance > larger / 2)) | is_replaced, np.inf, costs)

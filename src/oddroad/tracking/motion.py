@@ -16,10 +16,13 @@ _SHAKE = 3.0
 """Pixels of a glimpse. A smaller shift of the whole picture is no travel."""
 _SCENE = 0.05, 0.8
 """The part of the height that is judged. Captions and bonnets lie beyond it, and never move."""
+_ROAD_BOTTOM = 0.9
 _SAME, _CHANGED = 0.9, 0.6
 """Correlations of a square's detail."""
 _LEAST_DETAIL = 1.0
 """Variance in grey levels, for a square to count as textured."""
+_DETAIL_OF_GRAIN = 0.16
+"""For white noise, the ratio of the two filters' variances."""
 _FEWEST_SQUARES = 4
 _EDGE_CONTRAST = 4.0
 """Grey levels. Fainter edges count less."""
@@ -35,6 +38,14 @@ class View:
     def detail(self) -> Plane:
         """Without shading, which stays as the scene moves, and without the finest noise."""
         return np.asarray(cv2.GaussianBlur(self.grey, (3, 3), 0) - cv2.blur(self.grey, (5, 5)), np.float32)
+
+    @cached_property
+    def noise(self) -> float:
+        """The variance that sensor noise adds to `detail`, from the finest grain of the plainest squares."""
+        grain = _squares(np.asarray((self.grey - cv2.GaussianBlur(self.grey, (3, 3), 0)) ** 2, np.float32))
+        # Black bars and a burnt-out sky have no noise at all.
+        grain = np.sort(grain[grain > 0.05])
+        return _DETAIL_OF_GRAIN * float(grain[len(grain) // 5]) if len(grain) else 0.0
 
     @cached_property
     def edges(self) -> NDArray[np.complex64]:
@@ -61,17 +72,19 @@ class View:
         then, now, both = (
             _squares(a * b) for a, b in ((before, before), (self.detail,) * 2, (before, self.detail))
         )
-        likeness = both / np.sqrt(then * now + 1e-6)
+        likeness = both / np.sqrt(then * now + 1e-3)
         heights = (np.arange(len(now))[:, None] + 0.5) / len(now)
         judged = (heights > _SCENE[0]) & (heights < _SCENE[1]) & ~covered
-        # Noise is much the same everywhere, so texture is what stands out from the plainest squares.
-        floor = max(_LEAST_DETAIL, 3 * float(np.sort(np.maximum(then, now), None)[now.size // 5]))
-        textured = judged & (np.maximum(then, now) > floor)
+        stands_out = np.maximum(then, now) > max(_LEAST_DETAIL, 3 * self.noise, 3 * earlier.noise)
+        textured = judged & (stands_out | (likeness > _SAME))
         is_road = self.road & earlier.road
-        scenery, road = likeness[textured & ~is_road], likeness[is_road & ~covered & (heights < 0.9)]
+        scenery, road = likeness[textured & ~is_road], is_road & ~covered & (heights < _ROAD_BOTTOM)
         if len(scenery) >= _FEWEST_SQUARES and (scenery > _SAME).mean() > 0.3:
             return False
-        if len(road) >= _FEWEST_SQUARES and (road > _CHANGED).mean() > 0.5:
+        if road.sum() >= _FEWEST_SQUARES and (likeness[road] > _CHANGED).mean() > 0.5:
+            return False
+        # A passing lorry or its shadow may leave only a strip of road as it was.
+        if ((road & (likeness > _SAME)).sum(1) > 0.6 * road.shape[1]).any():
             return False
         changed = textured & (likeness < _CHANGED)
         middle = changed.shape[1] // 2

@@ -16,7 +16,7 @@ _MOST_HELD = 256
 class Step(NamedTuple):
     tag: Any
     numbers: list[int]
-    """The track number of each sighting."""
+    """The track number of each sighting; -1 for a fixture."""
 
 
 class _Ended(NamedTuple):
@@ -50,16 +50,17 @@ def replay(
     def hold(ended: list[Track]) -> None:
         for track in ended:
             shape, glimpse, fixtures = best_frames.pop(track)
-            if track.id is not None:
-                held.append(_Ended(track, shape, glimpse, fixtures, fixtures.places + 2 * FEWEST_PLACES))
+            waiting = _Ended(track, shape, glimpse, fixtures, fixtures.places + 2 * FEWEST_PLACES)
+            if track.id is not None and waiting.is_real():
+                held.append(waiting)
 
     for observation, time, tag in frames:
         update = tracks.update(observation, time, tag)
         hold(update.ended)
         for track in update.tracks:
-            if track.best is track.last:
+            if track and track.best is track.last:
                 best_frames[track] = observation.shape, observation.glimpse, tracks.fixtures
-        yield Step(tag, [track.number for track in update.tracks])
+        yield Step(tag, [track.number if track else -1 for track in update.tracks])
         while held and (len(held) > _MOST_HELD or held[0].fixtures.places >= held[0].due):
             if (oldest := held.popleft()).is_real():
                 yield oldest.track

@@ -47,11 +47,9 @@ class Track:
     """Given when it is confirmed."""
     sightings: int = 0
     sightings_on_path: int = 0
-    fixture_sightings: int = 0
     misses: int = 0
     evidence: float = 0
     """The summed weight of its recent sightings."""
-    is_confirmed: bool = False
     last_clear: float = -np.inf
     """When it last scored above the threshold, or nearly."""
     drift: complex = 0j

@@ -73,7 +73,7 @@ class Tracker:
                 found = replace(
                     found, **self.camera.locate(sighting.foot, observation.shape, self.corridor)._asdict()
                 )
-            by_status[status].append(replace(found, id=track.id) if status == "reported" else found)
+            by_status[status].append(replace(found, id=track.id) if track and status == "reported" else found)
         return replace(
             result,
             time=float(time),

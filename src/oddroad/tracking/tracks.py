@@ -2,8 +2,9 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
 from numbers import Integral, Real
-from statistics import median
+from statistics import median_low
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -32,8 +33,8 @@ Status = Literal["reported", "pending", "fixture"]
 
 
 class Update(NamedTuple):
-    tracks: list[Track]
-    """Of each sighting."""
+    tracks: list[Track | None]
+    """Of each sighting. Fixtures have none."""
     statuses: list[Status]
     ended: list[Track]
     """Before this frame."""
@@ -52,7 +53,7 @@ class Tracks:
         self._min_frames, self._max_gap, self._least_interval = min_frames, max_gap, interval
         self.open: list[Track] = []
         self.fixtures = Fixtures()
-        self.view: View | None = None
+        self._view: View | None = None
         self._shape: tuple[int, int] | None = None
         self._time: float | None = None
         self._steps: deque[float] = deque(maxlen=5)
@@ -64,24 +65,28 @@ class Tracks:
         time, ended = self._advance(observation.shape, float(time))
         sightings, shape = observation.sightings, observation.shape
         view = observation.glimpse and View(observation.glimpse)
-        if view and self.view and self.open:
-            shift = view.shift_from(self.view) * shape[1] / view.grey.shape[1]
+        if view and self._view and self.open:
+            shift = view.shift_from(self._view) * shape[1] / view.grey.shape[1]
             for track in self.open:
                 track.drift += shift
-        self.view = view
+        self._view = view
 
-        matches = match(self.open, sightings, time, shape)
+        fixed = {
+            place for place, seen in enumerate(sightings) if view and self.fixtures.explain(seen, shape, view)
+        }
+        if fixed:
+            for place in fixed:
+                self.fixtures.remember(sightings[place].box, shape)
+            ended += self._end(lambda track: self.fixtures.cover(track.last.sighting.box, shape))
+        loose = [Seen(time, tag, place, seen) for place, seen in enumerate(sightings) if place not in fixed]
+        matches = match(self.open, [seen.sighting for seen in loose], time, shape)
         for track in self.open:
             track.misses += 1
-        update = Update([], [], ended)
-        for place, sighting in enumerate(sightings):
-            seen = Seen(time, tag, place, sighting)
-            track = matches.get(place) or self._start(seen)
+        update = Update([None] * len(sightings), ["fixture"] * len(sightings), ended)
+        for number, seen in enumerate(loose):
+            update.tracks[seen.place] = track = matches.get(number) or self._start(seen)
             track.add(seen)
-            update.tracks.append(track)
-            update.statuses.append(
-                self._judge(track, bool(view and self.fixtures.explain(sighting, shape, view)))
-            )
+            update.statuses[seen.place] = self._judge(track)
         if view:
             covered = np.zeros(view.road.shape, bool)
             for sighting in sightings:
@@ -95,27 +100,30 @@ class Tracks:
             if shape != self._shape:
                 self.fixtures = Fixtures()
             ended, self.open = self.open, []
-            self._shape, self._time, self.view = shape, time, None
+            self._shape, self._time, self._view = shape, time, None
             return time, ended
         step = max(time - self._time, 0)
-        usual = median(self._steps) if self._steps else self._least_interval or step
+        usual = median_low(self._steps) if self._steps else self._least_interval or step
         usual = max(usual, self._least_interval or 0)
         if step:
             self._steps.append(step)
         self._time = max(time, self._time)
         self._frames_at_this_time = 0 if step else self._frames_at_this_time + 1
-        still_open: list[Track] = []
-        ended = []
-        for track in self.open:
-            (ended if self._is_over(track, self._time - track.last.time, usual) else still_open).append(track)
-        self.open = still_open
-        return self._time, ended
+        now = self._time
+        return now, self._end(lambda track: self._is_over(track, now - track.last.time, usual))
+
+    def _end(self, is_over: Callable[[Track], bool]) -> list[Track]:
+        ended: list[Track] = []
+        tracks, self.open = self.open, []
+        for track in tracks:
+            (ended if is_over(track) else self.open).append(track)
+        return ended
 
     def _is_over(self, track: Track, elapsed: float, usual_step: float) -> bool:
         if not track.misses and elapsed <= _JITTER * usual_step:
             return False
         unseen = elapsed - usual_step
-        if track.misses and track.id is None and not track.fixture_sightings:
+        if track.misses and track.id is None:
             return track.misses > 2 or unseen > min(_FLICKER_SECONDS, self._max_gap) or not elapsed
         return unseen > self._max_gap + 1e-6 or min(track.misses, self._frames_at_this_time) > _MOST_MISSES
 
@@ -124,21 +132,15 @@ class Tracks:
         self._started += 1
         return self.open[-1]
 
-    def _judge(self, track: Track, is_fixture: bool) -> Status:
+    def _judge(self, track: Track) -> Status:
         seen = track.last
-        if is_fixture:
-            track.fixture_sightings += 1
-            track.evidence, track.is_confirmed = 0, False
-            return "fixture"
-        if not track.is_confirmed:
+        if track.id is None:
             track.evidence = track.evidence * (1 if seen.sighting.weight else _FADING) + seen.sighting.weight
             lasted = seen.time - track.first.time
             needed = self._min_frames + (self._min_frames > 1 and 0 < lasted < _FLICKER_SECONDS)
-            track.is_confirmed = track.evidence >= needed - 1e-6 and (
-                not seen.sighting.faint or lasted >= _FAINT_SECONDS
-            )
-        if track.is_confirmed and track.id is None:
+            if track.evidence < needed - 1e-6 or (seen.sighting.faint and lasted < _FAINT_SECONDS):
+                return "pending"
             self._confirmed += 1
             track.id = self._confirmed
         has_faded = seen.time - track.last_clear > self._max_gap
-        return "reported" if track.is_confirmed and not has_faded else "pending"
+        return "pending" if has_faded else "reported"
