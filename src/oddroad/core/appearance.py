@@ -1,6 +1,7 @@
 """What a region of a frame looks like, as a unit vector."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +29,7 @@ class TokenGrid:
         x0, y0, x1, y1 = box[0] - left, box[1] - top, box[2] - left, box[3] - top
         shape = bottom - top, right - left
         rows, columns = cells_under((x0, y0, x1, y1), shape, self.tokens.shape)
-        covered = mask.view(np.uint8)
+        covered: NDArray[Any] = mask.view(np.uint8)
         for axis, cells, start in ((1, columns, x0), (0, rows, y0)):
             edges = np.arange(cells.start, cells.stop) * shape[axis] // self.tokens.shape[axis] - start
             covered = np.add.reduceat(covered, np.maximum(edges, 0), axis, np.float32)

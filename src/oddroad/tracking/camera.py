@@ -156,7 +156,7 @@ def _beams(
     x, y = np.floor(camera._lens_for(shape).points(ground @ camera._tilt(), shape)).T
     in_view = (x >= 0) & (x < shape[1]) & (y >= 0) & (y < shape[0])
     pixels = np.where(in_view, y * shape[1] + x, -1).astype(np.int32).reshape(len(bearings), _RAYS_A_BEAM, -1)
-    seeing = np.flatnonzero((pixels >= 0).any(2).all(1))
+    seeing = np.flatnonzero(pixels.max(2).min(1) >= 0)
     if not len(seeing):
         raise UsageError(f"this camera sees no ground within {max_range:g} m: is its pitch right?")
     kept = slice(seeing[0], seeing[-1] + 1)

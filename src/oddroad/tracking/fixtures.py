@@ -28,7 +28,7 @@ class Fixtures:
     def __init__(self) -> None:
         self.places = 0
         self._last: View | None = None
-        self._mean = np.zeros((0, 0), np.complex64)
+        self._mean: NDArray[np.complex64] = np.zeros((0, 0), np.complex64)
         self._turned = np.zeros((2, 0, 0), np.float32)
         """For each fixed edge, how far the scene has swung past it to either side."""
         self._confidence = np.zeros((0, 0), np.float32)

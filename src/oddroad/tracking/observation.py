@@ -148,7 +148,7 @@ def _glimpse(frame: NDArray[np.uint8], result: Result) -> Glimpse:
     grey = resized(cv2.cvtColor(sampled, cv2.COLOR_RGB2GRAY), (rows * CELL, columns * CELL), cv2.INTER_AREA)
     surface = result.drivable if result.layout is None else result.layout == ROAD
     samples = resized(surface.view(np.uint8), (rows * 3, columns * 3), cv2.INTER_NEAREST_EXACT)
-    return Glimpse(grey, samples.reshape(rows, 3, columns, 3).all((1, 3)))
+    return Glimpse(grey, np.asarray(samples.reshape(rows, 3, columns, 3).all((1, 3))))
 
 
 def _text(array: NDArray[Any]) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable
-from numbers import Integral, Real
+from fractions import Fraction
 from statistics import median_low
 from typing import Any, Literal, NamedTuple
 
@@ -28,6 +28,7 @@ _MOST_MISSES = 100
 """Frames at one timestamp. A clock that stands still must not keep tracks for ever."""
 _JITTER = 1.5
 """A step of up to this many usual ones has left no frame out."""
+_NUMBER = (float, int, np.number, Fraction)
 
 Status = Literal["reported", "pending", "fixture"]
 
@@ -46,9 +47,9 @@ class Tracks:
     def __init__(
         self, min_frames: int = MIN_FRAMES, max_gap: float = MAX_GAP, interval: float | None = None
     ) -> None:
-        if not (isinstance(min_frames, Integral) and min_frames >= 1):
+        if not (isinstance(min_frames, int | np.integer) and min_frames >= 1):
             raise UsageError(f"min_frames must be a whole number from 1, not {min_frames!r:.40}")
-        if not (isinstance(max_gap, Real) and 0 <= max_gap < math.inf):
+        if not (isinstance(max_gap, _NUMBER) and 0 <= max_gap < math.inf):
             raise UsageError(f"max_gap must be a number of seconds from 0, not {max_gap!r:.40}")
         self._min_frames, self._max_gap, self._least_interval = min_frames, max_gap, interval
         self.open: list[Track] = []
@@ -60,7 +61,7 @@ class Tracks:
         self._started = self._confirmed = self._frames_at_this_time = 0
 
     def update(self, observation: Observation, time: float, tag: Any = None) -> Update:
-        if not (isinstance(time, Real) and math.isfinite(time)):
+        if not (isinstance(time, _NUMBER) and math.isfinite(time)):
             raise UsageError(f"a frame's time must be a number of seconds, not {time!r:.40}")
         time, ended = self._advance(observation.shape, float(time))
         sightings, shape = observation.sightings, observation.shape
