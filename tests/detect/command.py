@@ -40,7 +40,7 @@ def spawn(*arguments, module="detect.command", **environment):
         [sys.executable, "-m", module, *map(str, arguments)],
         env={
             **os.environ,
-            "PYTHONPATH": str(TESTS),
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(TESTS), os.environ.get("PYTHONPATH")])),
             **{name: str(value) for name, value in environment.items()},
         },
         stdout=subprocess.PIPE,

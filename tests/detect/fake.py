@@ -1,11 +1,12 @@
-"""A detector that flags magenta. The lower half of the frame is its road."""
+"""A detector that flags magenta. The lower half of the frame is its road, and a black frame is blind."""
 
 import json
 
-import cv2
 import numpy as np
 
-from oddroad.core.result import DetectedObject, Result
+from oddroad.core.decision import Decision
+from oddroad.core.labels import OTHER, ROAD
+from oddroad.core.objects import build_result
 
 
 class MagentaDetector:
@@ -16,7 +17,7 @@ class MagentaDetector:
 
     def __init__(self, threshold=0.0, before_frame=lambda calls: None):
         self.threshold = threshold
-        self.fingerprint = f"magenta {threshold}"
+        self.fingerprint = self.portable_fingerprint = f"magenta {threshold}"
         self.calls = 0
         self._before_frame = before_frame
 
@@ -25,16 +26,13 @@ class MagentaDetector:
         self.calls += 1
         red, green, blue = image.astype(np.float32).transpose(2, 0, 1)
         score = (np.minimum(red, blue) - green - 128) / 10
-        drivable = np.zeros(score.shape, bool)
-        drivable[len(score) // 2 :] = True
-        _, labels, stats, _ = cv2.connectedComponentsWithStats((score > self.threshold).astype(np.uint8))
-        objects = []
-        for label, (x, y, width, height, _) in enumerate(stats[1:].tolist(), 1):
-            window = np.s_[y : y + height, x : x + width]
-            mask, box = labels[window] == label, (x, y, x + width, y + height)
-            mean = float(score[window][mask].mean())
-            objects.append(DetectedObject(box, mean, bool(drivable[window].any()), mask, score.shape))
-        return Result(score, drivable, sorted(objects, key=lambda found: -found.score))
+        layout = np.full(score.shape, OTHER, np.uint8)
+        layout[len(score) // 2 :] = ROAD
+        about = {"model": self.name, "weights_hash": self.weights_hash, "threshold": self.threshold}
+        decision, is_blind = Decision(threshold=self.threshold), bool(image.max() < 8)
+        return build_result(
+            score, layout, score.shape, decision, image=image, blind=is_blind, provenance=about
+        )
 
     def explain(self, image):
         return {"input": image, "score": self(image).score[::2, ::2], "flat": np.zeros((3, 5), np.float32)}

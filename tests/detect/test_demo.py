@@ -16,3 +16,10 @@ def test_the_default_model_finds_the_ball_and_nothing_else_on_the_road():
     scene, ball = draw_scene()
     [found] = [found for found in oddroad.load()(scene).objects if found.on_path]
     assert (found.mask & ball).sum() / (found.mask | ball).sum() > 0.5
+
+
+def test_the_demo_runs_twice_but_replaces_no_file_of_the_users(tmp_path, capsys):
+    assert [run(capsys, "demo", "-o", tmp_path).status for _ in range(2)] == [0, 0]
+    (tmp_path / "demo-scene.jpg").write_text("mine")
+    assert run(capsys, "demo", "-o", tmp_path, "--overwrite").status == 2
+    assert (tmp_path / "demo-scene.jpg").read_text() == "mine"

@@ -15,11 +15,12 @@ from detect.fake import MagentaDetector, read_lines
 from media.synthetic import LATENCY_NS, cut, drive, log_ns, numbered, scene, write_ros1, write_video
 from PIL import Image
 from pycocotools.coco import COCO
+from pydantic_core import from_json
 
 from oddroad.core.errors import OddroadError
 from oddroad.detecting.job import detect
-from oddroad.detecting.writer import Extras
-from oddroad.media.images import read_image, read_mask
+from oddroad.detecting.naming import Extras
+from oddroad.media.images import read_image
 from oddroad.media.recording import Reading
 from oddroad.media.video import open_video
 
@@ -47,7 +48,7 @@ def test_an_image_gives_its_objects_and_every_extra(tmp_path, capsys):
     assert read_image(out / line["overlay"]).shape == image.shape
     assert read_image(out / line["explain"]).shape[1] > 1000
     truth = image[..., 1] == 0
-    assert np.array_equal(read_mask(out / "masks" / "a.b.png"), 255 * truth)
+    assert np.array_equal(read_image(out / "masks" / "a.b.png")[..., 0], 255 * truth)
     with h5py.File(out / "scores" / "a.b.hdf5") as file:
         assert file["value"].dtype == np.float16
         assert np.allclose(file["value"], np.where(truth, 12.7, -12.8), atol=0.01)
@@ -84,7 +85,7 @@ def test_outputs_have_each_inputs_size(tmp_path):
 def test_inputs_with_one_name_keep_their_own_outputs(tmp_path):
     names = ["left/a.png", "right/a.png", "right/a.bmp", "right/A.tif", "right/a-2.png"]
     for level, name in enumerate(names):
-        save(tmp_path / name, scene(level=50 * level))
+        save(tmp_path / name, scene(level=20 + 50 * level))
     detect([tmp_path / "left", tmp_path / "right"], tmp_path / "out", MagentaDetector)
     lines = read_lines(tmp_path / "out" / "detections.jsonl")
     assert len({line["overlay"].lower() for line in lines}) == len(names)
@@ -106,20 +107,134 @@ def test_a_corrupt_file_is_named_and_the_rest_finish(tmp_path, capsys):
     assert len(read_lines(tmp_path / "out" / "detections.jsonl")) == 3
 
 
-def test_writing_beside_the_inputs_leaves_them_alone_and_repeats(tmp_path, capsys):
-    original = save(tmp_path / "a.jpg", scene(ON_ROAD)).read_bytes()
+def test_writing_among_the_inputs_reads_them_all_and_leaves_them_alone(tmp_path, capsys):
+    originals = {
+        path: save(path, scene(ON_ROAD)).read_bytes()
+        for path in (tmp_path / "a.jpg", tmp_path / "frames" / "b.jpg")
+    }
     for _ in range(2):
-        assert run(capsys, "detect", tmp_path, "-o", tmp_path, "--coco").status == 0
-        assert len(read_lines(tmp_path / "detections.jsonl")) == 1
-    assert (tmp_path / "a.jpg").read_bytes() == original
-    assert run(capsys, "detect", tmp_path / "overlays", "-o", tmp_path).status == 2
+        assert run(capsys, "detect", tmp_path, "-o", tmp_path, "--coco", "--overwrite").status == 0
+        assert len(read_lines(tmp_path / "detections.jsonl")) == 2
+    assert all(path.read_bytes() == content for path, content in originals.items())
+    assert run(capsys, "detect", tmp_path / "overlays", "-o", tmp_path, "--overwrite").status == 2
+
+
+@pytest.mark.parametrize(
+    "name", ["masks/a.png", "masks/b/000007.png", "coco.json", "detections.jsonl", "overlays"]
+)
+def test_a_users_file_in_the_way_is_refused_before_the_model_loads(tmp_path, name):
+    inputs = [save(tmp_path / "a.png", scene()), write_video(tmp_path / "b.mp4", drive(1))]
+    mine = tmp_path / "out" / name
+    mine.parent.mkdir(parents=True)
+    mine.write_text("mine")
+    with pytest.raises(OddroadError, match="is in the way"):
+        detect(inputs, tmp_path / "out", None, Extras(masks=True, coco=True), overwrite=True)
+    assert [path for path in (tmp_path / "out").rglob("*") if path.is_file()] == [mine]
+
+
+def test_a_second_run_adds_and_a_repeat_is_refused(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    out = tmp_path / "out"
+    for folder, box in (("left", ON_ROAD), ("right", IN_SKY)):
+        assert (
+            run(capsys, "detect", save(tmp_path / folder / "a.png", scene(box)), "-o", out, "--coco").status
+            == 0
+        )
+    repeat = run(capsys, "detect", "./left", "-o", out)
+    assert (repeat.status, "--overwrite" in repeat.err) == (2, True)
+    assert [line["overlay"] for line in read_lines(out / "detections.jsonl")] == [
+        "overlays/a.jpg",
+        "overlays/a-2.jpg",
+    ]
+    assert [(item["image_id"], item["bbox"][0]) for item in COCO(out / "coco.json").anns.values()] == [
+        (1, 40),
+        (2, 4),
+    ]
+    mine = save(out / "overlays" / "mine.jpg", scene())
+    assert run(capsys, "detect", "left", "-o", out, "--overwrite", "--no-overlays").status == 0
+    assert len(read_lines(out / "detections.jsonl")) == 1
+    assert (list((out / "overlays").iterdir()), (out / "coco.json").exists()) == ([mine], False)
+
+
+def test_a_second_run_at_the_same_time_is_refused(tmp_path):
+    def try_another(_):
+        with pytest.raises(OddroadError, match="another run"):
+            detect([tmp_path / "b.png"], tmp_path / "out", None)
+
+    path = save(tmp_path / "a.png", scene())
+    assert detect([path], tmp_path / "out", lambda: MagentaDetector(before_frame=try_another)).frames == 1
 
 
 def test_without_a_frame_no_model_is_loaded_and_earlier_results_stay(tmp_path):
-    (tmp_path / "detections.jsonl").write_text("earlier")
-    summary = detect([tmp_path / "missing.jpg"], tmp_path, load_detector=None)
+    detect([save(tmp_path / "a.png", scene())], tmp_path / "out", MagentaDetector)
+    summary = detect([tmp_path / "missing.jpg"], tmp_path / "out", load_detector=None, overwrite=True)
     assert summary.problems == [f"{tmp_path / 'missing.jpg'}: no such file or folder"]
-    assert (tmp_path / "detections.jsonl").read_text() == "earlier"
+    assert len(read_lines(tmp_path / "out" / "detections.jsonl")) == 1
+
+
+@pytest.mark.parametrize("done", [1, 2, 13])
+def test_a_kill_leaves_what_was_done_readable(tmp_path, done):
+    video, out = write_video(tmp_path / "a.mp4", drive(2, [(0, 2, ON_ROAD)])), tmp_path / "out"
+    killed = spawn("detect", video, "-o", out, "--coco", KILL_AT_FRAME=done)
+    killed.communicate()
+    assert killed.returncode == -signal.SIGKILL
+    assert len(read_lines(out / "detections.jsonl")) == len(COCO(out / "coco.json").imgs) == done
+    assert len(list(Reading(open_video(out / "overlays" / "a.mp4")))) >= max(done - 1, 1)
+    assert detect([video], out, MagentaDetector, overwrite=True).frames == 20
+    assert not list(out.rglob("*.part*")) + list(out.rglob("scratch*"))
+
+
+@pytest.mark.parametrize("extra", ["--scores", "--overlays", "--no-overlays"])
+def test_a_full_disk_is_one_line_and_tears_no_line(tmp_path, extra):
+    noise = np.random.default_rng(0).integers(0, 100, (200, 64, 96, 3), np.uint8)
+    video = write_video(tmp_path / "a.mkv", [(n / 10, image) for n, image in enumerate(noise)], "libx264rgb")
+    limit = 40_000
+    if extra == "--scores":
+        video = save(tmp_path / "a.png", noise.reshape(1600, 768, 3))
+    full = spawn("detect", video, "-o", tmp_path / "out", "--no-overlays", extra, FILE_SIZE_LIMIT=limit)
+    [message] = full.communicate()[1].splitlines()
+    assert (full.returncode, "make room" in message) == (1, True)
+    assert bool(read_lines(tmp_path / "out" / "detections.jsonl")) == (extra != "--scores")
+
+
+def test_any_name_gives_strict_json_that_names_its_files(tmp_path):
+    path, out = save(tmp_path / "é\udcff\n.png", scene(ON_ROAD)), tmp_path / "out"
+    detect([path], out, MagentaDetector, Extras(coco=True))
+    assert (out / from_json((out / "detections.jsonl").read_bytes())["overlay"]).is_file()
+    assert (out / "frames" / from_json((out / "coco.json").read_bytes())["images"][0]["file_name"]).is_file()
+
+
+def test_things_in_a_video_have_ids_and_flicker_is_dropped(tmp_path, capsys):
+    things = [(0, 1, ON_ROAD), (1.3, 2, ON_ROAD), (0.5, 0.55, IN_SKY)]
+    video = write_video(tmp_path / "a.mp4", drive(2, things))
+    for options, ids in (([], 1), (["--max-gap", 0.1], 2)):
+        assert run(capsys, "detect", video, "-o", tmp_path / str(ids), *options).status == 0
+        objects = [
+            found
+            for line in read_lines(tmp_path / str(ids) / "detections.jsonl")
+            for found in line["objects"]
+        ]
+        assert len({found["id"] for found in objects} - {None}) == ids
+        assert all(found["on_path"] for found in objects)
+
+
+def test_a_camera_gives_metres_in_images_and_videos(tmp_path, capsys):
+    inputs = (
+        save(tmp_path / "a.png", scene(ON_ROAD)),
+        write_video(tmp_path / "b.mp4", drive(1, [(0, 1, ON_ROAD)])),
+    )
+    assert run(capsys, "detect", *inputs, "-o", tmp_path / "out", "--camera", "height=1.5,fov=90").status == 0
+    lines = read_lines(tmp_path / "out" / "detections.jsonl")
+    for [found] in (lines[0]["objects"], lines[-1]["objects"]):
+        assert found["distance"] == pytest.approx(1.5 * 48 / (52 - 32), rel=0.05)
+        assert found["in_corridor"]
+    assert run(capsys, "detect", inputs[1], "-o", tmp_path / "other", "--camera", "height=1.5").status == 2
+
+
+def test_a_blind_camera_is_said(tmp_path, capsys):
+    done = run(capsys, "detect", save(tmp_path / "a.png", scene(level=0)), "-o", tmp_path / "out")
+    assert "blind" in done.err
+    assert read_lines(tmp_path / "out" / "detections.jsonl")[0]["blind"]
 
 
 @pytest.mark.parametrize(
@@ -136,7 +251,7 @@ def test_a_video_gives_a_line_a_frame_and_an_overlay_video(tmp_path):
     detect(paths, tmp_path / "out", MagentaDetector, Extras(masks=True))
     lines = read_lines(tmp_path / "out" / "detections.jsonl")
     assert [(line["frame"], line["time"], len(line["objects"])) for line in lines] == 2 * [
-        (index, time, int(time > 0.5)) for index, (time, _) in enumerate(footage)
+        (index, time, int(time > 0.9)) for index, (time, _) in enumerate(footage)
     ]
     assert lines[3]["mask"] == "masks/a/000003.png"
     for name in ("a.mp4", "a-2.mp4"):
@@ -218,7 +333,7 @@ def test_ctrl_c_ends_a_stream_with_its_output_kept_and_no_password_in_it(tmp_pat
     printed = "".join(process.communicate())
     assert process.returncode == 0, printed
     records = read_lines(lines)
-    assert (records[0]["source"], len(records[0]["objects"])) == (f"http://127.0.0.1:{camera}", 1)
+    assert (records[0]["source"], len(records[-1]["objects"])) == (f"http://127.0.0.1:{camera}", 1)
     assert len(list(Reading(open_video(out / records[0]["overlay"])))) == len(records)
     assert "secret" not in printed + lines.read_text() + str(list(out.rglob("*")))
 

@@ -11,10 +11,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from oddroad.cli import options
+from oddroad.cli import following, options
 from oddroad.cli.console import err, out
 from oddroad.core.errors import UsageError
 from oddroad.core.names import counted, printable
+from oddroad.detecting.following import Following
 from oddroad.detector import DetectorOptions
 
 _INTERRUPTED = 130
@@ -38,12 +39,17 @@ def detect(
     topic: Annotated[
         list[str] | None, Option(help="A camera topic of a bag; repeat for more.", show_default="all")
     ] = None,
+    min_frames: following.MinFrames = Following.min_frames,
+    max_gap: following.MaxGap = Following.max_gap,
+    camera: following.Camera = None,
+    corridor: following.Corridor = Following.corridor,
+    overwrite: options.Overwrite = False,
     *,
     detector_options: DetectorOptions,
 ) -> None:
     """Find anomalies in images, videos, bags, a webcam or a stream."""
     from oddroad.detecting import job
-    from oddroad.detecting.writer import DETECTIONS, Extras
+    from oddroad.detecting.naming import DETECTIONS, Extras
     from oddroad.media.live import is_live
 
     if rate is not None and not 0 < rate < math.inf:
@@ -54,10 +60,23 @@ def detect(
         err.print("Ctrl-C ends the run and keeps its output.")
     with _stop_on_signal() as stop:
         summary = job.detect(
-            inputs, output, detector_options.load, extras, rate=rate, topics=topic or (), stop=stop
+            inputs,
+            output,
+            detector_options.load,
+            extras,
+            Following(min_frames, max_gap, camera, corridor),
+            rate=rate,
+            topics=topic or (),
+            overwrite=overwrite,
+            stop=stop,
+            notify=_say,
         )
     for problem in summary.problems:
-        err.print(printable(f"oddroad: {problem}"))
+        _say(problem)
+    if summary.blind_frames:
+        _say(
+            f"the camera is blind (covered, dazzled or all noise) in {counted(summary.blind_frames, 'frame')}"
+        )
     if summary.frames:
         found = f"{counted(summary.objects, 'object')}, {summary.objects_on_path:,} on the path"
         out.print(
@@ -68,6 +87,10 @@ def detect(
         err.print("oddroad: interrupted; the frames so far are kept")
         raise typer.Exit(_INTERRUPTED)
     raise typer.Exit(1 if summary.problems else 0)
+
+
+def _say(message: str) -> None:
+    err.print(printable(f"oddroad: {message}"))
 
 
 @contextmanager

@@ -2,23 +2,23 @@
 
 import json
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 _LONGEST_NAME_BYTES = 200  # file systems allow 255, and a number and a suffix follow
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_UNFIT = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 
 
 class UniqueNames:
     """Hands out relative paths that differ even where the file system ignores case."""
 
-    def __init__(self, taken: Iterable[Path] = ()) -> None:
-        self._taken = {str(name).casefold() for name in taken}
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
         self._last_numbers: dict[str, int] = {}
 
     def claim(self, name: Path, topic: str | None = None) -> Path:
-        name = Path(printable(name.as_posix()).replace("\\", "_"))  # so that JSON can name the file
+        name = Path(_UNFIT.sub("_", name.as_posix()))  # so that JSON can name the file
         stem = name.name if topic is None else f"{name.name}-{slug(topic)}"
         while len(stem.encode()) > _LONGEST_NAME_BYTES:
             stem = stem[:-1]
@@ -44,6 +44,11 @@ def printable(text: str) -> str:
 def valid_unicode(text: str) -> str:
     """Spells out the bytes of a file name that are not UTF-8."""
     return _LONE_SURROGATE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def resolved(path: str | Path) -> str:
+    """One spelling of a path, fit for JSON."""
+    return valid_unicode(str(Path(path).resolve()))
 
 
 def strict_json(value: Any, indent: int | None = None) -> str:

@@ -1,20 +1,24 @@
 """A real detector on a scene that is drawn here."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from oddroad.core.overlay import draw_overlay, write_picture
 from oddroad.core.result import Result
 from oddroad.detecting.scene import draw_scene
 from oddroad.detector import Detector
+from oddroad.writers.output import claim_folder
 
 NOTICE = "The scene is drawn by oddroad, not photographed; the detection is the model's own."
+SCENE, OVERLAY = "demo-scene.jpg", "demo-overlay.jpg"
 
 
-def run_demo(detector: Detector, folder: Path) -> tuple[Result, Path]:
-    """Writes the scene and its overlay. Returns the result and the overlay's path."""
-    scene, _ = draw_scene()
-    result = detector(scene)
-    overlay = folder / "demo-overlay.jpg"
-    write_picture(folder / "demo-scene.jpg", scene, quality=95)
-    write_picture(overlay, draw_overlay(scene, result.objects, result.drivable, caption=NOTICE))
-    return result, overlay
+def run_demo(load_detector: Callable[[], Detector], folder: Path, overwrite: bool = False) -> Result:
+    """Writes the scene and its overlay. Those of an earlier demo are nobody's work, and are replaced."""
+    with claim_folder(folder, "demo", writes=(SCENE, OVERLAY), overwrite=overwrite, adds=True) as output:
+        scene, _ = draw_scene()
+        result = load_detector()(scene)
+        with output.writing_folder() as scratch:
+            write_picture(scratch / SCENE, scene, quality=95)
+            write_picture(scratch / OVERLAY, draw_overlay(scene, result.objects, result.free, caption=NOTICE))
+    return result

@@ -3,20 +3,29 @@
 import threading
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.core.names import UniqueNames, printable, slug
+from oddroad.core.names import printable
 from oddroad.core.progress import progress_bar
-from oddroad.detecting.writer import SUBFOLDERS, DetectionWriter, Extras, Origin, detection_writer
+from oddroad.core.result import Result
+from oddroad.detecting.following import Following
+from oddroad.detecting.inputs import inputs_besides
+from oddroad.detecting.naming import COCO, DETECTIONS, Extras, Origin, Origins
+from oddroad.detecting.writer import detection_writer
 from oddroad.detector import Detector
 from oddroad.media.images import read_image
-from oddroad.media.inputs import Input, find_inputs, open_recordings
-from oddroad.media.live import is_live, live_frames, public_name
+from oddroad.media.inputs import Input, open_recordings
+from oddroad.media.live import is_live, live_frames
 from oddroad.media.prefetch import prefetch
 from oddroad.media.recording import Frame, Reading, Recording, describe_damage
+from oddroad.tracking.camera import Camera
+from oddroad.tracking.mount import Mount
+from oddroad.tracking.tracker import Tracker
+from oddroad.writers.output import claim_folder
 
 # For the time left only: a second of video weighs as much as this many images, if every frame is taken.
 _TYPICAL_FPS = 25
@@ -27,13 +36,21 @@ class Summary:
     frames: int = 0
     objects: int = 0
     objects_on_path: int = 0
+    blind_frames: int = 0
     problems: list[str] = field(default_factory=list)
     """One line for each input, or part of one, that could not be read."""
 
 
 @dataclass(frozen=True)
-class _Step:
+class _Source:
     origin: Origin
+    recording: Recording | None = None
+    camera: Camera | None = None
+
+
+@dataclass(frozen=True)
+class _Step:
+    source: _Source
     frame: Frame
     progress: float
 
@@ -43,90 +60,138 @@ def detect(
     folder: Path,
     load_detector: Callable[[], Detector],
     extras: Extras | None = None,
+    following: Following | None = None,
     *,
     rate: float | None = None,
     topics: Collection[str] = (),
+    overwrite: bool = False,
     stop: threading.Event | None = None,
+    notify: Callable[[str], None] = lambda line: None,
 ) -> Summary:
-    """Writes into `folder`. Setting `stop` ends the job after the current frame, with its files complete.
+    """Adds to `folder`. Setting `stop` ends the job after the current frame, with its files complete.
 
     `rate` samples videos and bags by time. The detector is loaded only once there is a frame for it.
     """
     summary, stop = Summary(), stop or threading.Event()
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder} is a file; the output is a folder")
-    if live := [str(item) for item in inputs if is_live(str(item)) and not Path(item).is_dir()]:
-        if len(inputs) > 1 or rate or topics:
-            raise UsageError("a webcam or stream goes alone: without other inputs, --rate or --topic")
-        steps = _live_steps(live[0], stop, summary.problems)
-    else:
-        found = find_inputs(map(Path, inputs), [folder / name for name in SUBFOLDERS])
-        summary.problems += found.problems
-        steps = prefetch(_file_steps(found.inputs, rate, topics, summary.problems))
-    with closing(steps):
-        if (first := next(steps, None)) is None:
-            return summary
-        detector = load_detector()
-        # A live source's first frame has grown old while the model loaded.
-        steps_to_run = chain([next(steps, first) if live else first], steps)
-        with detection_writer(folder, extras or Extras(), detector) as writer, progress_bar() as bar:
-            task = bar.add_task("", total=None if live else 1)
-            for step in steps_to_run:
-                _run_step(step, detector, writer, summary)
-                bar.update(task, completed=step.progress, description=printable(step.origin.source)[-40:])
-                if stop.is_set():
-                    break
+    extras, following = extras or Extras(), following or Following()
+    mount = following.mount()
+    live = [str(item) for item in inputs if is_live(str(item)) and not Path(item).is_dir()]
+    if live and (len(inputs) > 1 or rate or topics):
+        raise UsageError("a webcam or stream goes alone: without other inputs, --rate or --topic")
+    writes = [DETECTIONS, COCO] if extras.coco else [DETECTIONS]
+    with claim_folder(folder, "detect", writes=writes, overwrite=overwrite, adds=True) as output:
+        origins = Origins(output, extras)
+        if live:
+            source = _source(origins.of_stream(live[0]), None, mount)
+            steps = _live_steps(source, live_frames(live[0], stop, notify), summary.problems)
+        else:
+            found = inputs_besides(output, map(Path, inputs))
+            opened = open_recordings(
+                (item for item in found.inputs if item.kind != "image"), topics, rate=rate or 1
+            )
+            summary.problems += [*found.problems, *opened.failures.values()]
+            sources = list(_file_sources(found.inputs, opened.recordings, origins, mount))
+            for note in (*found.notes, *opened.notes):
+                notify(note)
+            steps = prefetch(_file_steps(sources, rate, summary.problems))
+        with closing(steps):
+            if (first := next(steps, None)) is None:
+                return summary
+            detector = load_detector()
+            # A live source's first frame has grown old while the model loaded.
+            steps_to_run = chain([next(steps, first) if live else first], steps)
+            with detection_writer(output, extras, detector) as writer, progress_bar() as bar:
+                task = bar.add_task("", total=None if live else 1)
+                for step, result in _results(steps_to_run, detector, following, stop, summary):
+                    writer.write(step.source.origin, step.frame, result)
+                    name = printable(step.source.origin.source)[-40:]
+                    bar.update(task, completed=step.progress, description=name)
     return summary
 
 
-def _run_step(step: _Step, detector: Detector, writer: DetectionWriter, summary: Summary) -> None:
-    try:
-        result = detector(step.frame.image)
-    except OddroadError as error:  # such as an ignore mask that fits other inputs, but not this one
-        if (problem := f"{step.origin.source}: {error}") not in summary.problems:
-            summary.problems.append(problem)
-        return
-    writer.write(step.origin, step.frame, result)
-    summary.frames += 1
-    summary.objects += len(result.objects)
-    summary.objects_on_path += sum(found.on_path for found in result.objects)
+def _results(
+    steps: Iterator[_Step], detector: Detector, following: Following, stop: threading.Event, summary: Summary
+) -> Iterator[tuple[_Step, Result]]:
+    source = None
+    for step in steps:
+        if step.source is not source:
+            source = step.source
+            see = _seeing(source, detector, following)
+        try:
+            result = see(step.frame)
+        except OddroadError as error:  # such as an ignore mask that fits other inputs, but not this one
+            if (problem := f"{source.origin.source}: {error}") not in summary.problems[-3:]:
+                summary.problems.append(problem)
+        else:
+            yield step, result
+            summary.frames += 1
+            summary.objects += len(result.objects)
+            summary.objects_on_path += sum(found.on_path for found in result.objects)
+            summary.blind_frames += result.blind
+        if stop.is_set():
+            return
 
 
-def _live_steps(address: str, stop: threading.Event, problems: list[str]) -> Generator[_Step, None, None]:
-    origin = Origin(public_name(address), Path(slug(public_name(address))))
-    frames = live_frames(address, stop)
+def _seeing(source: _Source, detector: Detector, following: Following) -> Callable[[Frame], Result]:
+    tracker = partial(Tracker, detector, camera=source.camera, corridor=following.corridor)
+    if source.origin.is_timed:
+        lasting = tracker(min_frames=following.min_frames, max_gap=following.max_gap)
+        return lambda frame: lasting.update(frame.image, frame.time)
+
+    def see_still(frame: Frame) -> Result:
+        result = tracker(min_frames=1).update(frame.image) if source.camera else detector(frame.image)
+        return replace(result, objects=[replace(found, id=None) for found in result.objects])
+
+    return see_still
+
+
+def _source(origin: Origin, recording: Recording | None, mount: Mount | None) -> _Source:
     try:
-        yield from (_Step(origin, frame, 0) for frame in frames)
+        return _Source(origin, recording, mount and mount.camera(recording and recording.calibration()))
+    except OddroadError as error:
+        raise UsageError(f"{origin.source}: {error}") from None
+
+
+def _file_sources(
+    inputs: Sequence[Input], recordings: Sequence[Recording], origins: Origins, mount: Mount | None
+) -> Iterator[_Source]:
+    by_path: dict[str, list[Recording]] = {}
+    for recording in recordings:
+        by_path.setdefault(recording.source, []).append(recording)
+    for item in inputs:
+        if item.kind == "image":
+            yield _source(origins.of_file(item), None, mount)
+        for recording in by_path.get(str(item.path), ()):
+            yield _source(origins.of_file(item, recording), recording, mount)
+
+
+def _live_steps(
+    source: _Source, frames: Generator[Frame, None, None], problems: list[str]
+) -> Generator[_Step, None, None]:
+    try:
+        with closing(frames):
+            yield from (_Step(source, frame, 0) for frame in frames)
     except OddroadError as error:
         problems.append(str(error))
 
 
-def _file_steps(
-    inputs: Sequence[Input], rate: float | None, topics: Collection[str], problems: list[str]
-) -> Iterator[_Step]:
-    opened = open_recordings((item for item in inputs if item.kind != "image"), topics, sequence_fps=1)
-    problems += opened.failures.values()
-    recordings: dict[str, list[Recording]] = {}
-    for recording in opened.recordings:
-        recordings.setdefault(recording.source, []).append(recording)
-    fps = rate or _TYPICAL_FPS
-    total = (
-        sum(item.kind == "image" for item in inputs) + fps * sum(r.duration for r in opened.recordings) or 1
-    )
-    names, done = UniqueNames(), 0.0
-    for item in inputs:
-        if item.kind == "image":
+def _file_steps(sources: Sequence[_Source], rate: float | None, problems: list[str]) -> Iterator[_Step]:
+    fps, done = rate or _TYPICAL_FPS, 0.0
+    total = sum(fps * source.recording.duration if source.recording else 1 for source in sources) or 1
+    for source in sources:
+        if (recording := source.recording) is None:
             done += 1
-            origin = Origin(str(item.path), names.claim(item.name))
             try:
-                yield _Step(origin, Frame(read_image(item.path)), done / total)
+                yield _Step(source, Frame(read_image(Path(source.origin.source))), done / total)
             except OddroadError as error:
                 problems.append(str(error))
-        for recording in recordings.get(str(item.path), ()):
-            origin = Origin(recording.source, names.claim(item.name, recording.topic), recording.topic)
-            reading = Reading(recording, rate)
+            continue
+        reading = Reading(recording, rate)
+        try:
             for frame in reading:
-                yield _Step(origin, frame, (done + fps * (frame.time or 0)) / total)
-            done += fps * recording.duration
-            if line := describe_damage(recording, reading.damage):
-                problems.append(line)
+                yield _Step(source, frame, (done + fps * (frame.time or 0)) / total)
+        except (OddroadError, OSError) as error:  # such as a file that has vanished
+            reading.damage.append(str(error))
+        done += fps * recording.duration
+        if line := describe_damage(recording, reading.damage, reading.unreadable):
+            problems.append(line)

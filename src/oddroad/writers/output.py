@@ -52,13 +52,12 @@ class OutputFolder:
         folder, path = self.path.resolve(), path.parent.resolve() / path.name
         return path.is_relative_to(folder) and self.owns(path.relative_to(folder).as_posix())
 
-    def names(self, pattern: str = "*") -> Iterator[str]:
-        """The files of this kind of job that are still as it wrote them. `*` matches slashes too."""
-        return (
-            name
-            for name in self._ledger.names(self._kind)
-            if fnmatchcase(name, pattern) and self._ledger.writer_of(name) == self._kind
-        )
+    def names(self, *patterns: str) -> Iterator[str]:
+        """This kind of job's files that are as it wrote them, or those that match. `*` spans slashes."""
+        for name in self._ledger.names(self._kind):
+            is_wanted = not patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
+            if is_wanted and self._ledger.writer_of(name) == self._kind:
+                yield name
 
     def check(self, names: Iterable[str]) -> None:
         """Refuses if any of these could not be written without loss."""

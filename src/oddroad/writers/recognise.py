@@ -60,6 +60,11 @@ def _scan(folder: Path) -> Iterator[str]:
     yield from (
         name for name in _glob(folder, "annotations/*.mcap") if b"oddroad" in _head(folder / name)[:64]
     )
+    if (folder / "sightings.jsonl").is_file():  # a scan that is later than 0.1
+        yield from ("sightings.jsonl", "embeddings.safetensors", "replaced.jsonl")
+        yield from _glob(folder, f"kept/{16 * '[0-9a-f]'}*")
+        for pattern in ("events.csv", "cvat/*.xml", "excerpts/*.mcap", "tracks/**/*"):
+            yield from _glob(folder, f"accepted/{pattern}")
     for name in _beginning_with(folder, "accepted/coco.json", _COCO):
         if _has(coco := _json(folder / name), {"images"}):
             yield name
