@@ -1,135 +1,171 @@
-"""What `oddroad scan` costs: throughput against the bare model, memory by length, an hour of footage.
+"""What the cheap pass of `oddroad scan` saves, and what it loses.
 
-A clip is scanned once as it is and once repeated ten times, each in a fresh process. The bare model is timed
-on the clip's sampled frames, already decoded, before and after each scan. Loading the model is not timed.
-Without a clip, eight seconds of the demo scene are encoded as 1280×720 H.264 at 30 frames a second.
+Cost: the clips are scanned, and run through `detect --rate 2 --no-overlays`, in one process. Loading the models
+is not timed. Loss: one cut-out at a time is pasted on the road of a clip, for two samples, which is the least that
+makes an event. Of those that become an event when the model sees every sample, it counts the ones that do not
+with the cheap pass. The last table repeats the count for other settings of the cheap pass.
 
-    python benchmarks/scan.py [CLIP.mp4] [--model default]
+    python benchmarks/scan.py CLIP.mp4... --cutouts FOLDER_OF_RGBA_PICTURES [--obstacles 100]
 """
 
 import argparse
-import multiprocessing
-import resource
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-import av
-import cv2
 import numpy as np
+from PIL import Image
 
-import oddroad
-from oddroad.detecting.scene import HEIGHT, WIDTH, draw_scene
-from oddroad.media.recording import Reading
+from oddroad.core.masks import Box
+from oddroad.core.result import Result
+from oddroad.core.scorer import Rgb, Scorer, Scores
+from oddroad.detecting.job import detect
+from oddroad.detecting.naming import Extras
+from oddroad.detector import Detector, DetectorOptions
+from oddroad.media.recording import Frame, Reading
 from oddroad.media.video import open_video
+from oddroad.scanning.attention import Attention
+from oddroad.scanning.glance import FALSE_ALARMS, Glance, glance_threshold, load_glance
 from oddroad.scanning.job import scan
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings
+from oddroad.tracking.observation import observe
+from oddroad.tracking.replay import Track, replay
 
-REPEATS = 10
-BARE_FRAMES = 8
-LEAST_THROUGHPUT, MOST_GROWTH = 0.85, 1.10
-
-
-class Measured(NamedTuple):
-    footage_seconds: float
-    samples: int
-    events: int
-    scan_seconds: float
-    bare_seconds_a_frame: float
-    peak_bytes: int
-
-    @property
-    def throughput(self) -> float:
-        return self.bare_seconds_a_frame * self.samples / self.scan_seconds
+MOST_COST, MOST_LOST = 0.5, 0.03
+RATE = ScanSettings.rate
+BEFORE, SHOWN, AFTER = 4, 2, 3
+"""Samples around and with an obstacle."""
+HEIGHTS = 0.03, 0.16
+"""Of an obstacle, as shares of the frame's height."""
+SETTINGS = sorted({0.05, FALSE_ALARMS, 0.3, 0.6})
 
 
-def draw_clip(path: Path, seconds: int = 8, fps: int = 30) -> None:
-    """A slow zoom with sensor noise, so that decoding costs what it does for a camera's 8 Mbit/s."""
-    clean, with_ball = draw_scene(with_obstacle=False)[0], draw_scene()[0]
-    noise = np.random.default_rng(0).integers(0, 6, (HEIGHT + fps, WIDTH, 3), np.uint8)
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", fps, {"preset": "superfast", "g": str(2 * fps)})
-        stream.width, stream.height, stream.bit_rate = WIDTH, HEIGHT, 8_000_000
-        for index in range(seconds * fps):
-            zoom = cv2.getRotationMatrix2D((WIDTH / 2, 330), 0, 1 + 0.002 * index)
-            image = cv2.warpAffine(with_ball if 3 <= index / fps < 5 else clean, zoom, (WIDTH, HEIGHT))
-            image = cv2.add(image, noise[index % fps :][:HEIGHT])
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
-        container.mux(stream.encode(None))
+class Remembering(Scorer):
+    """Once `recalls` is set, it scores a picture only the first time."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer, self.recalls = scorer, False
+        self.name, self.decision, self.fingerprint = scorer.name, scorer.decision, scorer.fingerprint
+        self.scores: dict[int, Scores] = {}
+
+    def __call__(self, frame: Rgb) -> Scores:
+        key = zlib.crc32(np.ascontiguousarray(frame))
+        if not (self.recalls and key in self.scores):
+            [self.scores[key]] = self._scorer.batch([frame])
+        return self.scores[key]
 
 
-def repeat_clip(clip: Path, path: Path, times: int) -> None:
-    duration = open_video(clip).duration
-    with av.open(str(path), "w") as output:
-        for turn in range(times):
-            with av.open(str(clip)) as source:
-                stream = source.streams.video[0]
-                copy = output.streams[0] if turn else output.add_stream_from_template(stream)
-                shift = turn * round(duration / stream.time_base)
-                for packet in source.demux(stream):
-                    if packet.dts is not None:
-                        packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, copy
-                        output.mux(packet)
-
-
-def measure(model: str, clip: Path, recording: Path, folder: Path) -> Measured:
-    detector = oddroad.load(model)
-    frames = [frame.image for frame in Reading(open_video(clip), ScanSettings().rate)]
-    frames = frames[:: max(1, len(frames) // BARE_FRAMES)]
-
-    def time_bare_model() -> float:
+def measure_cost(clips: list[Path], detector: Detector, glance: Glance) -> float:
+    with tempfile.TemporaryDirectory() as scratch:
         started = time.perf_counter()
-        for frame in frames:
-            detector(frame)
-        return (time.perf_counter() - started) / len(frames)
-
-    detector(frames[0])  # warms up
-    before = time_bare_model()
-    started = time.perf_counter()
-    summary = scan([recording], folder, LocalRunner(lambda: detector)).summary
-    seconds = time.perf_counter() - started
-    [scanned] = summary["recordings"]
-    bare = (before + time_bare_model()) / 2
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Measured(scanned["duration"], scanned["samples"], summary["events"], seconds, bare, peak)
+        detect(clips, Path(scratch, "detect"), lambda: detector, Extras(overlays=False), rate=RATE)
+        middle = time.perf_counter()
+        summary = scan(clips, Path(scratch, "scan"), LocalRunner(lambda: detector, lambda _: glance)).summary
+        detecting, scanning = middle - started, time.perf_counter() - middle
+    for entry in summary["recordings"]:
+        print(f"{entry['source']}: the model saw {entry['samples_seen']} of {entry['samples']} samples")
+    footage = sum(entry["duration"] for entry in summary["recordings"])
+    print(f"detect {detecting:.1f} s; scan {scanning:.1f} s, with {summary['events']} events")
+    print(f"Cost: {scanning / detecting:.2f} of detect (at most {MOST_COST})")
+    print(f"An hour of footage: {60 * scanning / footage:.1f} minutes")
+    return scanning / detecting
 
 
-def compile_model(model: str, clip: Path) -> None:
-    """Fills the cache, so that compiling does not set the first scan's peak."""
-    oddroad.load(model)(next(iter(Reading(open_video(clip)))).image)
+def obstacles(
+    footage: list[list[Frame]], cutouts: list[Path], detector: Detector, seed: int
+) -> Iterator[tuple[list[Frame], Box]]:
+    """Stretches of samples, each with an obstacle that comes nearer, and its last box."""
+    random = np.random.default_rng(seed)
+    while True:
+        clip = footage[random.integers(len(footage))]
+        start = random.integers(len(clip) - BEFORE - SHOWN - AFTER + 1)
+        frames = clip[start : start + BEFORE + SHOWN + AFTER]
+        free = np.argwhere(detector(frames[BEFORE].image).free)
+        if not len(free):
+            continue
+        (row, column), height = free[random.integers(len(free))], len(frames[0].image)
+        tall = height * np.exp(random.uniform(*np.log(HEIGHTS)))
+        with Image.open(cutouts[random.integers(len(cutouts))]) as file:
+            cutout = file.convert("RGBA")
+        for step in range(SHOWN):
+            near = cutout.copy()
+            near.thumbnail((round(2 * tall * 1.2**step), round(tall * 1.2**step)))
+            left, top = int(column) - near.width // 2, min(int(row + step * tall / 3), height) - near.height
+            picture = Image.fromarray(frames[BEFORE + step].image)
+            picture.paste(near, (left, top), near)
+            frames[BEFORE + step] = replace(frames[BEFORE + step], image=np.array(picture))
+        yield frames, (left, top, left + near.width, top + near.height)
+
+
+def is_event(results: Iterable[tuple[Frame, Result]], box: Box, start: float) -> bool:
+    """Whether a track that begins with the obstacle has its best box on it."""
+    ordered = sorted(results, key=lambda pair: pair[0].index)
+    margin = (box[3] - box[1]) / 2
+    for track in replay(
+        ((observe(result), frame.time, None) for frame, result in ordered), interval=1 / RATE
+    ):
+        if isinstance(track, Track) and track.first.time >= start:
+            x0, y0, x1, y1 = track.best.sighting.box
+            if x0 < box[2] and box[0] < x1 and y0 < box[3] and box[1] - margin < y1:
+                return True
+    return False
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("clip", nargs="?", type=Path, help="an MP4 of about ten seconds")
-    parser.add_argument("--model", default="default")
+    parser.add_argument("clips", nargs="+", type=Path, help="ordinary driving, of 5 s or more each")
+    parser.add_argument("--cutouts", type=Path, required=True)
+    parser.add_argument("--obstacles", type=int, default=100, help="how many a full pass must have found")
+    parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    fresh_processes = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
-    with tempfile.TemporaryDirectory() as scratch, fresh_processes as pool:
-        folder, model = Path(scratch), arguments.model
-        clip, repeated = arguments.clip or folder / "clip.mp4", folder / "repeated.mp4"
-        if arguments.clip is None:
-            pool.submit(draw_clip, clip).result()  # a child's peak starts from its parent's
-        repeat_clip(clip, repeated, REPEATS)
-        pool.submit(compile_model, model, clip).result()
-        short = pool.submit(measure, model, clip, clip, folder / "short").result()
-        long = pool.submit(measure, model, clip, repeated, folder / "long").result()
-    print("footage  samples  events  bare model    scan  throughput  peak memory")
-    for run in (short, long):
-        print(
-            f"{run.footage_seconds:5.0f} s  {run.samples:7}  {run.events:6}  "
-            f"{run.bare_seconds_a_frame:8.3f} s  {run.scan_seconds:4.1f} s  {run.throughput:10.0%}  "
-            f"{run.peak_bytes / 1e6:8.0f} MB"
-        )
-    growth, hours = long.peak_bytes / short.peak_bytes, long.scan_seconds / long.footage_seconds
-    print(f"Throughput: {long.throughput:.0%} of the bare model's (at least {LEAST_THROUGHPUT:.0%})")
-    print(f"Memory at {REPEATS} times the length: {growth - 1:+.1%} (at most {MOST_GROWTH - 1:+.0%})")
-    print(f"An hour of footage: {60 * hours:.1f} minutes. 10,000 hours: {10_000 * hours:,.0f} machine-hours")
-    return int(long.throughput < LEAST_THROUGHPUT or growth > MOST_GROWTH)
+
+    options = DetectorOptions()
+    loaded = options.load()
+    shipped = load_glance(options, loaded)
+    assert shipped
+    full, quick = Remembering(loaded.scorer), Remembering(shipped.detector.scorer)
+    detector = Detector(full)
+    glances = {
+        rate: replace(shipped, detector=Detector(quick, threshold=glance_threshold(quick.decision, rate)))
+        for rate in SETTINGS
+    }
+    footage = [list(Reading(open_video(clip), RATE)) for clip in arguments.clips]
+    for clip in footage:  # warms up
+        glances[FALSE_ALARMS].sees_more(clip[0].image, [], detector(clip[0].image).blind)
+    cost = measure_cost(arguments.clips, detector, glances[FALSE_ALARMS])
+
+    full.recalls = quick.recalls = True
+    frames = [frame for clip in footage for frame in clip]
+    seen = {
+        rate: sum(one.was_seen for clip in footage for one in Attention(detector, glance).over(clip))
+        / len(frames)
+        for rate, glance in glances.items()
+    }
+    clean, lost, found = set(full.scores), dict.fromkeys(SETTINGS, 0), 0
+    cutouts = sorted(path for path in arguments.cutouts.rglob("*") if path.suffix in (".png", ".webp"))
+    for pasted, (frames, box) in enumerate(obstacles(footage, cutouts, detector, arguments.seed), 1):
+        start = frames[BEFORE].time or 0
+        if is_event(((frame, detector(frame.image)) for frame in frames), box, start):
+            found += 1
+            for rate, glance in glances.items():
+                attended = Attention(detector, glance).over(frames)
+                lost[rate] += not is_event(((one.frame, one.result) for one in attended), box, start)
+        for scorer in (full, quick):
+            scorer.scores = {key: scores for key, scores in scorer.scores.items() if key in clean}
+        if found == arguments.obstacles or pasted == 5 * arguments.obstacles:
+            break
+    print(
+        f"Lost: {lost[FALSE_ALARMS]} of the {found} that a full pass finds, of {pasted} (at most {MOST_LOST:.0%})"
+    )
+    print("false alarms a frame  threshold  ordinary samples seen  obstacles lost")
+    for rate, glance in glances.items():
+        print(f"{rate:20}  {glance.detector.threshold:9.2f}  {seen[rate]:21.0%}  {lost[rate]:14}")
+    return int(cost > MOST_COST or lost[FALSE_ALARMS] > MOST_LOST * found or found < arguments.obstacles)
 
 
 if __name__ == "__main__":

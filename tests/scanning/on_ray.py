@@ -16,10 +16,11 @@ from detect.fake import MagentaDetector
 
 from oddroad.scanning.job import scan
 from oddroad.scanning.ray_runner import RayRunner
+from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings
 
 
-def load(notes, cores):
+def load(notes):
     def die_once(calls):
         if calls == 11:
             with suppress(FileExistsError):
@@ -29,6 +30,10 @@ def load(notes, cores):
     with (notes / "loads").open("a") as file:
         print(os.getpid(), Path.home(), file=file)
     return MagentaDetector(before_frame=die_once)
+
+
+def make_runner(notes, cores):
+    return LocalRunner(partial(load, notes))
 
 
 def addresses_in_use():
@@ -43,6 +48,6 @@ def addresses_in_use():
 
 if __name__ == "__main__":
     logs, folder = map(Path, sys.argv[1:])
-    with RayRunner(partial(load, folder.parent), workers=2, use_gpus=False) as runner:
+    with RayRunner(partial(make_runner, folder.parent), workers=2, device="cpu") as runner:
         scan([logs], folder, runner, ScanSettings(piece_seconds=4))
         print(json.dumps(addresses_in_use()))

@@ -6,9 +6,8 @@ import pytest
 from detect.command import spawn
 from detect.fake import MagentaDetector
 
-from oddroad.detector import DetectorOptions
 from oddroad.scanning.job import scan
-from oddroad.scanning.ray_runner import with_absolute_paths
+from oddroad.scanning.ray_plan import plan_workers
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings
 
@@ -47,8 +46,16 @@ def test_an_address_with_no_cluster_is_one_line(tmp_path, logs):
     assert f"cannot use Ray at {address}" in message
 
 
-def test_workers_get_absolute_paths_but_names_stay_names(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("bonnet.png").touch()
-    options = with_absolute_paths(DetectorOptions(ignore_mask=Path("bonnet.png")))
-    assert options == DetectorOptions("default", ignore_mask=tmp_path / "bonnet.png")
+@pytest.mark.parametrize(
+    ("resources", "wanted", "on_gpus", "may_grow", "plan"),
+    [
+        ({"CPU": 64, "GPU": 1}, None, False, False, (32, 2, 0)),
+        ({"CPU": 64, "GPU": 4}, None, True, False, (4, 2, 1)),
+        ({"CPU": 1}, None, False, False, (1, 1, 0)),
+        ({"CPU": 8}, 8, False, True, (8, 1, 0)),
+        ({}, None, False, True, (1, 2, 0)),
+        ({"CPU": 16}, None, False, True, (11, 2, 0)),
+    ],
+)
+def test_the_plan_follows_the_cluster(resources, wanted, on_gpus, may_grow, plan):
+    assert plan_workers(resources, wanted, on_gpus, may_grow) == plan

@@ -1,7 +1,7 @@
 """`oddroad scan`."""
 
-import errno
 import re
+import shlex
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -11,9 +11,9 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from oddroad.cli import options
+from oddroad.cli import following, options
 from oddroad.cli.console import err, out
-from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.errors import UsageError
 from oddroad.core.names import counted, printable
 from oddroad.detector import DetectorOptions
 from oddroad.scanning.settings import ScanSettings
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 _RAY_ADDRESS = re.compile(r"local|auto|ray://.+|[\w.:\[\]-]+:\d+")
 _EVENTS_PRINTED = 10
-_CONTINUE = "the same command continues from here"
 
 
 class ScanCommand(TyperCommand):
@@ -49,58 +48,71 @@ def scan(
         list[str] | None, Option(help="A camera topic of a bag; repeat for more.", show_default="all")
     ] = None,
     sequence_fps: Annotated[
-        float | None, Option(help="The frame rate of image sequences.", show_default="look at every image")
+        float | None, Option(help="The frame rate of image sequences.", show_default="separate photos")
     ] = None,
-    min_frames: Annotated[
-        int, Option(help="Sightings in a row that make an event.")
-    ] = ScanSettings.min_frames,
-    max_gap: Annotated[
-        float, Option(help="Seconds that a thing may go unseen in an event.")
-    ] = ScanSettings.max_gap,
     top: Annotated[int, Option(help="How many events get pictures and go in the report.")] = ScanSettings.top,
+    clips: Annotated[int | None, Option(min=0, help="How many of those get a clip.")] = ScanSettings.clips,
+    thorough: Annotated[
+        bool, Option("--thorough", help="Run the model on every sample, with no cheap pass before it.")
+    ] = False,
     piece_seconds: Annotated[
         float, Option(help="The length of a unit of work, which is saved when done.")
     ] = ScanSettings.piece_seconds,
-    reviewed: Annotated[
-        Path | None, Option(help="A list exported from the report: write its accepted events as COCO.")
-    ] = None,
+    reviewed: Annotated[Path | None, Option(help="A list of verdicts, exported from report.html.")] = None,
     ray: Annotated[
         str | None, Option(metavar="[ADDRESS]", help="Use Ray: on this machine, or the cluster at ADDRESS.")
     ] = None,
     workers: Annotated[
         int | None, Option(min=1, help="Ray workers.", show_default="one a GPU, or one for two cores")
     ] = None,
+    min_frames: following.MinFrames = ScanSettings.min_frames,
+    max_gap: following.MaxGap = ScanSettings.max_gap,
+    camera: following.Camera = None,
+    corridor: following.Corridor = ScanSettings.corridor,
+    overwrite: options.Overwrite = False,
     *,
     detector_options: DetectorOptions,
 ) -> None:
     """Mine recordings for events, and write a page to review them."""
     from oddroad.scanning import job
-    from oddroad.scanning.ray_runner import RayRunner, load_in_worker, with_absolute_paths
+    from oddroad.scanning.ray_runner import RayRunner, runner_in_worker
     from oddroad.scanning.runner import LocalRunner, Runner
 
     if workers and not ray:
         raise UsageError("--workers needs --ray")
-    settings = ScanSettings(rate, sequence_fps, min_frames, max_gap, top, piece_seconds)
+    settings = ScanSettings(
+        min_frames,
+        max_gap,
+        camera,
+        corridor,
+        rate=rate,
+        sequence_fps=sequence_fps,
+        top=top,
+        clips=clips or None,
+        piece_seconds=piece_seconds,
+        thorough=thorough,
+    )
     try:
         with ExitStack() as session:
-            runner: Runner = LocalRunner(detector_options.load)
+            runner: Runner = LocalRunner.of(detector_options, settings.skips_samples)
             if ray:
-                load = partial(load_in_worker, with_absolute_paths(detector_options))
+                in_worker = partial(runner_in_worker, detector_options, settings.skips_samples)
                 runner = session.enter_context(
-                    RayRunner(load, ray, workers, use_gpus=detector_options.device != "cpu")
+                    RayRunner(in_worker, ray, workers, detector_options.device, _say)
                 )
             result = job.scan(
-                logs, output, runner, settings, topics=topic or (), reviewed=reviewed, notify=_say
+                logs,
+                output,
+                runner,
+                settings,
+                topics=topic or (),
+                reviewed=reviewed,
+                overwrite=overwrite,
+                notify=_say,
             )
     except KeyboardInterrupt:
-        _say(f"interrupted; {_CONTINUE}")
+        _say("interrupted; the same command continues from here" + ", without --overwrite" * overwrite)
         raise typer.Exit(130) from None
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        raise OddroadError(
-            f"cannot write to {output}: {error.strerror}; make room, and {_CONTINUE}"
-        ) from error
     _print_result(result, output)
     raise typer.Exit(1 if result.summary["problems"] else 0)
 
@@ -113,15 +125,22 @@ def _print_result(result: "ScanResult", output: Path) -> None:
     summary = result.summary
     for problem in summary["problems"]:
         _say(problem)
-    lines = [
-        f"{event['rank']:>3}  {'on path ' if event['on_path'] else 'off path'}  score {event['score']:5.1f}  "
-        f"{event['start']:.1f}–{event['end']:.1f} s  {event['source']} {event['topic'] or ''}".rstrip()
-        for event in result.top_events[:_EVENTS_PRINTED]
-    ]
+    lines = [_line(event) for event in result.top_events[:_EVENTS_PRINTED]]
     problems = f", {counted(len(summary['problems']), 'problem')}" if summary["problems"] else ""
+    blind_seconds = sum(end - start for entry in summary["recordings"] for start, end in entry["blind"])
+    blind = f", blind for {blind_seconds:.1f} s" if blind_seconds else ""
     lines.append(
         f"{counted(summary['events'], 'event')}, {summary['events_on_path']:,} on the path, in "
-        f"{counted(len(summary['recordings']), 'recording')}{problems}. Open {output / 'report.html'}"
+        f"{counted(len(summary['recordings']), 'recording')}{problems}{blind}. "
+        f"Open {output / 'report.html'}, or run: oddroad review {shlex.quote(str(output))}"
     )
     for line in lines:
         out.print(printable(line), soft_wrap=True)
+
+
+def _line(event: dict[str, Any]) -> str:
+    moment = event["photo"] if event["time"] is None else f"{event['start']:.1f}–{event['end']:.1f} s"
+    return (
+        f"{event['rank']:>3}  {'on path ' if event['on_path'] else 'off path'}  score {event['score']:5.1f}  "
+        f"{moment}  {event['source']} {event['topic'] or ''}"
+    ).rstrip()

@@ -1,79 +1,135 @@
-"""Tracks as ranked events."""
+"""From a recording's looks to its events, by the tracker that `detect` and the Python API use."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from oddroad.core.files import short_digest
+from oddroad.core.masks import Box
 from oddroad.media.recording import Recording
+from oddroad.scanning.looks import Look
+from oddroad.scanning.review.samples import Flagged, SampledFrame
 from oddroad.scanning.settings import FORMAT_VERSION, ScanSettings
-from oddroad.scanning.sightings import Look, Sighting
-from oddroad.scanning.tracking import Track
+from oddroad.tracking.observation import Sighting
+from oddroad.tracking.replay import Step, Track, replay
+from oddroad.writers.coco import Rle
+
+TRAIL_SECONDS = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class Event:
     recording: Recording
-    track_number: int
+    id: str
+    identity: str
+    """Its recording's, or a photo's own."""
+    time: float
+    """Of its best frame; the next fields are that frame's too."""
+    frame: int
+    stamp_ns: int | None
+    log_ns: int | None
+    shape: tuple[int, int]
+    sighting: Sighting
+    mask: Rle
     start: float
     end: float
     sightings: int
     on_path: bool
-    sample: Look
-    """The best frame, without its sightings."""
-    sighting: Sighting
+    embedding: NDArray[np.float32] | None
+    trail: list[tuple[float, Box]] = field(default_factory=list)
+    """Where it was around its best frame. `RecordingEvents.frames` fills it."""
 
-    @classmethod
-    def of(cls, track: Track, recording: Recording, settings: ScanSettings) -> "Event":
-        best_on_path = track.best_on_path if track.is_on_path(settings.min_frames) else None
-        sample, sighting = best_on_path or track.best
-        return cls(
-            recording,
-            track.number,
-            track.first.time,
-            track.last[0].time,
-            track.sightings,
-            best_on_path is not None,
-            replace(sample, sightings=[]),
-            sighting,
+    def record(self) -> dict[str, Any]:
+        """Its line of `events.jsonl`, as far as the tracker knows it."""
+        recording, photo = self.recording, self.recording.file_at(self.time)
+        start, end, time = (
+            round(seconds, 3) if recording.is_timed else None for seconds in (self.start, self.end, self.time)
         )
-
-    @property
-    def id(self) -> str:
-        place = self.sample.time, self.sighting.box, self.sighting.on_path
-        return short_digest(self.recording.source, self.recording.topic, *place)
-
-    def record(self, rank: int) -> dict[str, Any]:
-        """Its line of `events.jsonl`, but for the pictures."""
         return {
             "version": FORMAT_VERSION,
             "id": self.id,
-            "rank": rank,
-            "source": self.recording.source,
-            "topic": self.recording.topic,
-            "start": round(self.start, 3),
-            "end": round(self.end, 3),
-            "score": self.sighting.score,
+            "source": recording.source,
+            "topic": recording.topic,
+            "recording": self.identity,
+            "photo": photo and photo.name,
+            "start": start,
+            "end": end,
+            "score": round(float(self.sighting.score), 3),
             "on_path": self.on_path,
             "sightings": self.sightings,
-            "time": round(self.sample.time, 3),
-            "frame": self.sample.index,
-            "stamp_ns": self.sample.stamp_ns,
-            "log_ns": self.sample.log_ns,
-            "box": self.sighting.box,
-            "width": self.sample.width,
-            "height": self.sample.height,
+            "time": time,
+            "frame": self.frame,
+            "stamp_ns": self.stamp_ns,
+            "log_ns": self.log_ns,
+            "box": [int(side) for side in self.sighting.box],
+            "width": self.shape[1],
+            "height": self.shape[0],
         }
 
 
-def ranked(events: Iterable[Event]) -> list[Event]:
-    """Those on the path first, then by score."""
-    return sorted(
-        events,
-        key=lambda event: (
-            not event.on_path,
-            -event.sighting.score,
-            event.recording.label,
-            event.track_number,
-        ),
-    )
+class RecordingEvents:
+    """Replays the saved looks each time that they are needed, rather than holding them."""
+
+    def __init__(
+        self, recording: Recording, looks: Callable[[], Iterable[Look]], settings: ScanSettings
+    ) -> None:
+        self._recording, self._looks, self._settings = recording, looks, settings
+        self._by_number = dict(self._tracked() if recording.is_timed else self._photographed())
+        self.events = list(self._by_number.values())
+
+    def frames(self) -> Iterator[SampledFrame]:
+        """Every sample, with what was flagged in it and the event that each belongs to."""
+        for look, numbers in self._steps():
+            observation, flagged = look.observation(), []
+            for number, sighting, mask in zip(numbers, observation.sightings, look.masks, strict=True):
+                event = self._by_number.get(number)
+                if event and abs(look.time - event.time) <= TRAIL_SECONDS:
+                    event.trail.append((look.time, sighting.box))
+                if event or not sighting.faint:
+                    score = round(float(sighting.score), 3)
+                    flagged.append(Flagged(event and event.id, sighting.box, score, sighting.on_path, mask))
+            (identity, time), (height, width) = self._recording.anchor(look.time), observation.shape
+            place = identity, self._recording.topic, time, look.index, look.stamp_ns, look.log_ns
+            yield SampledFrame(*place, width, height, flagged)
+
+    def _steps(self) -> Iterator[tuple[Look, Iterable[int]]]:
+        if self._recording.is_timed:
+            yield from ((item.tag, item.numbers) for item in self._replay() if isinstance(item, Step))
+            return
+        count = 0
+        for look in self._looks():
+            yield look, range(count, count := count + len(look.masks))
+
+    def _replay(self) -> Iterator[Step | Track]:
+        settings = self._settings
+        return replay(
+            ((look.observation(), look.time, look) for look in self._looks()),
+            min_frames=settings.min_frames,
+            max_gap=settings.max_gap,
+            interval=1 / settings.rate,
+        )
+
+    def _tracked(self) -> Iterator[tuple[int, Event]]:
+        for track in self._replay():
+            if isinstance(track, Track):
+                best = (track.is_on_path and track.best_on_path) or track.best
+                whole = track.first.time, track.last.time, track.sightings, track.is_on_path, track.embedding
+                yield track.number, self._event(best.tag, best.sighting, best.place, *whole)
+
+    def _photographed(self) -> Iterator[tuple[int, Event]]:
+        """Photos are no sequence: each object is an event."""
+        for look, numbers in self._steps():
+            for place, (number, seen) in enumerate(zip(numbers, look.observation().sightings, strict=True)):
+                if not seen.faint:
+                    whole = look.time, look.time, 1, seen.on_path, seen.embedding
+                    yield number, self._event(look, seen, place, *whole)
+
+    def _event(self, look: Look, sighting: Sighting, place: int, *whole: Any) -> Event:
+        recording = self._recording
+        identity, time = recording.anchor(look.time)
+        name = short_digest(identity, recording.topic, round(time, 3), *sighting.box, sighting.on_path)
+        frame = look.time, look.index, look.stamp_ns, look.log_ns, look.observation().shape
+        return Event(recording, name, identity, *frame, sighting, look.masks[place], *whole)

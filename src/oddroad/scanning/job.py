@@ -1,32 +1,38 @@
-"""From recordings to ranked events, a report and files to hand over."""
+"""From recordings to ranked events, with their pictures. Review turns those into the report and hand-over."""
 
-import json
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from oddroad.core.errors import OddroadError
-from oddroad.core.files import atomic_path, write_text
-from oddroad.core.names import counted
+from oddroad.core.names import counted, strict_json
 from oddroad.core.progress import progress_bar
-from oddroad.media.inputs import find_inputs, open_recordings
-from oddroad.media.recording import Recording, describe_damage
-from oddroad.media.sequence import ImageSequence
-from oddroad.scanning.events import Event, ranked
-from oddroad.scanning.folder import ACCEPTED, STATE, SUBFOLDERS, claimed, remove_stale, write_bytes
-from oddroad.scanning.handover import ANNOTATIONS, Handover, read_accepted
-from oddroad.scanning.pictures import CARDS, FRAMES, PictureNames, plan_pictures
-from oddroad.scanning.pieces import Piece, PieceResult, plan_pieces
-from oddroad.scanning.report import write_report
+from oddroad.scanning import surroundings
+from oddroad.scanning.clips import CLIPS, ClipTask
+from oddroad.scanning.coverage import Coverage
+from oddroad.scanning.earlier import REPLACED, EarlierScans, pictures_in_use
+from oddroad.scanning.events import Event, RecordingEvents
+from oddroad.scanning.inputs import ScanInputs
+from oddroad.scanning.pictures import CARDS, FRAMES, PictureNames, PictureTask, plan_pictures
+from oddroad.scanning.pieces import plan_pieces
+from oddroad.scanning.review.embeddings import EMBEDDINGS
+from oddroad.scanning.review.findings import COCO, EVENTS, SUMMARY, EventRecord
+from oddroad.scanning.review.samples import SIGHTINGS
+from oddroad.scanning.review.session import ScanReview
 from oddroad.scanning.runner import Runner
 from oddroad.scanning.settings import FORMAT_VERSION, ScanSettings
-from oddroad.scanning.sightings import Look
 from oddroad.scanning.state import ScanState
-from oddroad.scanning.tracking import find_tracks
+from oddroad.scanning.verdicts import read_reviewed
+from oddroad.tracking.mount import Mount
+from oddroad.writers.output import OutputFolder, claim_folder
 
 # Pieces from a cluster arrive in bursts, so the time left is estimated over a long stretch.
 _ESTIMATE_SECONDS = 600
+_WRITES = (EVENTS, SUMMARY, REPLACED, COCO, SIGHTINGS, EMBEDDINGS, "report.html")
+_PEOPLES_WORK = ("verdicts*", "reviewed*", "kept/*", "accepted/*")
 
 
 @dataclass(frozen=True)
@@ -45,47 +51,53 @@ def scan(
     *,
     topics: Collection[str] = (),
     reviewed: Path | None = None,
+    overwrite: bool = False,
     notify: Callable[[str], None] = lambda message: None,
 ) -> ScanResult:
-    """Scans into `folder`, continuing from the work that is there.
+    """Scans into `folder`, continuing from the work that is there and adding to its events.
 
-    With `reviewed`, a list exported from the report, the accepted events also get a COCO set of their own.
+    `reviewed` is a list of verdicts exported from the report. `overwrite` starts afresh, but keeps verdicts.
     """
     settings = settings or ScanSettings()
-    accepted = None if reviewed is None else read_accepted(reviewed)
-    found = find_inputs(paths, [folder / name for name in SUBFOLDERS])
-    with progress_bar() as bar:
-        inputs = bar.track(found.inputs, description="Opening")
-        opened = open_recordings(inputs, topics, settings.sequence_fps or settings.rate)
-    problems = found.problems + list(opened.failures.values())
-    if not opened.recordings:
-        for problem in problems:
-            notify(problem)
-        raise OddroadError("nothing to scan")
-    if settings.sequence_fps is None and any(isinstance(item, ImageSequence) for item in opened.recordings):
-        notify(f"images are timed at {settings.rate:g} a second; give their real rate with --sequence-fps")
-    with claimed(folder):
-        job = _Scan(opened.recordings, folder, runner, settings, notify)
-        job.detect()
-        return job.publish(problems, accepted)
+    mount = settings.mount()
+    listed = read_reviewed(reviewed) if reviewed else []
+    with claim_folder(
+        folder, "scan", writes=_WRITES, overwrite=overwrite, adds=True, keep=_PEOPLES_WORK
+    ) as output:
+        output.check(f"{name}/-" for name in (FRAMES, CARDS, CLIPS, "annotations", "state"))
+        inputs = ScanInputs.open(paths, topics, settings, output)
+        for line in inputs.notes:
+            notify(line)
+        if not inputs.recordings:
+            for line in inputs.problems:
+                notify(line)
+            raise OddroadError("nothing to scan")
+        earlier = EarlierScans(output, inputs.recordings)
+        job = _Scan(inputs, output, runner, settings, mount, notify)
+        with ScanReview(folder, listed, notify) as review:
+            output.begin()
+            if overwrite and (folder / "verdicts.jsonl").exists():
+                notify("starting afresh, but verdicts and accepted events are kept")
+            job.detect()
+            return job.publish(earlier, review)
 
 
 class _Scan:
     def __init__(
         self,
-        recordings: Sequence[Recording],
-        folder: Path,
+        inputs: ScanInputs,
+        output: OutputFolder,
         runner: Runner,
         settings: ScanSettings,
+        mount: Mount | None,
         notify: Callable[[str], None],
     ) -> None:
-        self._recordings, self._folder, self._runner = recordings, folder, runner
-        self._settings, self._notify = settings, notify
+        self._inputs, self._output, self._runner = inputs, output, runner
+        self._settings, self._mount, self._notify = settings, mount, notify
         self._model = runner.start()
-        self._state = ScanState(folder / STATE, recordings, self._model, settings)
-        self._pieces = {recording.label: plan_pieces(recording, settings) for recording in recordings}
-        self._damage: dict[str, dict[int, list[str]]] = {label: {} for label in self._pieces}
-        self._sample_counts = dict.fromkeys(self._pieces, 0)
+        self._state = ScanState(output, inputs.recordings, self._model, settings)
+        self._pieces = {one.label: plan_pieces(one, settings) for one in inputs.recordings}
+        self._coverage = {one.label: Coverage(one) for one in inputs.recordings}
 
     def detect(self) -> None:
         """Runs the model on the pieces that are not yet done."""
@@ -94,7 +106,7 @@ class _Scan:
         pieces, waiting = [piece for pieces in self._pieces.values() for piece in pieces], []
         for piece in pieces:
             if result := self._state.load(piece):
-                self._count(piece, result)
+                self._coverage[piece.recording.label].add(piece, result)
             else:
                 waiting.append(piece)
         if len(waiting) < len(pieces):
@@ -106,108 +118,120 @@ class _Scan:
             task = bar.add_task("Scanning", total=total, completed=done)
             for piece, result in self._runner.run(waiting, lambda: bar.advance(task)):
                 if isinstance(result, OddroadError):
-                    note = f"not scanned from {piece.first_slot / piece.rate:.0f} s: {result}"
-                    result = PieceResult([], 0, [note])  # not saved, so that the next run tries again
+                    result = piece.failed(result)  # not saved, so that the next run tries again
                 else:
                     self._state.save(piece, result)
-                self._count(piece, result)
+                self._coverage[piece.recording.label].add(piece, result)
                 done += piece.expected_samples
                 bar.update(task, completed=done)
 
-    def publish(self, problems: list[str], accepted: set[str] | None) -> ScanResult:
-        events = ranked(
-            Event.of(track, recording, self._settings)
-            for recording in self._recordings
-            for track in find_tracks(self._samples(recording), self._settings)
+    def publish(self, earlier: EarlierScans, review: ScanReview) -> ScanResult:
+        recordings = self._inputs.recordings
+        found = [
+            RecordingEvents(one, partial(self._state.looks, self._pieces[one.label]), self._settings)
+            for one in recordings
+        ]
+        events: dict[str, Event] = {}
+        records = {record["id"]: record for record in earlier.records}
+        for event, record in chain.from_iterable(self._records(one.events) for one in found):
+            if events.setdefault(event.id, event) is event:  # a copy of a photo has the same ids
+                records[event.id] = record
+        ranked = review.rank(
+            (record | {name: record.get(name) for name in surroundings.PLACE} for record in records.values()),
+            {name: event.embedding for name, event in events.items() if event.embedding is not None},
+            self._model.weights_hash,
+            {(one.identity, one.topic): one for one in recordings},
+            chain.from_iterable(one.frames() for one in found),
         )
-        pictures = self._fetch_pictures(events[: self._settings.top])
-        images = {event: names.image for event, names in pictures.items()}
-        handover = Handover(events, self._samples, self._settings)
-        handover.write_coco(self._folder / "coco.json", images)
-        annotations = handover.write_annotations(self._folder)
-        if accepted is not None:
-            problems = problems + self._write_accepted(handover, images, accepted)
-        result = ScanResult(self._summary(events, problems), self._write_events(events, pictures))
-        write_text(self._folder / "scan.json", json.dumps(result.summary, indent=1) + "\n")
-        write_report(self._folder / "report.html", result.summary, result.top_events)
-        wanted = {name for names in pictures.values() for name in names}.union(annotations)
-        remove_stale(self._folder, (FRAMES, CARDS, ANNOTATIONS), wanted)
-        return result
+        self._illustrate(ranked, events)
+        summary = self._summary(ranked, earlier)
+        earlier.set_aside()
+        summary["problems"] += review.publish(summary, ranked)
+        self._output.write_text(SUMMARY, strict_json(summary, indent=1) + "\n")
+        in_use = set(pictures_in_use(self._output, ranked))
+        for name in self._output.names(f"{FRAMES}/*", f"{CARDS}/*", f"{CLIPS}/*"):
+            if name not in in_use:
+                self._output.remove(name)
+        for line in summary["notes"][len(self._inputs.notes) :]:
+            self._notify(line)
+        return ScanResult(summary, ranked[: self._settings.top])
 
-    def _count(self, piece: Piece, result: PieceResult) -> None:
-        self._sample_counts[piece.recording.label] += len(result.samples)
-        if result.damage:
-            self._damage[piece.recording.label][piece.first_slot] = result.damage
+    def _records(self, events: Sequence[Event]) -> Iterable[tuple[Event, EventRecord]]:
+        """Of one recording."""
+        if not events:
+            return ()
+        recording = events[0].recording
+        contexts = surroundings.contexts_of(recording, events)
+        records = [event.record() | context for event, context in zip(events, contexts, strict=True)]
+        if self._mount:
+            try:
+                places = surroundings.places_of(recording, events, self._mount, self._settings.corridor)
+                records = [record | place for record, place in zip(records, places, strict=True)]
+            except OddroadError as error:
+                self._coverage[recording.label].note(f"no distances: {error}")
+        return zip(events, records, strict=True)
 
-    def _samples(self, recording: Recording) -> Iterator[Look]:
-        return self._state.samples(self._pieces[recording.label])
+    def _illustrate(self, ranked: Sequence[EventRecord], events: dict[str, Event]) -> None:
+        """Gives pictures and clips to the best events and the accepted. Those of earlier scans keep theirs."""
 
-    def _fetch_pictures(self, events: Sequence[Event]) -> dict[Event, PictureNames]:
-        names = {event: PictureNames.of(event, self._state.key(event.recording)) for event in events}
-        tasks = list(plan_pictures(names, self._folder, self._settings.rate))
+        def best(count: int) -> list[tuple[EventRecord, Event]]:
+            return [
+                (record, events[record["id"]])
+                for place, record in enumerate(ranked)
+                if record["id"] in events and (place < count or record["verdict"] == "accepted")
+            ]
+
+        folder, settings = self._output.path, self._settings
+        pictured, filmed = (
+            best(settings.top),
+            best(min(settings.clips, settings.top)) if settings.clips else [],
+        )
+        names = {event: PictureNames.of(event) for _, event in pictured}
+        clips = {event: ClipTask.of(event) for _, event in filmed if event.recording.is_timed}
+        missing = [clip for clip in clips.values() if not (folder / clip.name).exists()]
+        missing.sort(key=lambda clip: (clip.recording.label, clip.start))
+        self._fetch([*plan_pictures(names, folder, settings.rate), *missing])
+        for record, event in pictured:
+            if all((folder / name).exists() for name in names[event]):
+                record.update(names[event]._asdict())
+            if (clip := clips.get(event)) and (folder / clip.name).exists():
+                record.update(clip=clip.name, clip_start=clip.start)
+
+    def _fetch(self, tasks: Sequence[PictureTask | ClipTask]) -> None:
         with progress_bar(hidden=not tasks) as bar:
             for task, files in bar.track(
                 self._runner.run(tasks, lambda: None), len(tasks), description="Pictures"
             ):
                 if isinstance(files, OddroadError):
-                    self._damage[task.recording.label][-1] = [f"pictures are missing: {files}"]
+                    self._coverage[task.recording.label].note(f"pictures are missing: {files}")
                     continue
                 for name, content in files.items():
-                    write_bytes(self._folder / name, content)
-        return {
-            event: own for event, own in names.items() if all((self._folder / name).exists() for name in own)
-        }
+                    if not (self._output.path / name).exists():
+                        self._output.write_bytes(name, content)
 
-    def _write_events(
-        self, events: Sequence[Event], pictures: dict[Event, PictureNames]
-    ) -> list[dict[str, Any]]:
-        top = []
-        with atomic_path(self._folder / "events.jsonl") as scratch, scratch.open("w") as file:
-            for rank, event in enumerate(events, 1):
-                names = (
-                    pictures[event]._asdict() if event in pictures else dict.fromkeys(PictureNames._fields)
-                )
-                record = {**event.record(rank), **names}
-                file.write(json.dumps(record) + "\n")
-                if rank <= self._settings.top:
-                    top.append(record)
-        return top
-
-    def _write_accepted(self, handover: Handover, images: dict[Event, str], accepted: set[str]) -> list[str]:
-        chosen = {event: name for event, name in images.items() if event.id in accepted}
-        for name in chosen.values():
-            write_bytes(self._folder / ACCEPTED / name, (self._folder / name).read_bytes())
-        handover.write_coco(self._folder / ACCEPTED / "coco.json", chosen, only=accepted)
-        remove_stale(self._folder / ACCEPTED, [FRAMES], set(chosen.values()))
-        self._notify(f"{counted(len(chosen), 'accepted event')} in {self._folder / ACCEPTED}")
-        unknown = len(accepted) - len(chosen)
-        return (
-            [f"the reviewed list has {counted(unknown, 'accepted event')} not in this scan"]
-            if unknown
-            else []
-        )
-
-    def _summary(self, events: Sequence[Event], problems: list[str]) -> dict[str, Any]:
-        recordings = []
-        for recording in self._recordings:
-            notes = [note for _, notes in sorted(self._damage[recording.label].items()) for note in notes]
-            if not (self._sample_counts[recording.label] or notes):
-                notes = ["no frame could be decoded"]
-            recordings.append(
-                {
-                    "source": recording.source,
-                    "topic": recording.topic,
-                    "duration": round(recording.duration, 3),
-                    "samples": self._sample_counts[recording.label],
-                    "problem": describe_damage(recording, notes),
-                }
+    def _summary(self, records: Sequence[EventRecord], earlier: EarlierScans) -> dict[str, Any]:
+        scanned = [
+            self._inputs.described(recording)
+            | self._coverage[recording.label].described()
+            | {"former_sources": earlier.former_sources[recording.label]}
+            | {"model": self._model.name, "in_last_scan": True}
+            for recording in self._inputs.recordings
+        ]
+        notes = [*self._inputs.notes, *earlier.notes]
+        notes += filter(None, (coverage.blindness for coverage in self._coverage.values()))
+        if earlier.entries:
+            kept = f"{counted(len(earlier.records), 'event')} of {counted(len(earlier.entries), 'recording')}"
+            others = sorted({entry["model"] for entry in earlier.entries} - {self._model.name})
+            notes.append(
+                f"kept from earlier scans: {kept}" + f", scored by {', '.join(others)}" * bool(others)
             )
         return {
             "version": FORMAT_VERSION,
-            "model": asdict(self._model),
+            "model": self._model.described(),
             "settings": asdict(self._settings),
-            "events": len(events),
-            "events_on_path": sum(event.on_path for event in events),
-            "problems": problems + [item["problem"] for item in recordings if item["problem"]],
-            "recordings": recordings,
+            "events": len(records),
+            "events_on_path": sum(record["on_path"] for record in records),
+            "problems": self._inputs.problems + [entry["problem"] for entry in scanned if entry["problem"]],
+            "notes": notes,
+            "recordings": earlier.entries + scanned,
         }

@@ -10,11 +10,12 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from oddroad.core.names import printable
-from oddroad.detector import Detector
 from oddroad.media.prefetch import prefetch
-from oddroad.media.recording import Reading, Recording, slot_of
+from oddroad.media.recording import Reading, Recording, Stretch, slot_of
+from oddroad.scanning.attention import Attended, Attention
+from oddroad.scanning.looks import Look
+from oddroad.scanning.runner import Models
 from oddroad.scanning.settings import ScanSettings
-from oddroad.scanning.sightings import Look, sightings_of
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class PieceResult:
     """Their indices count from the piece's start."""
     frames_passed: int
     damage: list[str]
+    unread: list[Stretch]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,20 +34,26 @@ class Piece:
     first_slot: int
     end_slot: float
     expected_samples: int
+    skips_samples: bool
 
-    def run(self, detector: Detector, on_frame: Callable[[], None]) -> PieceResult:
+    def run(self, models: Models, on_frame: Callable[[], None]) -> PieceResult:
         reading = Reading(self.recording, self.rate, self.first_slot, self.end_slot)
-        samples = []
+        looks = []
         with closing(prefetch(reading)) as frames:
-            for frame in frames:
-                height, width, _ = frame.image.shape
-                sightings = sightings_of(detector(frame.image).objects)
-                time = frame.time or 0.0
-                samples.append(
-                    Look(frame.index, time, frame.stamp_ns, frame.log_ns, width, height, sightings)
-                )
+            if self.skips_samples:
+                attended = Attention(models.detector, models.glance).over(frames)
+            else:
+                attended = (Attended(frame, models.detector(frame.image), True) for frame in frames)
+            for one in attended:
+                looks.append(Look.of(*one))
                 on_frame()
-        return PieceResult(samples, reading.frames_passed, [printable(note) for note in reading.damage])
+        looks.sort(key=lambda look: look.index)
+        damage = [printable(note) for note in reading.damage]
+        return PieceResult(looks, reading.frames_passed, damage, list(reading.unreadable))
+
+    def failed(self, error: Exception) -> PieceResult:
+        start, end = self.first_slot / self.rate, min(self.end_slot / self.rate, self.recording.duration)
+        return PieceResult([], 0, [f"not scanned from {start:.0f} s: {error}"], [(start, max(start, end))])
 
 
 def plan_pieces(recording: Recording, settings: ScanSettings) -> list[Piece]:
@@ -59,7 +67,8 @@ def plan_pieces(recording: Recording, settings: ScanSettings) -> list[Piece]:
             )
     # The last piece has no end, in case the recording is longer than it says.
     last = max(slots_in_piece, default=0)
+    skips = settings.skips_samples and recording.is_timed
     return [
-        Piece(recording, settings.rate, start, math.inf if start == last else start + length, slots)
+        Piece(recording, settings.rate, start, math.inf if start == last else start + length, slots, skips)
         for start, slots in slots_in_piece.items()
     ]

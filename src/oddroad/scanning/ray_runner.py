@@ -8,63 +8,67 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from oddroad.core.errors import OddroadError, UsageError
-from oddroad.detector import Detector, DetectorOptions
+from oddroad.core.errors import OddroadError
+from oddroad.detector import DetectorOptions
+from oddroad.models.published import FOLDER_VARIABLE
+from oddroad.scanning.ray_plan import Plan, plan_workers
 from oddroad.scanning.ray_session import LOCAL, ray_session
-from oddroad.scanning.runner import AnyTask, Task, attempt
+from oddroad.scanning.runner import AnyTask, LocalRunner, Task
 from oddroad.scanning.settings import ModelIdentity
 
-_CORES_A_WORKER = 2
 _ATTEMPTS = 3
-_PATH_OPTIONS = ("model", "inpainter", "ignore_mask", "segmenter", "class_map")
+_REPLAN_SECONDS = 5
+
+MakeRunner = Callable[[int], LocalRunner]
+"""Runs in each worker, and is given its number of cores."""
 
 
-def with_absolute_paths(options: DetectorOptions) -> DetectorOptions:
-    """A cluster's workers run in another folder."""
-    named = {name: getattr(options, name) for name in _PATH_OPTIONS}
-    paths: dict[str, Any] = {
-        name: Path(value).absolute()
-        for name, value in named.items()
-        if isinstance(value, str | Path) and Path(value).exists()  # else it is a model's name
-    }
-    return replace(options, **paths)
-
-
-def load_in_worker(options: DetectorOptions, cores: int) -> Detector:
-    return replace(options, threads=cores).load()
+def runner_in_worker(options: DetectorOptions, glances: bool, cores: int) -> LocalRunner:
+    return LocalRunner.of(replace(options, threads=cores), glances)
 
 
 class _Worker:
-    def load(self, load_detector: Callable[[int], Detector], cores: int) -> Any:
+    def load(self, make_runner: MakeRunner, cores: int, weights: str | None) -> tuple[str, Any]:
+        """Its node, and the model or why there is none."""
+        import ray
+
+        if weights:
+            os.environ.setdefault(FOLDER_VARIABLE, weights)
+        node = ray.get_runtime_context().get_node_id()
         try:
-            self._detector = load_detector(cores)
+            self._runner = make_runner(cores)
+            return node, self._runner.start()
         except (OddroadError, OSError) as error:
-            return error
-        return ModelIdentity.of(self._detector)
+            return node, error
 
     def run(self, task: Task) -> Any:
-        return attempt(task, self._detector, lambda: None)
+        [(_, result)] = self._runner.run([task], lambda: None)
+        return result
 
 
 class RayRunner:
-    """Use as a context manager. `load_detector` runs in each worker, and is given its number of cores."""
+    """Use as a context manager. `device` is the model's option of that name."""
 
     def __init__(
         self,
-        load_detector: Callable[[int], Detector],
+        make_runner: MakeRunner,
         address: str = LOCAL,
         workers: int | None = None,
-        use_gpus: bool = True,
+        device: str = "auto",
+        notify: Callable[[str], None] = lambda message: None,
     ) -> None:
-        self._load_detector = load_detector
-        self._address, self._workers, self._use_gpus = address, workers, use_gpus
+        self._make_runner, self._notify = make_runner, notify
+        self._address, self._workers, self._device = address, workers, device
         self._session = ExitStack()
         self._model: ModelIdentity | None = None
+        self._on_gpus = False
         self._idle: list[Any] = []
-        self._busy: dict[
-            Any, tuple[Any, Any]
-        ] = {}  # a pending result: its actor, and its task or None if loading
-        self._failed_loads = 0
+        self._busy: dict[Any, tuple[Any, Any]] = {}
+        """A pending result: its actor, and its task or None if it is loading."""
+        self._unfit: list[Any] = []
+        """Actors without the model. They keep their place, so that Ray puts the next ones elsewhere."""
+        self._unfit_nodes: set[str] = set()
+        self._failed_starts = 0
 
     def __enter__(self) -> "RayRunner":
         return self
@@ -76,11 +80,16 @@ class RayRunner:
         # A local Ray is told that it has a core for each worker, so that it never leaves one waiting.
         cpus = max(self._workers, os.cpu_count() or 1) if self._workers and self._address == LOCAL else None
         self._session.enter_context(ray_session(self._address, cpus))
-        self._plan_workers()
-        # The first loads alone, so that the model is downloaded and compiled once.
-        self._add_worker()
+        resources = self._resources()
+        needs_gpus = self._device.startswith("cuda") and self._address != LOCAL
+        self._on_gpus = needs_gpus or (self._device != "cpu" and resources.get("GPU", 0) >= 1)
+        if not resources.get("CPU") or (needs_gpus and not resources.get("GPU")):
+            self._notify(f"waiting for the cluster to start a node{' with a GPU' * needs_gpus}")
         while self._model is None:
+            if not self._busy:  # one loads alone, so that the model is downloaded and compiled once
+                self._add_worker(self._plan())
             self._next_result()
+        self._on_gpus = self._on_gpus and self._model.is_on_gpu
         return self._model
 
     def run(self, tasks: Iterable[AnyTask], on_frame: Callable[[], None]) -> Iterator[tuple[AnyTask, Any]]:
@@ -88,8 +97,9 @@ class RayRunner:
         unfinished = len(waiting)
         deaths: Counter[int] = Counter()
         while unfinished:
-            while len(self._idle) + len(self._busy) < min(self._worker_count, unfinished):
-                self._add_worker()
+            plan = self._plan()
+            while len(self._idle) + len(self._busy) < min(plan.workers, unfinished):
+                self._add_worker(plan)
             while waiting and self._idle:
                 actor, task = self._idle.pop(), waiting.popleft()
                 self._busy[actor.run.remote(task)] = actor, task
@@ -105,55 +115,68 @@ class RayRunner:
             unfinished -= 1
             yield task, result
 
-    def _plan_workers(self) -> None:
+    def _resources(self) -> dict[str, float]:
         import ray
 
-        resources = ray.cluster_resources()
-        cpus, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0)) * self._use_gpus
-        self._gpus = int(gpus > 0)
-        self._cores = max(1, min(_CORES_A_WORKER, cpus // (self._workers or gpus or 1)))
-        self._worker_count = self._workers or gpus or max(1, cpus // self._cores)
+        return ray.cluster_resources()
 
-    def _add_worker(self) -> None:
+    def _plan(self) -> Plan:
+        return plan_workers(self._resources(), self._workers, self._on_gpus, self._address != LOCAL)
+
+    def _add_worker(self, plan: Plan) -> None:
         import ray
 
-        actor: Any = ray.remote(_Worker).options(num_cpus=self._cores, num_gpus=self._gpus).remote()
-        self._busy[actor.load.remote(self._load_detector, self._cores)] = actor, None
+        actor: Any = ray.remote(_Worker).options(num_cpus=plan.cores, num_gpus=plan.gpus).remote()
+        weights = (folder := os.environ.get(FOLDER_VARIABLE)) and str(Path(folder).absolute())
+        self._busy[actor.load.remote(self._make_runner, plan.cores, weights)] = actor, None
 
     def _next_result(self) -> tuple[Any, Any]:
-        """Waits for any worker. The task is None if it was loading, and the result is None if it died."""
+        """Waits a while for any worker. The task is None if none finished one; the result, if the worker died."""
         import ray
         from ray.exceptions import RayError, RayTaskError
 
-        [ready], _ = ray.wait(list(self._busy))
-        actor, task = self._busy.pop(ready)
+        ready, _ = ray.wait(list(self._busy), timeout=_REPLAN_SECONDS)
+        if not ready:
+            return None, None
+        actor, task = self._busy.pop(ready[0])
         try:
-            result = ray.get(ready)
+            result = ray.get(ready[0])
         except RayTaskError:
             raise  # a fault in the code, which another worker would only repeat
         except RayError as error:
             ray.kill(actor)
             if task is None:
-                self._note_failed_load(error)
+                self._note_failed_start(error)
             return task, None
         if task is None:
-            self._accept_model(result)
-        self._idle.append(actor)
+            self._welcome(actor, *result)
+        else:
+            self._idle.append(actor)
         return task, result
 
-    def _note_failed_load(self, error: Exception) -> None:
-        self._failed_loads += 1
-        if self._failed_loads >= _ATTEMPTS * self._worker_count:
+    def _note_failed_start(self, error: Exception) -> None:
+        self._failed_starts += 1
+        if self._failed_starts >= _ATTEMPTS * (self._plan().workers if self._model else 1):
             cause = str(error).strip().splitlines()[-1]
             raise OddroadError(f"Ray's workers die on starting; is oddroad installed on each node? {cause}")
-        if self._model is None:
-            self._add_worker()
 
-    def _accept_model(self, loaded: ModelIdentity | Exception) -> None:
-        if isinstance(loaded, Exception):
+    def _welcome(self, actor: Any, node: str, loaded: ModelIdentity | Exception) -> None:
+        import ray
+
+        if isinstance(loaded, ModelIdentity):
+            self._model = self._model or loaded
+            if loaded.fingerprint == self._model.fingerprint:
+                self._idle.append(actor)
+                self._failed_starts = 0
+                return
+            loaded = OddroadError("it has another model, or another version of oddroad")
+        is_news = node not in self._unfit_nodes
+        self._unfit.append(actor)
+        self._unfit_nodes.add(node)
+        needed = "GPU" if self._on_gpus else "CPU"
+        nodes = {one["NodeID"] for one in ray.nodes() if one["Alive"] and one["Resources"].get(needed)}
+        is_working = self._idle or any(task is not None for _, task in self._busy.values())
+        if nodes <= self._unfit_nodes and not is_working:
             raise loaded
-        if self._model not in (None, loaded):
-            raise UsageError(
-                "Ray's workers loaded different models: give every node the same model and runtime"
-            )
-        self._model, self._failed_loads = loaded, 0
+        if is_news:
+            self._notify(f"Ray's node {node[:8]} is left out: {loaded}")

@@ -5,34 +5,42 @@ import os
 import secrets
 import site
 import socket
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from ipaddress import ip_address
 from pathlib import Path
 
-from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.errors import OddroadError, needs_extra
 
 LOCAL = "local"
+_CLUSTER_VARIABLE = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
 _HOME_VARIABLES = ("HOME", "USERPROFILE")
 _OBJECT_STORE_BYTES = 256 * 2**20  # only results pass through it; frames stay in the workers
+_was_imported_for_loopback = False
+"""Ray reads that variable once, when it is imported."""
 
 
 @contextmanager
 def ray_session(address: str = LOCAL, cpus: int | None = None) -> Iterator[None]:
     """A local Ray listens on loopback and contacts nothing. `cpus` overrides its count of cores."""
+    global _was_imported_for_loopback
     # Under `uv run`, Ray would copy the working folder to its workers, recordings and all.
     settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
     if address == LOCAL or address.startswith(("127.", "localhost:")):
         # Keeps Ray on loopback. Otherwise it finds this machine's address by a socket to a public DNS server.
-        settings["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        settings[_CLUSTER_VARIABLE] = "0"
     if address == LOCAL:
         # Its own token, because Ray would keep one in the home folder, which its processes do not share here.
         settings["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+    if "ray" not in sys.modules:
+        _was_imported_for_loopback = _CLUSTER_VARIABLE in settings
     with _environment(settings), tempfile.TemporaryDirectory(prefix="oddroad-ray-") as home:
         try:
             import ray
         except ImportError as error:
-            raise UsageError("--ray needs Ray: install oddroad with its `ray` extra") from error
+            raise needs_extra("--ray", "ray") from error
         try:
             if address == LOCAL:
                 _start_local(Path(home), cpus)
@@ -56,9 +64,8 @@ def _check_reachable(address: str) -> None:
 
 def _start_local(home: Path, cpus: int | None) -> None:
     import ray
-    from ray._private import ray_constants
 
-    if ray_constants.ENABLE_RAY_CLUSTER:
+    if not _was_imported_for_loopback:
         raise OddroadError("Ray was imported too early to stay on loopback: start it, and pass its address")
     # Even with usage statistics and the dashboard off, Ray asks the cloud metadata addresses where it is
     # running, unless it finds a cluster configuration in the home folder. So it gets an empty one.
@@ -75,6 +82,9 @@ def _start_local(home: Path, cpus: int | None) -> None:
             logging_level=logging.ERROR,
             log_to_driver=False,
         )
+    if not all(ip_address(node["NodeManagerAddress"]).is_loopback for node in ray.nodes()):
+        ray.shutdown()
+        raise OddroadError("this version of Ray does not stay on loopback: start it, and pass its address")
 
 
 @contextmanager

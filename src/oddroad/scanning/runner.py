@@ -1,15 +1,25 @@
 """Where tasks run: here, or on Ray."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from oddroad.core.errors import OddroadError
-from oddroad.detector import Detector
+from oddroad.detector import Detector, DetectorOptions
+from oddroad.scanning.glance import Glance, load_glance
 from oddroad.scanning.settings import ModelIdentity
 
 
+@dataclass(frozen=True)
+class Models:
+    detector: Detector
+    glance: Glance | None = None
+
+
 class Task(Protocol):
-    def run(self, detector: Detector, on_frame: Callable[[], None]) -> Any: ...
+    def run(self, models: Models, on_frame: Callable[[], None]) -> Any: ...
 
 
 AnyTask = TypeVar("AnyTask", bound=Task)
@@ -24,21 +34,33 @@ class Runner(Protocol):
 
 
 class LocalRunner:
-    def __init__(self, load_detector: Callable[[], Detector]) -> None:
-        self._load_detector = load_detector
+    """Runs tasks in this process. Each of Ray's workers has one too."""
+
+    def __init__(
+        self,
+        load_detector: Callable[[], Detector],
+        load_glance: Callable[[Detector], Glance | None] | None = None,
+        model: str | Path | None = None,
+    ) -> None:
+        self._load_detector, self._load_glance, self._model = load_detector, load_glance, model
+
+    @classmethod
+    def of(cls, options: DetectorOptions, glances: bool = True) -> "LocalRunner":
+        return cls(options.load, partial(load_glance, options) if glances else None, options.model)
 
     def start(self) -> ModelIdentity:
-        self._detector = self._load_detector()
-        return ModelIdentity.of(self._detector)
+        detector = self._load_detector()
+        glance = self._load_glance(detector) if self._load_glance else None
+        self._models = Models(detector, glance)
+        return ModelIdentity.of(detector, glance, self._model)
 
     def run(self, tasks: Iterable[AnyTask], on_frame: Callable[[], None]) -> Iterator[tuple[AnyTask, Any]]:
         for task in tasks:
-            yield task, attempt(task, self._detector, on_frame)
-
-
-def attempt(task: Task, detector: Detector, on_frame: Callable[[], None]) -> Any:
-    """A recording that has vanished or cannot be read is the task's result, so that the others go on."""
-    try:
-        return task.run(detector, on_frame)
-    except (OddroadError, OSError) as error:
-        return OddroadError(str(error))
+            try:
+                result = task.run(self._models, on_frame)
+            except (
+                OddroadError,
+                OSError,
+            ) as error:  # such as a recording that has vanished; the others go on
+                result = OddroadError(str(error))
+            yield task, result

@@ -1,34 +1,38 @@
 """What decides a scan's events, besides the recordings."""
 
-import math
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-from oddroad.core.errors import UsageError
+from oddroad.core.files import short_digest
+from oddroad.detecting.following import Following
 from oddroad.detector import Detector
+from oddroad.models.folder import bundled_names
+from oddroad.scanning.glance import Glance
 
 FORMAT_VERSION = 1
-"""Of `events.jsonl`, `scan.json` and the saved state."""
+"""Of `events.jsonl` and `scan.json`."""
 
 
-@dataclass(frozen=True)
-class ScanSettings:
+@dataclass(frozen=True, kw_only=True)
+class ScanSettings(Following):
     rate: float = 2.0
     """Frames looked at for each second of a recording."""
     sequence_fps: float | None = None
-    """The frame rate of image sequences. If unknown it is taken to be `rate`, so that no image is skipped."""
-    min_frames: int = 2
-    """Sightings in a row that make an event."""
-    max_gap: float = 1.5
-    """Seconds for which a thing may go unseen and still be the same event."""
+    """The frame rate of image sequences. Without it, images are separate photos."""
     top: int = 5000
     """How many of the best events get pictures, and a place in the report and in COCO."""
+    clips: int | None = 200
+    """How many of those get a clip too."""
     piece_seconds: float = 30.0
     """The length of the unit of work, which is also the most that a worker loses when it is killed."""
+    thorough: bool = False
+    """The model sees every sample."""
 
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if value is not None and not 0 < value < math.inf:
-                raise UsageError(f"--{name.replace('_', '-')} must be above 0, not {value}")
+    @property
+    def skips_samples(self) -> bool:
+        """Skipping counts on a thing being in two samples."""
+        return not self.thorough and self.min_frames > 1
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,23 @@ class ModelIdentity:
     weights_hash: str
     threshold: float
     fingerprint: str
+    """Of all that changes a result, the glance included, but not of the processor."""
+    source: str | None
+    """What `oddroad.load` takes to open it again."""
+    is_on_gpu: bool
 
     @classmethod
-    def of(cls, detector: Detector) -> "ModelIdentity":
-        return cls(detector.name, detector.weights_hash, float(detector.threshold), detector.fingerprint)
+    def of(cls, detector: Detector, glance: Glance | None, model: str | Path | None) -> "ModelIdentity":
+        glanced = glance and (glance.detector.fingerprint, glance.off_path_threshold)
+        is_named = model is None or model in bundled_names()
+        return cls(
+            detector.name,
+            detector.weights_hash,
+            float(detector.threshold),
+            short_digest(detector.fingerprint, glanced),
+            model and str(model if is_named else Path(model).absolute()),
+            "cuda" in detector.runtime_name.lower(),
+        )
+
+    def described(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "is_on_gpu"}

@@ -1,0 +1,133 @@
+"""Which samples the model must see. Those that it skips take the findings of the last one that it saw.
+
+A sample is skipped while those findings are steady, and either the picture has not changed or a glance sees
+nothing more. When the model next finds something else, it goes back through the skipped samples to where that
+began. It always sees the first and the last sample, so a piece depends on no other.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from oddroad.core.masks import Box
+from oddroad.core.result import DetectedObject, Result
+from oddroad.media.recording import Frame
+from oddroad.scanning.glance import Glance
+from oddroad.tracking.observation import faint_weight
+
+HELD_SAMPLES = 8
+"""How far back the model can go. It also looks again this often at a still picture or a steady object."""
+_STEADY_LOOKS = 3
+_SAME_OVERLAP = 0.6
+_MOST_COMPARED = 32  # a frame with more objects than this is never called steady
+_THUMBNAIL_SIDE = 640
+_LARGEST_CHANGE = 10
+"""In grey levels, at any spot, once noise is averaged out. Less in a picture of low contrast."""
+
+
+class Attended(NamedTuple):
+    frame: Frame
+    result: Result
+    was_seen: bool
+
+
+class Attention:
+    def __init__(self, detector: Callable[[NDArray[np.uint8]], Result], glance: Glance | None) -> None:
+        self._detector, self._glance = detector, glance
+        self._known: Result | None = None
+        self._agreeing = 0
+        self._skipped: deque[Frame] = deque()
+        self._last_examined: NDArray[np.uint8] | None = None
+        self._just_looked = self._owes_a_look = False
+
+    def over(self, frames: Iterable[Frame]) -> Iterator[Attended]:
+        """Each frame once, not quite in order."""
+        for frame in frames:
+            thumbnail = _thumbnail(frame.image)
+            is_still = _is_unchanged(self._last_examined, thumbnail)
+            if self._may_skip(frame, is_still):
+                self._skipped.append(frame)
+                self._just_looked = False
+                if len(self._skipped) > HELD_SAMPLES:
+                    yield self._as_known(self._skipped.popleft())
+            else:
+                yield from self._look(frame, is_still)
+            if self._just_looked or not is_still:
+                self._last_examined = thumbnail
+        if self._skipped:
+            yield from self._look(self._skipped.pop(), False)
+
+    def _may_skip(self, frame: Frame, is_still: bool) -> bool:
+        known = self._known
+        if known is None or self._owes_a_look or known.score.shape != frame.image.shape[:2]:
+            return False
+        if _boxes(known) and self._agreeing < _STEADY_LOOKS:
+            return False
+        if len(self._skipped) >= HELD_SAMPLES and (_boxes(known) or is_still):
+            return False
+        if is_still or self._glance is None:
+            return is_still
+        if not self._glance.sees_more(frame.image, _boxes(known), known.blind):
+            return True
+        # An event takes two sightings in a row, so one look in two settles a long false alarm.
+        self._owes_a_look = self._just_looked
+        return self._just_looked
+
+    def _look(self, frame: Frame, is_still: bool) -> Iterator[Attended]:
+        latest = earliest = self._detector(frame.image)
+        yield Attended(frame, latest, True)
+        while self._skipped and not _agree(earliest, self._known):
+            earlier = self._skipped.pop()
+            earliest = self._detector(earlier.image)
+            yield Attended(earlier, earliest, True)
+        while self._skipped:
+            yield self._as_known(self._skipped.pop())
+        # In a still picture, what is near the threshold flickers however long one waits.
+        self._agreeing = self._agreeing + 1 if is_still or _agree(latest, self._known) else 1
+        self._known, self._just_looked, self._owes_a_look = latest, True, False
+
+    def _as_known(self, frame: Frame) -> Attended:
+        assert self._known
+        return Attended(frame, replace(self._known, faint=_promising(self._known), image=frame.image), False)
+
+
+def _promising(result: Result) -> list[DetectedObject]:
+    """The faint regions that the tracker would confirm if they lasted."""
+    return [found for found in result.faint if faint_weight(found, result)]
+
+
+def _boxes(result: Result) -> list[Box]:
+    return [found.box for found in (*result.objects, *_promising(result))]
+
+
+def _agree(one: Result, other: Result | None) -> bool:
+    if other is None or one.blind != other.blind or len(one.objects) != len(other.objects):
+        return False
+    a, b = np.array(_boxes(one)), np.array(_boxes(other))
+    if not 0 < len(a) == len(b) <= _MOST_COMPARED:
+        return len(a) == len(b) == 0
+    sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
+    shared = sides.clip(0).prod(2)
+    areas = (a[:, 2:] - a[:, :2]).prod(1)[:, None] + (b[:, 2:] - b[:, :2]).prod(1)
+    is_same = shared >= _SAME_OVERLAP * (areas - shared)
+    return bool(is_same.any(0).all() and is_same.any(1).all())
+
+
+def _thumbnail(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    height, width, _ = image.shape
+    if (step := min(round(max(height, width) / _THUMBNAIL_SIDE), height, width)) > 1:
+        whole = image[: height - height % step, : width - width % step]  # a whole factor is much quicker
+        image = np.asarray(cv2.resize(whole, (width // step, height // step), interpolation=cv2.INTER_AREA))
+    return np.asarray(cv2.blur(image, (3, 3)), np.uint8)
+
+
+def _is_unchanged(before: NDArray[np.uint8] | None, now: NDArray[np.uint8]) -> bool:
+    if before is None or before.shape != now.shape:
+        return False
+    change = cv2.norm(before, now, cv2.NORM_INF)
+    return change <= _LARGEST_CHANGE and change <= cv2.meanStdDev(now)[1].mean() / 3

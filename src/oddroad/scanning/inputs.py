@@ -1,0 +1,56 @@
+"""The recordings of a scan, each content once."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from oddroad.core.names import resolved
+from oddroad.core.progress import progress_bar
+from oddroad.detecting.inputs import inputs_besides
+from oddroad.media.inputs import open_recordings
+from oddroad.media.recording import Recording
+from oddroad.scanning.settings import ScanSettings
+from oddroad.writers.output import OutputFolder
+
+
+@dataclass(frozen=True)
+class ScanInputs:
+    recordings: list[Recording]
+    copies: dict[str, list[str]]
+    """By a recording's label: the other sources that have its content."""
+    problems: list[str]
+    notes: list[str]
+
+    @classmethod
+    def open(
+        cls, paths: Iterable[Path], topics: Collection[str], settings: ScanSettings, output: OutputFolder
+    ) -> "ScanInputs":
+        found = inputs_besides(output, paths)
+        with progress_bar() as bar:
+            inputs = bar.track(found.inputs, description="Opening")
+            opened = open_recordings(inputs, topics, settings.sequence_fps, settings.rate)
+        firsts: dict[tuple[str, str | None], Recording] = {}
+        copies, notes = defaultdict(list), found.notes + opened.notes
+        for recording in opened.recordings:
+            if (
+                first := firsts.setdefault((recording.identity, recording.topic), recording)
+            ) is not recording:
+                copies[first.label].append(recording.source)
+                notes.append(f"{recording.label}: a copy of {first.source}, so it is listed once")
+        if any(not one.is_timed and len(one.files) > 1 for one in firsts.values()):
+            notes.append("images are taken as separate photos; if they are a sequence, give --sequence-fps")
+        return cls(list(firsts.values()), copies, found.problems + list(opened.failures.values()), notes)
+
+    def described(self, recording: Recording) -> dict[str, Any]:
+        """For `scan.json`."""
+        return {
+            "source": recording.source,
+            "topic": recording.topic,
+            "recording": recording.identity,
+            "path": resolved(recording.source),
+            "copies": self.copies.get(recording.label, []),
+            "kind": "timed" if recording.is_timed else "photos",
+            "duration": round(recording.duration, 3),
+        }

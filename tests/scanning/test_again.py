@@ -1,0 +1,138 @@
+"""Scans into a folder that already holds something."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from detect.command import run
+from detect.fake import MagentaDetector, read_lines
+from media.synthetic import drive, scene, write_video
+from PIL import Image
+from pycocotools.coco import COCO
+
+import oddroad
+from oddroad.core.errors import UsageError
+from oddroad.scanning.job import scan
+from oddroad.scanning.runner import LocalRunner
+
+BOX, OTHER_BOX = (40, 40, 56, 52), (8, 44, 20, 56)
+
+
+def clip(path, box=BOX):
+    path.parent.mkdir(exist_ok=True)
+    return write_video(path, drive(4, [(1, 3, box)]))
+
+
+def events_of(paths, out, detector=None, **options):
+    scan(paths, out, LocalRunner(lambda: detector or MagentaDetector()), **options)
+    return read_lines(out / "events.jsonl")
+
+
+def accept(event, path):
+    path.write_text(json.dumps(event | {"verdict": "accepted"}))
+    return path
+
+
+def has_pictures(out, event):
+    return all((out / event[name]).is_file() for name in ("image", "crop", "overlay"))
+
+
+@pytest.mark.parametrize("name", ["coco.json", "report.html", "events.jsonl", "cards"])
+def test_a_users_file_in_the_way_is_refused_before_the_model_loads(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(UsageError, match="is in the way"):
+        scan([clip(tmp_path / "a.mp4")], tmp_path, LocalRunner(None), overwrite=True)
+
+
+def test_a_users_pictures_in_the_output_are_read_and_kept(tmp_path):
+    mine = tmp_path / "frames" / "front-1718000000123456.jpg"
+    mine.parent.mkdir()
+    Image.fromarray(scene(OTHER_BOX)).save(mine)
+    clip(tmp_path / "a.mp4")
+    for overwrite in (False, False, True):
+        assert len(events_of([tmp_path], tmp_path, overwrite=overwrite)) == 2
+    assert mine.is_file()
+
+
+def test_events_outlast_their_logs_and_overwriting_keeps_verdicts(tmp_path, capsys):
+    out = tmp_path / "out"
+    [first] = events_of([clip(tmp_path / "week1" / "a.mp4")], out)
+    events_of([tmp_path / "week1"], out, reviewed=accept(first, tmp_path / "list"))
+    shutil.rmtree(tmp_path / "week1")
+    events = events_of([clip(tmp_path / "week2" / "a.mp4", OTHER_BOX)], out)
+    assert {(event["id"] == first["id"], event["verdict"], event["new"]) for event in events} == {
+        (True, "accepted", False),
+        (False, None, True),
+    }
+    assert all(has_pictures(out, event) and (out / event["clip"]).is_file() for event in events)
+    assert (
+        len(COCO(out / "coco.json").anns)
+        == len(json.loads((out / "scan.json").read_text())["recordings"])
+        == 2
+    )
+    afresh = run(capsys, "scan", tmp_path / "week2", "-o", out, "--overwrite")
+    assert "verdicts and accepted events are kept" in afresh.err
+    assert len(read_lines(out / "events.jsonl")) == len(list((out / "frames").iterdir())) == 1
+    assert (
+        len(COCO(out / "accepted" / "coco.json").anns)
+        == len(list((out / "accepted" / "frames").iterdir()))
+        == 1
+    )
+
+
+def test_another_path_or_a_copy_gives_the_same_event_once_and_costs_nothing(tmp_path, monkeypatch):
+    [first] = events_of([clip(tmp_path / "logs" / "a.mp4")], tmp_path / "out")
+    monkeypatch.chdir((tmp_path / "logs").rename(tmp_path / "archive"))
+    shutil.copy("a.mp4", "b.mp4")
+    detector = MagentaDetector()
+    [again] = events_of([type(tmp_path)(".")], tmp_path / "out", detector)
+    assert (again["id"], again["source"], detector.calls) == (first["id"], "a.mp4", 0)
+    [entry] = json.loads((tmp_path / "out" / "scan.json").read_text())["recordings"]
+    assert entry["copies"] == ["b.mp4"]
+
+
+def test_events_of_a_file_that_was_replaced_are_set_aside(tmp_path):
+    out = tmp_path / "out"
+    [old] = events_of([clip(tmp_path / "a.mp4")], out)
+    [new] = events_of([clip(tmp_path / "a.mp4", OTHER_BOX)], out)
+    assert new["box"] == pytest.approx(OTHER_BOX, abs=1)
+    assert read_lines(out / "replaced.jsonl") == [old]
+    assert has_pictures(out, old)
+
+
+def test_photos_are_separate_events_that_outlast_changes_to_their_folder(tmp_path):
+    def add(*numbers):
+        for number in numbers:
+            Image.fromarray(scene(BOX, level=60 + number)).save(photos / f"{number}.png")
+
+    photos, out = tmp_path / "photos", tmp_path / "out"
+    photos.mkdir()
+    add(1, 2, 3)
+    before = {event["photo"]: event["id"] for event in events_of([photos], out)}
+    (photos / "2.png").unlink()
+    add(0)
+    shutil.copy(photos / "3.png", photos / "4.png")
+    for _ in range(2):
+        events = events_of([photos], out)
+        assert sorted(event["photo"] for event in events) == ["0.png", "1.png", "2.png", "3.png"]
+        assert before.items() <= {event["photo"]: event["id"] for event in events}.items()
+    for event in events:
+        assert (event["start"], event["time"], event["clip"]) == (None, None, None)
+        assert np.array(Image.open(out / event["image"]))[0, 0, 0] == 60 + int(event["photo"][0])
+
+
+@pytest.mark.parametrize("logs", ["logs", "moved"])
+def test_the_released_scan_keeps_its_accepted_event(tmp_path, data, monkeypatch, logs):
+    monkeypatch.chdir(shutil.copytree(data / "released", tmp_path / "copy", copy_function=shutil.copyfile))
+    here = tmp_path / "copy"
+    for folder in (here, *filter(type(here).is_dir, here.rglob("*"))):
+        folder.chmod(0o755)
+    (here / "logs").rename(here / logs)
+    events = events_of([here / logs], here / "found", oddroad.load("fast"), reviewed=here / "reviewed.jsonl")
+    assert all(event["recording"] for event in events)
+    assert [event["verdict"] for event in events if event["on_path"] and 4 <= event["time"] < 6] == [
+        "accepted"
+    ]
+    assert len(COCO(here / "found" / "accepted" / "coco.json").imgs) == 1
+    assert len(json.loads((here / "found" / "scan.json").read_text())["recordings"]) == 1

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from detect.fake import MagentaDetector
+from media.synthetic import scene
+
+from oddroad.detector import DetectorOptions
+from oddroad.media.recording import Frame
+from oddroad.scanning.attention import Attention
+from oddroad.scanning.glance import Glance, load_glance
+
+CAPTION = (4, 56, 12, 62)
+FAINT, BELOW = (170, 0, 170), (110, 0, 110)
+
+
+def frames_of(pattern, moves=True, fixed=()):
+    """x: a thing that both models see. f: one that the glance misses. ?: the glance's false alarm. b: blind."""
+    random, frames = np.random.default_rng(0), []
+    for index, mark in enumerate(pattern):
+        image = scene(*fixed)
+        image[:20] = 20 + 60 * (index % 2) * moves
+        left = 20 + 9 * (index % 7)
+        if colour := {"x": (255, 0, 255), "f": FAINT, "?": BELOW}.get(mark):
+            image[40:48, left : left + 8] = colour
+        image = (image + random.normal(0, 3, image.shape)).clip(0, 255).astype(np.uint8) * (mark != "b")
+        frames.append(Frame(image, index, index / 2))
+    return frames
+
+
+def glance():
+    quick = MagentaDetector(-4)
+
+    def see(image):
+        image = image.copy()
+        image[np.abs(image.astype(int) - FAINT).max(2) < 20] = 90
+        return quick(image)
+
+    return Glance(see, 0)
+
+
+def attend(frames, glance):
+    """What was found in each frame, and how many the model saw."""
+    detector = MagentaDetector()
+    attended = sorted(Attention(detector, glance).over(frames), key=lambda one: one.frame.index)
+    assert [one.frame for one in attended] == frames
+    assert sum(one.was_seen for one in attended) == detector.calls
+    return [summed_up(one.result) for one in attended], detector.calls
+
+
+def summed_up(result):
+    return result.blind, sorted(found.box for found in result.objects)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "most_seen"),
+    [
+        (40 * ".", 2),
+        (15 * "." + "fffxff" + 15 * ".", 10),
+        ("ff" + 20 * "." + "ff", 6),
+        (10 * "." + 20 * "?" + 10 * ".", 13),
+        (10 * "." + "?xx" + 10 * ".", 7),
+        (10 * "." + 20 * "b" + 10 * ".", 9),
+    ],
+)
+@pytest.mark.parametrize("fixed", [(), [CAPTION]])
+def test_the_findings_are_those_of_a_full_pass_for_less(pattern, most_seen, fixed):
+    frames = frames_of(pattern, fixed=fixed)
+    found, seen = attend(frames, glance())
+
+    assert found == [summed_up(MagentaDetector()(frame.image)) for frame in frames]
+    assert seen <= most_seen + 9 * len(fixed)
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("has_glance", [True, False])
+def test_nothing_that_lasts_two_samples_is_lost(seed, has_glance):
+    random = np.random.default_rng(seed)
+    pattern = "".join(random.choice([".", "....", "?", "xx", "xxf", "fxx", "bb"], 15))
+    frames = frames_of(pattern, moves=seed % 2)
+    found, _ = attend(frames, glance() if has_glance else None)
+    assert found == [summed_up(MagentaDetector()(frame.image)) for frame in frames]
+
+
+def test_a_model_with_no_glance_rests_only_while_the_picture_stands_still():
+    assert attend(frames_of(30 * "."), None)[1] == 30
+    frames = frames_of(60 * ".", moves=False, fixed=[(40, 40, 50, 50)])
+    for frame in frames[30:]:
+        frame.image[52:55, 70:73] = 255, 0, 255
+    found, seen = attend(frames, None)
+    assert [len(boxes) for _, boxes in found] == 30 * [1] + 30 * [2]
+    assert seen <= 14
+
+
+def test_only_default_gets_a_glance_and_it_follows_a_lower_threshold(tmp_path, monkeypatch):
+    monkeypatch.setattr(DetectorOptions, "load", lambda options: options)
+    for model in ("fast", "dacup", "./default", tmp_path):
+        assert load_glance(DetectorOptions(model), MagentaDetector()) is None
+    options = DetectorOptions(ignore_mask=tmp_path)
+    usual, lower = (load_glance(options, MagentaDetector(level)).detector for level in (-20, -23))
+    assert (lower.model, lower.ignore_mask) == ("fast", tmp_path)
+    assert lower.threshold == pytest.approx(usual.threshold - 3)
