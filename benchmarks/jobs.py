@@ -41,7 +41,7 @@ class Magenta(Scorer):
 def write_clip(path: Path, size: tuple[int, int], objects: int, frames: int) -> Path:
     """A slow pan over the demo's road, with a grid of magenta squares."""
     road, unit = cv2.resize(draw_scene(with_obstacle=False)[0], size), size[0] // 160
-    with video_writer(path, road.shape) as video:
+    with video_writer(path, road) as video:
         for index in range(frames):
             image = np.roll(road, unit * index, 1)
             for row, column in (divmod(number, 36) for number in range(objects)):

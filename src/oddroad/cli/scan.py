@@ -96,7 +96,7 @@ def scan(
         with ExitStack() as session:
             runner: Runner = LocalRunner.of(detector_options, settings.skips_samples)
             if ray:
-                in_worker = partial(runner_in_worker, detector_options, settings.skips_samples)
+                in_worker = partial(runner_in_worker, detector_options.anywhere(), settings.skips_samples)
                 runner = session.enter_context(
                     RayRunner(in_worker, ray, workers, detector_options.device, _say)
                 )

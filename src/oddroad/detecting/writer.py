@@ -102,13 +102,13 @@ class DetectionWriter:
         if name != self._video_name:
             # A growing video plays only from its second frame on, so the first is written whole.
             self._video_files.close()
-            with self._output.writing(name) as scratch, video_writer(scratch, overlay.shape) as whole:
+            with self._output.writing(name) as scratch, video_writer(scratch, overlay) as whole:
                 whole.add(overlay, time)
             self._video_name, self._first_overlay = name, (overlay, time)
             return
         if first := self._first_overlay:
             path = self._video_files.enter_context(self._output.growing(name))
-            self._video = self._video_files.enter_context(video_writer(path, first[0].shape))
+            self._video = self._video_files.enter_context(video_writer(path, first[0]))
             self._video.add(*first)
             self._first_overlay = None
         self._video.add(overlay, time)

@@ -52,7 +52,7 @@ class ClipTask:
         if (first := next(frames, None)) is None:
             raise OddroadError("the frames could not be read again")
         content = BytesIO()
-        with video_writer(content, _shrunk(first.image).shape, _QUALITY) as video:
+        with video_writer(content, _shrunk(first.image), _QUALITY) as video:
             for frame in chain([first], frames):
                 video.add(self._marked(frame.image, frame.time or 0), frame.time or 0)
         return {self.name: content.getvalue()}

@@ -71,7 +71,7 @@ class Coverage:
         """A sample stands for the time up to the next, so that stretches join across pieces."""
         looks, duration = result.samples, self._recording.duration
         for place, look in enumerate(looks):
-            if look.observation().blind:
+            if look.is_blind:
                 start = (
                     look.time if place else max(piece.first_slot / piece.rate, look.time - _SLOWEST_SECONDS)
                 )

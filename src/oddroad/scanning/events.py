@@ -131,5 +131,5 @@ class RecordingEvents:
         recording = self._recording
         identity, time = recording.anchor(look.time)
         name = short_digest(identity, recording.topic, round(time, 3), *sighting.box, sighting.on_path)
-        frame = look.time, look.index, look.stamp_ns, look.log_ns, look.observation().shape
+        frame = look.time, look.index, look.stamp_ns, look.log_ns, look.shape
         return Event(recording, name, identity, *frame, sighting, look.masks[place], *whole)

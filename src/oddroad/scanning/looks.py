@@ -29,5 +29,14 @@ class Look:
         observed = observe(result, frame.image).to_json()
         return cls(frame.index, frame.time or 0.0, frame.stamp_ns, frame.log_ns, observed, masks, was_seen)
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        height, width = self.observed["shape"]
+        return height, width
+
+    @property
+    def is_blind(self) -> bool:
+        return self.observed["blind"]
+
     def observation(self) -> Observation:
         return Observation.from_json(self.observed)

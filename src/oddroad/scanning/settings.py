@@ -48,13 +48,13 @@ class ModelIdentity:
 
     @classmethod
     def of(cls, detector: Detector, glance: Glance | None, model: str | Path | None) -> "ModelIdentity":
-        glanced = glance and (glance.detector.fingerprint, glance.off_path_threshold)
+        glanced = glance and (glance.detector.portable_fingerprint, glance.off_path_threshold)
         is_named = model is None or model in bundled_names()
         return cls(
             detector.name,
             detector.weights_hash,
             float(detector.threshold),
-            short_digest(detector.fingerprint, glanced),
+            short_digest(detector.portable_fingerprint, glanced),
             model and str(model if is_named else Path(model).absolute()),
             "cuda" in detector.runtime_name.lower(),
         )

@@ -19,6 +19,7 @@ from oddroad.core.errors import OddroadError
 
 _TICK = Fraction(1, 90_000)
 _LONGEST_PAUSE_SECONDS = 600  # an MP4 cannot hold the jump of a clock that was set while recording
+_MANY_PIXELS = 2_500_000  # beyond this, careful encoding would take longer than a quick model
 _BT601 = 6  # FFmpeg's AVCOL_SPC_SMPTE170M. Untagged, a player takes a large video for BT.709
 # Each frame is a fragment that plays as soon as it is written. Closing makes an ordinary MP4 of them.
 _GROWING = {"movflags": "hybrid_fragmented+frag_every_frame", "flush_packets": "1"}
@@ -30,8 +31,9 @@ class VideoWriter:
     def __init__(self, container: OutputContainer, shape: tuple[int, ...], quality: int) -> None:
         height, width = shape[:2]
         self._container = container
+        preset = "ultrafast" if height * width > _MANY_PIXELS else "veryfast"
         # No look-ahead: it would hold dozens of frames in memory.
-        options = {"preset": "veryfast", "crf": str(quality), "tune": "zerolatency"}
+        options = {"preset": preset, "crf": str(quality), "tune": "zerolatency"}
         stream = container.add_stream("libx264", options=options)
         assert isinstance(stream, VideoStream)
         stream.width, stream.height = width, height
@@ -65,12 +67,13 @@ class VideoWriter:
 
 @contextmanager
 def video_writer(
-    target: Path | IO[bytes], shape: tuple[int, ...], quality: int = 21
+    target: Path | IO[bytes], first: NDArray[np.uint8], quality: int = 21
 ) -> Iterator[VideoWriter]:
     """A path is written in place, and plays up to the frame before the last if the process is killed.
 
-    `quality` is x264's rate factor: higher is coarser.
+    `first` gives the size, and is not yet added. `quality` is x264's rate factor: higher is coarser.
     """
+    shape = first.shape
     file, options = (f"file:{target.absolute()}", _GROWING) if isinstance(target, Path) else (target, {})
     try:
         with av.open(file, "w", format="mp4", container_options=options) as container:
