@@ -9,7 +9,7 @@ from oddroad.core.errors import OddroadError, UsageError
 from oddroad.runtimes.base import fit_frame
 from oddroad.runtimes.binding import as_model
 from oddroad.runtimes.export import fitting_graph
-from oddroad.runtimes.onnx_session import open_session
+from oddroad.runtimes.onnx_file import open_session
 
 
 @pytest.fixture(scope="module")
@@ -77,3 +77,13 @@ def test_a_refused_export_leaves_nothing(model, options, words, tmp_path):
     with pytest.raises(UsageError, match=words):
         export(model, tmp_path / "model.onnx", **options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("precision", "error"), [("single", 0.02), ("int8", 0.15)])
+def test_without_onnx_runtime_openvino_runs_it(folder, precision, error, tmp_path, monkeypatch):
+    path, image = exported(folder, tmp_path / "model.onnx", precision=precision), street(0, 300, 500)[0]
+    expected = oddroad.load(path)(image).score
+    monkeypatch.setattr("oddroad.runtimes.onnx_file.installed", lambda package: False)
+    detector = oddroad.load(path)
+    assert detector.runtime_name == "openvino f32"
+    assert np.abs(detector(image).score - expected).mean() < error * expected.std()

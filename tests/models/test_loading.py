@@ -271,8 +271,8 @@ def test_runtimes_are_told_to_send_nothing(tmp_path):
         "    if event == 'import' and arguments[0] in names:\n"
         "        seen.setdefault(arguments[0], os.environ.get(names[arguments[0]]))\n"
         "sys.addaudithook(watch)\n"
-        "import oddroad.runtimes.compiled, oddroad.runtimes.onnx_session as sessions\n"
-        "with contextlib.suppress(oddroad.OddroadError): sessions.open_session('none.onnx')\n"
+        "import oddroad.runtimes.compiled, oddroad.runtimes.onnx_file as sessions\n"
+        "with contextlib.suppress(oddroad.OddroadError): sessions.open_onnx('none.onnx')\n"
         "print(list(seen.values()))"
     )
     process = python(code, OPENVINO_TELEMETRY_OPTOUT="0", ORT_DISABLE_TELEMETRY="0")

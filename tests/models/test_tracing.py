@@ -8,7 +8,7 @@ from torch import nn
 from oddroad.nn.tracing.nodes import Untraceable
 from oddroad.nn.tracing.recorder import trace
 from oddroad.runtimes.binding import as_model
-from oddroad.runtimes.onnx_session import open_session
+from oddroad.runtimes.onnx_file import open_session
 
 
 class Calls(nn.Module):
@@ -28,11 +28,11 @@ class Calls(nn.Module):
         lambda x: torch.where((x > 0.5) | (x <= 0.1), x, 0).sort(2, descending=True).values,
     ],
 )
-def test_a_graph_holds_at_other_sizes(function, tmp_path):
+def test_a_graph_holds_at_other_sizes(function):
     torch.manual_seed(0)
     graph = trace(Calls(function), {"x": torch.rand(2, 4, 3)}, free=(0, 1))
     other = torch.rand(3, 9, 3) / 2 + 0.5 * (torch.rand(3, 9, 3) > 0.5) + 1e-3
-    session = open_session(tmp_path, as_model(graph).SerializeToString())
+    session = open_session(as_model(graph).SerializeToString())
     np.testing.assert_allclose(session.run(None, {"x": other.numpy()})[0], function(other), rtol=1e-5)
 
 

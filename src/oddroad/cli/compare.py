@@ -102,8 +102,7 @@ def compare(
         else:
             out.print(comparison_tables(reports))
         if folder:
-            folder.draw()
-            evaluate.say(f"Tables and pictures are in {output}")
+            evaluate.say(folder.draw())
     if len(reports) < len(rivals) * len(benchmarks) or any(report.failures for report in reports):
         raise Exit(1)
 

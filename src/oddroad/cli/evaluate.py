@@ -10,7 +10,7 @@ from typer import Argument, Context, Exit, Option
 
 from oddroad.cli import options
 from oddroad.cli.console import err, out
-from oddroad.core.errors import UsageError
+from oddroad.core.errors import UsageError, installed, needs_extra
 from oddroad.core.names import printable, strict_json
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.detector import DetectorOptions
@@ -105,6 +105,8 @@ def evaluate(
         raise UsageError("--resize-scores needs --scores, or a function")
     if curves and curves.suffix.lower() not in _PICTURE_SUFFIXES:
         raise UsageError(f"--curves takes a file name that ends in {', '.join(_PICTURE_SUFFIXES)}")
+    if curves and not installed("matplotlib"):
+        raise needs_extra("--curves", "plots")
     if not dataset.is_dir():
         raise UsageError(f"{dataset} is not a folder")
     scores = scores or (Path(model) if names_scores(model) else None)

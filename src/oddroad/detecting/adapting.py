@@ -1,7 +1,6 @@
 """Fitting a model to one camera: remember what it sees all the time, then set the threshold on it."""
 
 import shutil
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image
-from scipy.cluster.vq import kmeans2
 
 from oddroad.core.decision import Decision
 from oddroad.core.errors import OddroadError, UsageError
@@ -37,6 +35,7 @@ SUSPICION = -2.0
 CERTAINTY = 2.0
 """The threshold stops here, or one real obstacle in the footage would raise it until none is ever found."""
 TOKENS_A_VIEW = 60
+CLUSTER_ROUNDS = 10
 NORMAL_PROTOTYPES, SURFACE_PROTOTYPES = 256, 64
 VIEWS = {"tokens": "plain_score", "far_tokens": "plain_far_score"}
 JOINTS = (*VIEWS, *VIEWS.values(), "plain_layout", "far_corner")
@@ -67,13 +66,15 @@ def _suspicious(tokens: Floats, score: Floats) -> Floats:
 
 
 def _cluster(tokens: Floats, count: int) -> Floats:
+    """k-means by cosine."""
     if len(tokens) <= count:
         return tokens
-    starts = tokens[np.random.default_rng(0).permutation(len(tokens))[:count]]
-    with warnings.catch_warnings(
-        action="ignore"
-    ):  # a still camera repeats tokens, which leaves clusters empty
-        return _unit(kmeans2(tokens, starts, minit="matrix")[0])
+    centres = tokens[np.random.default_rng(0).permutation(len(tokens))[:count]]
+    for _ in range(CLUSTER_ROUNDS):
+        members = (tokens @ centres.T).argmax(1) == np.arange(count)[:, None]
+        # A still camera repeats tokens, which leaves clusters empty.
+        centres = np.where(members.any(1, keepdims=True), _unit(members @ tokens), centres)
+    return centres
 
 
 def recurring_prototypes(stretches: Sequence[Floats]) -> Floats:

@@ -37,9 +37,9 @@ def machine() -> str:
     return identity(ov.get_version(), name, _capabilities(), os.environ.get("ONEDNN_MAX_CPU_ISA"))
 
 
-def _config(threads: int | None) -> dict[str, object]:
+def _config(threads: int | None, floats: str | None = None) -> dict[str, object]:
     return {
-        "INFERENCE_PRECISION_HINT": float_format(),
+        "INFERENCE_PRECISION_HINT": floats or float_format(),
         "INFERENCE_NUM_THREADS": int(threads or 0),
         # Processes that each take a few threads would all be pinned to the same few cores.
         "ENABLE_CPU_PINNING": not threads,
@@ -47,24 +47,28 @@ def _config(threads: int | None) -> dict[str, object]:
     }
 
 
-def compile_model(model: "onnx.ModelProto | ov.Model", threads: int | None) -> ov.CompiledModel:
+def compile_model(
+    model: "onnx.ModelProto | ov.Model", threads: int | None, floats: str | None = None
+) -> ov.CompiledModel:
     core = _core().get()
     read = model if isinstance(model, ov.Model) else core.read_model(model.SerializeToString())
-    return core.compile_model(read, "CPU", _config(threads))
+    return core.compile_model(read, "CPU", _config(threads, floats))
 
 
 class Engine:
     """Arrays by name in, and out. `model` is called only if nothing is cached under `key`."""
 
-    def __init__(self, key: str, model: Callable[[], "onnx.ModelProto"], threads: int | None) -> None:
-        key = identity(key, machine(), RUNTIME_CODE)
+    def __init__(
+        self, key: str, model: Callable[[], "onnx.ModelProto"], threads: int | None, floats: str | None = None
+    ) -> None:
+        key = identity(key, floats, machine(), RUNTIME_CODE)
 
         def start() -> tuple[ov.InferRequest, Lock]:
             blob = Cache("compiled").get_or_make(
-                key, lambda: compile_model(model(), None).export_model().getvalue()
+                key, lambda: compile_model(model(), None, floats).export_model().getvalue()
             )
             # Imported even when just made, so that the first run gives what later ones give.
-            compiled = _core().get().import_model(io.BytesIO(blob), "CPU", _config(threads))
+            compiled = _core().get().import_model(io.BytesIO(blob), "CPU", _config(threads, floats))
             return compiled.create_infer_request(), Lock()
 
         self._started = PerProcess(start)

@@ -1,4 +1,4 @@
-"""An exported file, run with ONNX Runtime."""
+"""An exported file, as a scorer."""
 
 import base64
 import io
@@ -15,8 +15,7 @@ from oddroad.core.scorer import Rgb, Scores, Stages
 from oddroad.media.ignore_mask import read_ignore_mask
 from oddroad.models.folder import parse_info
 from oddroad.runtimes.base import RESULTS, ModelScorer, scores_from, working_size
-from oddroad.runtimes.forks import PerProcess
-from oddroad.runtimes.onnx_session import open_session
+from oddroad.runtimes.onnx_file import open_onnx
 
 SHAPE_TOLERANCE = 0.02
 
@@ -37,30 +36,27 @@ class ExportedScorer(ModelScorer):
     def __init__(self, path: Path, device: str, threads: int | None, *, other_mask: bool) -> None:
         if not path.is_file():
             raise UsageError(f"{path}: no such file")
-        self._session = PerProcess(lambda: open_session(path, cuda=device != "cpu", threads=threads))
-        session = self._session.get()
-        on_gpu = "CUDAExecutionProvider" in session.get_providers()
+        self._file = file = open_onnx(path, cuda=device != "cpu", threads=threads)
+        self._on_gpu = on_gpu = file.runtime_name.endswith("cuda")
         if device not in ("auto", "cpu") and not (on_gpu and device in ("cuda", "cuda:0")):
             raise UsageError(
                 "an exported file runs on the first GPU only, and needs onnxruntime-gpu for that"
             )
-        metadata = session.get_modelmeta().custom_metadata_map
+        metadata = file.metadata
         if "oddroad.model" not in metadata:
             raise OddroadError(f"{path} was not written by oddroad export")
         mask, ignored = metadata.get("oddroad.ignore_mask"), None
         if mask and other_mask:
-            self._session = PerProcess(
-                lambda: open_session(path, _without_its_mask(path), cuda=on_gpu, threads=threads)
-            )
+            self._file = open_onnx(path, _without_its_mask(path), cuda=on_gpu, threads=threads)
         elif mask:
             ignored = read_ignore_mask(Image.open(io.BytesIO(base64.b64decode(mask))))
         super().__init__(
             parse_info(metadata["oddroad.model"], path), path.name, file_digest(path)[:16], ignored
         )
-        self.runtime_name = f"onnxruntime {'cuda' if on_gpu else 'cpu'}"
-        self._outputs = [output.name for output in session.get_outputs() if output.name in RESULTS]
-        _, height, width, _ = session.get_inputs()[0].shape
-        self._size = (height, width) if isinstance(height, int) else None
+        self.runtime_name = file.runtime_name
+        self._outputs = [name for name in file.outputs if name in RESULTS]
+        _, height, width, _ = file.inputs["image"]
+        self._size = (height, width) if height and width else None
 
     def content(self) -> str:
         return self.weights_hash
@@ -77,12 +73,10 @@ class ExportedScorer(ModelScorer):
         return np.asarray(cv2.resize(frame, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
 
     def batch(self, frames: Sequence[Rgb]) -> list[Scores]:
-        if len(frames) > 1 and (self._size or self.runtime_name.endswith("cpu")):
+        if len(frames) > 1 and (self._size or not self._on_gpu):
             return [self(frame) for frame in frames]
         images = np.stack([self._at_its_size(frame) for frame in frames])
-        outputs = dict(
-            zip(self._outputs, self._session.get().run(self._outputs, {"image": images}), strict=True)
-        )
+        outputs = self._file.run(self._outputs, {"image": images})
         return scores_from(outputs, working_size(images.shape[1], images.shape[2], self.info.pixels))
 
     def explain(self, frame: Rgb) -> Stages:

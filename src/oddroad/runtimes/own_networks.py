@@ -6,9 +6,8 @@ import cv2
 import numpy as np
 
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.runtimes.forks import PerProcess
 from oddroad.runtimes.int8 import Floats
-from oddroad.runtimes.onnx_session import first_line, open_session
+from oddroad.runtimes.onnx_file import first_line, open_onnx
 
 
 def resize_planes(maps: Floats, height: int, width: int) -> Floats:
@@ -24,23 +23,18 @@ class OnnxNetwork:
 
     def __init__(self, path: Path, inputs: int) -> None:
         self.path = path = path.absolute()
-        self._session = PerProcess(lambda: open_session(path))
-        entries = self._session.get().get_inputs()
-        if len(entries) != inputs or any(len(entry.shape) != 4 for entry in entries):
+        self._file = open_onnx(path)
+        if [len(shape) for shape in self._file.inputs.values()] != [4] * inputs:
             raise UsageError(f"{path} must have {inputs} float input(s) of shape N×C×H×W")
 
     def __call__(self, *arrays: Floats) -> Floats:
-        session, feeds = self._session.get(), {}
-        for entry, array in zip(session.get_inputs(), arrays, strict=True):
-            size = [
-                fixed if isinstance(fixed, int) else own
-                for fixed, own in zip(entry.shape, array.shape, strict=True)
-            ]
-            array = resize_planes(array, *size[2:])
-            feeds[entry.name] = np.ceil(array) if array.shape[1] == 1 else array
+        feeds, first = {}, self._file.outputs[0]
+        for (name, shape), array in zip(self._file.inputs.items(), arrays, strict=True):
+            array = resize_planes(array, shape[2] or array.shape[2], shape[3] or array.shape[3])
+            feeds[name] = np.ceil(array) if array.shape[1] == 1 else array
         try:
             outputs = [
-                session.run(None, {name: array[n : n + 1] for name, array in feeds.items()})[0]
+                self._file.run([first], {name: array[n : n + 1] for name, array in feeds.items()})[first]
                 for n in range(len(arrays[0]))
             ]
         except Exception as error:  # its error classes have no base of their own

@@ -1,15 +1,11 @@
 """The files of a comparison."""
 
-from collections.abc import Sequence
-
+from oddroad.core.errors import installed, needs_extra
 from oddroad.core.names import strict_json
-from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
+from oddroad.datasets.benchmarks.benchmark import Benchmark
 from oddroad.evaluation.report import Report
 from oddroad.evaluation.reporting.comparison import comparison_json, comparison_markdown
-from oddroad.evaluation.reporting.comparison_grid import Tile, score_tile, truth_tile, write_grid
-from oddroad.evaluation.reporting.curves import write_compared_curves
 from oddroad.evaluation.reporting.spreadsheets import differences_csv, frames_csv, table_csv
-from oddroad.evaluation.reporting.worst_frames import WorstRow, worst_row, write_worst_frames
 from oddroad.evaluation.sources import ScoreSource
 from oddroad.writers.output import OutputFolder
 
@@ -25,43 +21,25 @@ FILE_NAMES = (*_TABLES, "curves.png", "grid.png", "worst.png")
 
 class ComparisonFolder:
     def __init__(self, output: OutputFolder, pictures: int, worst: int) -> None:
-        """`pictures` and `worst` are the numbers of frames of each data set in the two grids."""
-        self._output, self._pictures, self._worst = output, pictures, worst
+        """Without matplotlib it gets the tables alone."""
+        self._output, self._pictures = output, None
         self._reports: list[Report] = []
-        self._truth: dict[str, Tile] = {}
-        self._scores: dict[str, dict[str, Tile]] = {}
-        self._worst_rows: dict[str, list[WorstRow]] = {}
+        if installed("matplotlib"):
+            from oddroad.evaluation.reporting.comparison_pictures import ComparisonPictures
+
+            self._pictures = ComparisonPictures(output, pictures, worst)
 
     def add(self, report: Report, benchmark: Benchmark, source: ScoreSource) -> None:
         """Rewrites the tables at once, so that a run that is stopped leaves what it has finished."""
         self._reports.append(report)
         for name, text_of in _TABLES.items():
             self._output.write_text(name, text_of(self._reports))
+        if self._pictures:
+            self._pictures.add(report, benchmark, source)
 
-        tiles = self._scores.setdefault(report.provenance.model, {})
-        for sample in _spread(benchmark.samples, self._pictures):
-            if sample.name not in report.by_frame:
-                continue
-            column, labels = f"{benchmark.name}: {sample.name}", sample.labels()
-            tiles[column] = score_tile(source.predict(sample, labels).score, labels, report.pixels.threshold)
-            if column not in self._truth:
-                self._truth[column] = truth_tile(sample, labels)
-        if self._worst:
-            row = worst_row(report, benchmark, source, self._worst)
-            self._worst_rows.setdefault(report.dataset, []).append(row)
-
-    def draw(self) -> None:
-        with self._output.writing("curves.png") as path:
-            write_compared_curves(path, self._reports)
-        if self._truth:
-            with self._output.writing("grid.png") as path:
-                write_grid(path, list(self._truth), [("labels", self._truth), *self._scores.items()])
-        if self._worst_rows:
-            with self._output.writing("worst.png") as path:
-                write_worst_frames(path, [row for rows in self._worst_rows.values() for row in rows])
-
-
-def _spread(samples: Sequence[BenchmarkSample], count: int) -> list[BenchmarkSample]:
-    """Evenly spaced frames, not the best ones."""
-    count = min(count, len(samples))
-    return [samples[(2 * place + 1) * len(samples) // (2 * count)] for place in range(count)]
+    def draw(self) -> str:
+        """Gives the line that says what the folder holds."""
+        if not self._pictures:
+            return f"Tables are in {self._output.path}. {needs_extra('Drawing curves and frames', 'plots')}"
+        self._pictures.draw(self._reports)
+        return f"Tables and pictures are in {self._output.path}"

@@ -12,7 +12,7 @@ from oddroad.core.errors import OddroadError, UsageError, needs_extra
 from oddroad.core.labels import OTHER, PARENTS
 from oddroad.nn.networks.layers import resize, standardise
 from oddroad.nn.networks.segmenters import Segmentation, Segmenter
-from oddroad.runtimes.onnx_session import first_line
+from oddroad.runtimes.onnx_file import first_line
 from oddroad.runtimes.own_networks import OnnxNetwork
 
 STRIDE = 32
