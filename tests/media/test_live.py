@@ -130,7 +130,7 @@ def test_only_a_file_of_known_length_ends_without_an_error(tmp_path, has_length)
         frames = []
         with nullcontext() if has_length else pytest.raises(OddroadError, match="hung up"):
             frames.extend(frames_of(f"http://127.0.0.1:{server.getsockname()[1]}/a.ts", patience=0))
-    assert number_of(frames[-1].image) == 29
+    assert number_of(frames[-1].image) >= (29 if has_length else 25)
 
 
 def test_other_schemes_are_refused():

@@ -2,9 +2,9 @@
 
 import struct
 import zlib
-from array import array
 from collections.abc import Iterator
-from io import BytesIO
+from contextlib import suppress
+from io import BufferedReader, BytesIO, FileIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,11 +15,11 @@ from mcap.opcode import Opcode
 from mcap.reader import SeekingReader
 
 from oddroad.core.errors import OddroadError
-from oddroad.media.bags.messages import is_camera
 from oddroad.media.bags.storage import (
     CUT_OFF,
     Block,
     Channel,
+    Chunk,
     Message,
     Storage,
     decompress,
@@ -42,10 +42,58 @@ class McapStorage(Storage):
                 elif isinstance(item, Message) and item.channel_id in channel_ids:
                     yield item
 
+    def chunks(self, block: Block, channel_ids: frozenset[int]) -> list[Chunk] | None:
+        """Each chunk is followed by an index for each of its channels."""
+        chunks: list[Chunk] = []
+        with self.path.open("rb") as file, suppress(struct.error, ValueError):
+            position, file_end = block.begin, self.path.stat().st_size
+            while position < block.end:
+                file.seek(position)
+                opcode, size = struct.unpack("<BQ", file.read(9))
+                begin, position = position, position + 9 + size
+                if position > block.end or opcode not in (Opcode.CHUNK, Opcode.ATTACHMENT, Opcode.METADATA):
+                    return None
+                if opcode == Opcode.CHUNK:
+                    end = position
+                    entries, position = _read_indexes(file, end, file_end)
+                    chunks.append(Chunk(begin, end, [entry for entry in entries if entry[0] in channel_ids]))
+            return chunks
+        return None
+
+
+def _read_indexes(file: BinaryIO, position: int, end: int) -> tuple[list[tuple[int, int]], int]:
+    """Channels and log times in the order written, and where the indexes end. Raises if there are none."""
+    entries: list[tuple[int, int, int]] = []
+    while True:
+        file.seek(position)
+        opcode, size, channel_id, length = struct.unpack("<BQHI", file.read(15))
+        if opcode != Opcode.MESSAGE_INDEX:
+            break
+        position += 9 + size
+        if length + 6 > size or position > end:
+            raise ValueError("corrupt index")
+        entries += (
+            (offset, channel_id, log_ns) for log_ns, offset in struct.iter_unpack("<QQ", file.read(length))
+        )
+    if not entries:
+        raise ValueError("no index")
+    return [(channel_id, log_ns) for _, channel_id, log_ns in sorted(entries)], position
+
+
+class _BoundedReader(BufferedReader):
+    """The library reads whatever length a field claims, and Python allocates that before it reads."""
+
+    def __init__(self, path: Path, size: int) -> None:
+        super().__init__(FileIO(path))
+        self._size = size
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        return super().read(size and min(size, max(0, self._size - self.tell())))
+
 
 def open_mcap(path: Path) -> Storage:
     size = path.stat().st_size
-    with path.open("rb") as file:
+    with _BoundedReader(path, size) as file:
         if file.read(len(_MAGIC)) != _MAGIC:
             raise OddroadError("not an MCAP file")
         file.seek(size - len(_MAGIC))
@@ -80,21 +128,7 @@ def _from_index(path: Path, file: BinaryIO, size: int) -> Storage | None:
         for chunk in chunks
         if chunk.message_index_offsets  # else it holds no message
     )
-    log_times = {key: array("d") for key, channel in channels.items() if is_camera(channel)}
-    for chunk in chunks:
-        for key in log_times.keys() & chunk.message_index_offsets:
-            log_times[key].extend(_indexed_times(file, chunk.message_index_offsets[key], size))
-    return McapStorage(path, channels, blocks, log_times=log_times)
-
-
-def _indexed_times(file: BinaryIO, position: int, end: int) -> list[int]:
-    """The log times in one message index, in the order written. None of them if it is corrupt."""
-    file.seek(min(position, end))
-    opcode, _, _, size = struct.unpack("<BQHI", file.read(15))
-    if opcode != Opcode.MESSAGE_INDEX or size % 16:
-        return []
-    entries = struct.iter_unpack("<QQ", read_up_to(file, size, end))
-    return [log_ns for log_ns, _ in sorted(entries, key=lambda entry: entry[1])]
+    return McapStorage(path, channels, blocks)
 
 
 def _from_walk(path: Path, file: BinaryIO, size: int, damage: str | None) -> Storage:

@@ -12,7 +12,7 @@ import numpy as np
 from oddroad.core.errors import OddroadError
 from oddroad.media.bags.fields import ENCODINGS
 from oddroad.media.bags.messages import CameraMessage, is_camera, looks_like_camera, parse
-from oddroad.media.bags.storage import SECOND, Channel, Message, Storage
+from oddroad.media.bags.storage import SECOND, Channel, Listed, Storage
 from oddroad.media.bags.topic import BagTopic, BlockTimes, Timed
 from oddroad.media.recording import Cameras, LazyFrame
 from oddroad.media.timing import ASSUMED_FPS, Times, evened, has_bursts, packed, usual_step
@@ -114,7 +114,7 @@ def _first_messages(topic: BagTopic, channel: Channel) -> list[tuple[float, Came
     for item in items:
         if isinstance(item, Timed):
             with suppress(OddroadError):  # reading the topic will say what is wrong
-                head.append((item.time, parse(item.channel, item.message.data)))
+                head.append((item.time, item.parse()))
     if len({message.format for _, message in head}) == 1 and not head[0][1].is_depth:
         head[0][1].check(channel)
     return head
@@ -137,9 +137,20 @@ def _log_times(topic: BagTopic, storages: Sequence[Storage]) -> Times:
     """In seconds, as written."""
     parts = []
     for storage in storages:
-        ids = [key for key, channel in storage.channels.items() if channel.topic == topic.topic]
-        times = np.concatenate([[], *(storage.log_times.get(key, ()) for key in ids)])
-        parts.append(np.sort(times) if len(ids) > 1 else times)
+        ids = frozenset(key for key, channel in storage.channels.items() if channel.topic == topic.topic)
+        if storage.log_times:
+            times = np.concatenate([[], *(storage.log_times.get(key, ()) for key in ids)])
+            parts.append(np.sort(times) if len(ids) > 1 else times)
+        else:
+            listed = (
+                item
+                for block in storage.blocks
+                if block.channel_ids & ids
+                for item in storage.listing(block, ids)
+            )
+            parts.append(
+                np.fromiter((item.log_ns for item in listed if isinstance(item, Listed)), np.float64)
+            )
     return (np.concatenate(parts) - float(topic.start_ns)) / SECOND
 
 
@@ -157,11 +168,13 @@ def _with_even_times(topic: BagTopic) -> BagTopic:
     """Reads the whole topic for the camera's own stamps."""
     log_times, stamps, counts = [], [], []
     for storage, block, channel_ids in topic.blocks():
-        for item in topic.block_messages(storage, block, channel_ids):
-            if isinstance(item, Message):
+        for item in storage.listing(block, channel_ids):
+            if isinstance(item, Listed):
                 log_times.append(topic.seconds(item.log_ns))
                 try:
-                    stamps.append(topic.seconds(parse(storage.channels[item.channel_id], item.data).stamp_ns))
+                    stamps.append(
+                        topic.seconds(parse(storage.channels[item.channel_id], item.load()).stamp_ns)
+                    )
                 except OddroadError:
                     stamps.append(stamps[-1] if stamps else 0.0)
         counts.append(len(log_times))
@@ -187,10 +200,10 @@ def _with_even_times(topic: BagTopic) -> BagTopic:
 def _deepest(topic: BagTopic) -> int:
     blocks, bits = list(topic.blocks()), [8]
     for storage, block, channel_ids in blocks[:: math.ceil(len(blocks) / _DEPTH_PROBES)]:
-        for item in islice(storage.messages(block, channel_ids), 2):
-            if isinstance(item, Message):
+        for item in islice(storage.listing(block, channel_ids), 2):
+            if isinstance(item, Listed):
                 with suppress(OddroadError):
-                    bits.append(parse(storage.channels[item.channel_id], item.data).bits_used())
+                    bits.append(parse(storage.channels[item.channel_id], item.load()).bits_used())
     return max(bits)
 
 

@@ -1,8 +1,6 @@
 """ROS 1 bags, format 2.0. A record is a header of name=value fields and data, each after its length."""
 
-import os
 import struct
-from array import array
 from collections.abc import Iterator
 from contextlib import suppress
 from io import BytesIO
@@ -10,12 +8,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from oddroad.core.errors import OddroadError
-from oddroad.media.bags.messages import is_camera
 from oddroad.media.bags.storage import (
     CUT_OFF,
     SECOND,
     Block,
     Channel,
+    Chunk,
     Message,
     Storage,
     decompress,
@@ -40,6 +38,27 @@ class Ros1Storage(Storage):
                     yield Damage(self.damage or item.note)
                 elif isinstance(item, Message) and item.channel_id in channel_ids:
                     yield item
+
+    def chunks(self, block: Block, channel_ids: frozenset[int]) -> list[Chunk] | None:
+        """Each chunk is followed by an index for each of its channels."""
+        found: list[tuple[int, int, list[tuple[int, int, int]]]] = []
+        with self.path.open("rb") as file, suppress(*_MALFORMED):
+            file.seek(block.begin)
+            while (begin := file.tell()) < block.end:
+                fields, size = _read_header(file, block.end)
+                end = file.tell() + size
+                if fields[b"op"] == _CHUNK and end <= block.end:
+                    found.append((begin, end, []))
+                elif fields[b"op"] != _INDEX or not found or _number(fields[b"conn"]) not in self.channels:
+                    return None
+                elif (key := _number(fields[b"conn"])) in channel_ids:
+                    entries = struct.iter_unpack("<8sI", read_up_to(file, size, block.end))
+                    found[-1][2].extend((offset, key, _nanoseconds(time)) for time, offset in entries)
+                file.seek(end)
+            return [
+                Chunk(begin, end, [entry[1:] for entry in sorted(entries)]) for begin, end, entries in found
+            ]
+        return None
 
 
 def open_ros1(path: Path) -> Storage:
@@ -80,25 +99,7 @@ def _from_index(path: Path, file: BinaryIO, header: Fields, size: int) -> Storag
     chunks = [chunk._replace(end=end) for chunk, end in zip(chunks, ends, strict=False)]
     if any(chunk.begin >= chunk.end for chunk in chunks):
         raise ValueError("broken index")
-    log_times = {key: array("d") for key, channel in channels.items() if is_camera(channel)}
-    for chunk in chunks:
-        if chunk.channel_ids & log_times.keys():
-            for key, times in _indexed_times(file, chunk):
-                log_times.get(key, array("d")).extend(times)
-    return Ros1Storage(path, channels, join_blocks(chunks), log_times=log_times)
-
-
-def _indexed_times(file: BinaryIO, chunk: Block) -> Iterator[tuple[int, list[int]]]:
-    """Each channel's log times in the order written, from the records that follow a chunk."""
-    with suppress(*_MALFORMED):  # named when the chunk is read
-        file.seek(chunk.begin)
-        for _part in ("header", "data"):
-            file.seek(*struct.unpack("<I", file.read(4)), os.SEEK_CUR)
-        while file.tell() < chunk.end:
-            fields, data, _ = _read_record(file, chunk.end)
-            if fields[b"op"] == _INDEX:
-                entries = sorted(struct.iter_unpack("<8sI", data), key=lambda entry: entry[1])
-                yield _number(fields[b"conn"]), [_nanoseconds(time) for time, _ in entries]
+    return Ros1Storage(path, channels, join_blocks(chunks))
 
 
 def _from_walk(path: Path, file: BinaryIO, begin: int, end: int) -> Storage:
@@ -146,11 +147,16 @@ def _contents(
 
 def _read_record(file: BinaryIO, end: int) -> tuple[Fields, bytes, bool]:
     """The header's fields, the data, and whether all of the data was there."""
+    fields, size = _read_header(file, end)
+    data = read_up_to(file, size, end)
+    return fields, data, len(data) == size
+
+
+def _read_header(file: BinaryIO, end: int) -> tuple[Fields, int]:
+    """A record's fields, and the size of its data."""
     [header_size] = struct.unpack("<I", file.read(4))
     fields = _fields(read_up_to(file, header_size, end))
-    [data_size] = struct.unpack("<I", file.read(4))
-    data = read_up_to(file, data_size, end)
-    return fields, data, len(data) == data_size
+    return fields, struct.unpack("<I", file.read(4))[0]
 
 
 def _fields(header: bytes) -> Fields:

@@ -5,10 +5,11 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path, PurePath
+from typing import Any
 from urllib.parse import quote
 
 from oddroad.core.errors import OddroadError
-from oddroad.media.bags.storage import Block, Channel, Message, Storage, tabulate
+from oddroad.media.bags.storage import Block, Channel, Chunk, Message, Storage, tabulate
 from oddroad.media.recording import Damage
 
 _CORRUPT = "the database is cut off or corrupt"
@@ -18,17 +19,30 @@ _UNREADABLE = (sqlite3.DatabaseError, UnicodeDecodeError)
 
 class SqliteStorage(Storage):
     def messages(self, block: Block, channel_ids: frozenset[int]) -> Iterator[Message | Damage]:
-        query = "SELECT topic_id, timestamp, data FROM messages WHERE id >= ? AND id < ? AND topic_id IN"
-        query += f" ({', '.join('?' * len(channel_ids))}) ORDER BY id"
         try:
-            with closing(_connect(self.path)) as database:
-                for channel_id, log_ns, data in database.execute(
-                    query, (block.begin, block.end, *channel_ids)
-                ):
-                    is_whole = isinstance(log_ns, int) and isinstance(data, bytes)
-                    yield Message(channel_id, log_ns, data) if is_whole else Damage(_CORRUPT)
+            for channel_id, log_ns, data in self._rows("data", block, channel_ids):
+                is_whole = isinstance(log_ns, int) and isinstance(data, bytes)
+                yield Message(channel_id, log_ns, data) if is_whole else Damage(_CORRUPT)
         except _UNREADABLE:
             yield Damage(_CORRUPT)
+
+    def chunks(self, block: Block, channel_ids: frozenset[int]) -> list[Chunk] | None:
+        try:
+            rows = list(self._rows("id", block, channel_ids))
+        except _UNREADABLE:
+            return None
+        is_whole = all(isinstance(value, int) for row in rows for value in row)
+        return (
+            [Chunk(row, row + 1, [(channel_id, log_ns)]) for channel_id, log_ns, row in rows]
+            if is_whole
+            else None
+        )
+
+    def _rows(self, column: str, block: Block, channel_ids: frozenset[int]) -> Iterator[tuple[int, Any, Any]]:
+        query = f"SELECT topic_id, timestamp, {column} FROM messages WHERE id >= ? AND id < ? AND topic_id IN"
+        query += f" ({', '.join('?' * len(channel_ids))}) ORDER BY id"
+        with closing(_connect(self.path)) as database:
+            yield from database.execute(query, (block.begin, block.end, *channel_ids))
 
 
 def open_sqlite(path: Path) -> Storage:

@@ -5,10 +5,13 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from oddroad.core.errors import OddroadError
 from oddroad.media.recording import Damage
 
 SECOND = 10**9
@@ -34,6 +37,22 @@ class Message(NamedTuple):
     data: bytes
 
 
+class Listed(NamedTuple):
+    """A message that may not have been read yet."""
+
+    channel_id: int
+    log_ns: int
+    load: Callable[[], bytes]
+
+
+class Chunk(NamedTuple):
+    """The least that can be read by itself, as in `Block`, and the channel and log time of messages in it."""
+
+    begin: int
+    end: int
+    entries: list[tuple[int, int]]
+
+
 class Block(NamedTuple):
     """Neighbouring messages. `begin` and `end` are byte offsets or row numbers; `end` is exclusive."""
 
@@ -42,6 +61,9 @@ class Block(NamedTuple):
     first_ns: int
     last_ns: int
     channel_ids: frozenset[int]
+
+    def holds(self, log_ns: int) -> bool:
+        return self.first_ns <= log_ns <= self.last_ns
 
 
 @dataclass(frozen=True)
@@ -53,11 +75,51 @@ class Storage(ABC):
     blocks: list[Block]
     damage: str | None = None
     log_times: Mapping[int, Sequence[float]] = field(default_factory=dict, repr=False)
-    """Nanoseconds of each camera channel's messages, as written. Needed only while the bag is opened."""
+    """Of each channel, as written, if opening had to go through the file anyway. Not kept after that."""
 
     @abstractmethod
     def messages(self, block: Block, channel_ids: frozenset[int]) -> Iterator[Message | Damage]:
         """The block's messages on these channels, in the order they were written."""
+
+    @abstractmethod
+    def chunks(self, block: Block, channel_ids: frozenset[int]) -> list[Chunk] | None:
+        """What the file's index says of those messages. None if it has none there, or a corrupt one."""
+
+    def listing(self, block: Block, channel_ids: frozenset[int]) -> Iterator[Listed | Damage]:
+        """Like `messages`, but a chunk is read only if a message in it is loaded: most are never sampled."""
+        chunks = None if self.damage else self.chunks(block, channel_ids)
+        if chunks is None or not all(block.holds(log_ns) for chunk in chunks for _, log_ns in chunk.entries):
+            for item in self.messages(block, channel_ids):
+                if isinstance(item, Message) and block.holds(item.log_ns):
+                    yield Listed(item.channel_id, item.log_ns, partial(bytes, item.data))
+                else:
+                    yield item if isinstance(item, Damage) else Damage("a corrupt timestamp")
+            return
+        for chunk in chunks:
+            content = _ChunkContent(
+                self.messages(block._replace(begin=chunk.begin, end=chunk.end), channel_ids)
+            )
+            for place, entry in enumerate(chunk.entries):
+                yield Listed(*entry, partial(content.load, place, entry))
+            yield from content.damage[:1]
+
+
+class _ChunkContent:
+    def __init__(self, unread: Iterator[Message | Damage]) -> None:
+        self._unread = unread
+        self._messages: list[Message] = []
+        self.damage: list[Damage] = []
+
+    def load(self, place: int, entry: tuple[int, int]) -> bytes:
+        for item in self._unread:
+            if isinstance(item, Damage):
+                self.damage.append(item)
+            else:
+                self._messages.append(item)
+        for message in chain(self._messages[place : place + 1], self._messages):
+            if (message.channel_id, message.log_ns) == entry:
+                return message.data
+        raise OddroadError(self.damage[0].note if self.damage else "a message is missing from its chunk")
 
 
 def join_blocks(blocks: Iterable[Block]) -> list[Block]:

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from oddroad.core.errors import OddroadError
 from oddroad.media.bags.companions import calibration_in, calibration_topic, is_fix, place_of
 from oddroad.media.bags.fields import unpacked_message, with_schema
-from oddroad.media.bags.messages import is_camera, parse
-from oddroad.media.bags.storage import SECOND, Block, Channel, Message, Storage
+from oddroad.media.bags.messages import CameraMessage, is_camera, parse
+from oddroad.media.bags.storage import SECOND, Block, Channel, Listed, Message, Storage
 from oddroad.media.calibration import Calibration
 from oddroad.media.context import Context
 from oddroad.media.recording import Damage, Frame, LazyFrame, Recording, Stretch, joined_stretches
@@ -31,7 +31,11 @@ _KEY_SEARCH_SECONDS = 1.0
 class Timed(NamedTuple):
     time: float
     channel: Channel
-    message: Message
+    log_ns: int
+    load: Callable[[], bytes]
+
+    def parse(self) -> CameraMessage:
+        return parse(self.channel, self.load())
 
 
 class BlockTimes(NamedTuple):
@@ -109,7 +113,7 @@ class BagTopic(Recording):
                 continue
             times = iter(unpacked(self.timetable[number].times)) if self.timetable else None
             damage: list[Damage] = []
-            for item in self.block_messages(storage, block, channel_ids):
+            for item in storage.listing(block, channel_ids):
                 if isinstance(item, Damage):
                     damage = [item]
                     continue
@@ -120,16 +124,9 @@ class BagTopic(Recording):
                     damage = []
                     break
                 if start <= time <= end:
-                    yield Timed(time, storage.channels[item.channel_id], item)
+                    yield Timed(time, storage.channels[item.channel_id], item.log_ns, item.load)
                 damage = []
             yield from damage
-
-    def block_messages(
-        self, storage: Storage, block: Block, ids: frozenset[int]
-    ) -> Iterator[Message | Damage]:
-        for item in storage.messages(block, ids):
-            is_in_place = isinstance(item, Damage) or block.first_ns <= item.log_ns <= block.last_ns
-            yield item if is_in_place else Damage("a corrupt timestamp")
 
     def seconds(self, log_ns: int) -> float:
         return (log_ns - self.start_ns) / SECOND
@@ -159,7 +156,7 @@ class BagTopic(Recording):
 
     def _log_range(self, start: float, end: float) -> tuple[int, int]:
         if self.timetable:
-            logged = [item.message.log_ns for item in self.messages(start, end) if isinstance(item, Timed)]
+            logged = [item.log_ns for item in self.messages(start, end) if isinstance(item, Timed)]
             return min(logged, default=0), max(logged, default=-1)
         return self.start_ns + round(start * SECOND), self.start_ns + round(min(end, self.duration) * SECOND)
 
@@ -172,38 +169,34 @@ class BagTopic(Recording):
             elif self.timetable:
                 yield from ((time, time) for time in unpacked(self.timetable[number].times))
             else:
-                messages = self.block_messages(storage, block, channel_ids)
-                times = (self.seconds(item.log_ns) for item in messages if isinstance(item, Message))
+                messages = storage.listing(block, channel_ids)
+                times = (self.seconds(item.log_ns) for item in messages if isinstance(item, Listed))
                 yield from ((time, time) for time in times)
 
     def _contexts_near(self, times: Sequence[float]) -> Iterator[Context]:
         """For rising times that lie close together."""
-        frames = []
-        for item in self.messages(times[0] - _FIX_SECONDS, times[-1] + _FIX_SECONDS):
-            if isinstance(item, Timed):
-                with suppress(OddroadError):
-                    frames.append(
-                        (item.time, parse(item.channel, item.message.data).stamp_ns, item.message.log_ns)
-                    )
-        reach = round(_FIX_SECONDS * SECOND)
-        logged = [log_ns for *_, log_ns in frames]
-        messages = self._logged(is_fix, min(logged, default=0) - reach, max(logged, default=0) + reach)
+        listed = self.messages(times[0] - _FIX_SECONDS, times[-1] + _FIX_SECONDS)
+        frames = sorted((item for item in listed if isinstance(item, Timed)), key=lambda item: item.time)
+        if not frames:
+            yield from (Context() for _ in times)
+            return
+        nearest: list[Timed] = [_nearest(frames, time) for time in times]
+        logged, reach = [frame.log_ns for frame in nearest], round(_FIX_SECONDS * SECOND)
+        messages = self._logged(is_fix, min(logged) - reach, max(logged) + reach)
         places = ((message.log_ns, place_of(channel, message.data)) for channel, message in messages)
         fixes = sorted((log_ns, place) for log_ns, place in places if place)
-        for time in times:
-            if not frames:
-                yield Context()
-                continue
-            _, stamp_ns, log_ns = _nearest(frames, time)
-            fix_ns, place = _nearest(fixes, log_ns) if fixes else (log_ns, None)
-            # A camera's own clock may count from its start.
+        for frame in nearest:
+            fix_ns, place = _nearest(fixes, frame.log_ns) if fixes else (0, None)
+            stamp = None
+            with suppress(OddroadError):
+                stamp = _date(frame.parse().stamp_ns)  # None where the camera's clock counts from its start
             yield Context.of(
-                _date(stamp_ns) or _date(log_ns), place if abs(fix_ns - log_ns) <= reach else None
+                stamp or _date(frame.log_ns), place if abs(fix_ns - frame.log_ns) <= reach else None
             )
 
     def _still(self, item: Timed) -> Frame:
-        parsed = parse(item.channel, item.message.data)
-        return Frame(parsed.pixels(self.least_bits), stamp_ns=parsed.stamp_ns, log_ns=item.message.log_ns)
+        parsed = item.parse()
+        return Frame(parsed.pixels(self.least_bits), stamp_ns=parsed.stamp_ns, log_ns=item.log_ns)
 
     def _decode_from(self, start: float) -> Generator[LazyFrame | Damage, None, None]:
         import av
@@ -216,13 +209,13 @@ class BagTopic(Recording):
                     yield item
                     continue
                 try:
-                    parsed = parse(item.channel, item.message.data)
+                    parsed = item.parse()
                 except OddroadError:
                     yield CORRUPT
                     continue
                 if len(parsed.data):  # an empty packet would end the stream
                     packet = av.Packet(parsed.data.tobytes())
-                    yield TimedPacket(packet, item.time, parsed.stamp_ns, item.message.log_ns)
+                    yield TimedPacket(packet, item.time, parsed.stamp_ns, item.log_ns)
 
         decoder = av.CodecContext.create(str(self.video_codec), "r")
         return decode_video(packets(), decoder, in_turn=True, from_start=start <= _KEY_SEARCH_SECONDS)
