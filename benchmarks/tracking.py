@@ -155,9 +155,11 @@ def memory():
     for number, result in enumerate(islice(cycle(results), 100_000), 1):
         objects = tracker.follow(result, number / 30).objects
         if number in (10_000, 100_000):
-            resident = psutil.Process().memory_info().rss / 1e6
+            # Libraries' pages come and go with the machine's load, so they are left out.
+            usage = psutil.Process().memory_info()
             print(
-                f"after {number} frames: {resident:.1f} MB, with ids up to {max(found.id for found in objects)}"
+                f"after {number} frames: {(usage.rss - getattr(usage, 'shared', 0)) / 1e6:.1f} MB, "
+                f"{sys.getallocatedblocks()} Python blocks, ids up to {max(found.id for found in objects)}"
             )
 
 

@@ -65,7 +65,7 @@ class Tracks:
             raise UsageError(f"a frame's time must be a number of seconds, not {time!r:.40}")
         time, ended = self._advance(observation.shape, float(time))
         sightings, shape = observation.sightings, observation.shape
-        view = observation.glimpse and View(observation.glimpse)
+        view = View(observation.glimpse) if observation.glimpse else None
         if view and self._view and self.open:
             shift = view.shift_from(self._view) * shape[1] / view.grey.shape[1]
             for track in self.open:
