@@ -12,7 +12,6 @@ import numpy as np
 import rclpy
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
-from scipy.special import expit
 from sensor_msgs.msg import CameraInfo, Image, LaserScan
 from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
 
@@ -34,7 +33,7 @@ def to_detection(found):
     x0, y0, x1, y1 = map(float, found.box)
     guess = ObjectHypothesisWithPose()
     guess.hypothesis.class_id = "anomaly_on_path" if found.on_path else "anomaly"
-    guess.hypothesis.score = float(expit(found.score))
+    guess.hypothesis.score = (1 + math.tanh(found.score / 2)) / 2  # from log-odds
     place = guess.pose.pose.position
     if found.distance is None:
         place.x = place.y = math.nan

@@ -9,8 +9,9 @@ from oddroad.core.ground import open_road
 from oddroad.core.labels import OTHER, OWN, ROAD, TRAFFIC, VERGE
 from oddroad.core.masks import close_groups
 from oddroad.core.objects import build_result
+from oddroad.core.scorer import Scores
+from oddroad.detecting.thresholds import fit_decision
 from oddroad.runtimes.base import working_size
-from oddroad.training.calibration import fit_decision
 
 SHAPE = (60, 100)
 
@@ -73,9 +74,9 @@ def test_an_object_is_outlined_below_its_threshold(layout):
 @pytest.mark.parametrize("outline", [None, 0.0])
 @pytest.mark.parametrize("rate", [0, 0.2, 0.5])
 def test_the_fitted_threshold_keeps_its_rate(layout, outline, rate):
-    maps = [(scores((45, 40, 55, 46, peak), (5, 40, 15, 46, 30)), layout) for peak in range(1, 11)]
+    maps = [Scores(scores((45, 40, 55, 46, peak), (5, 40, 15, 46, 30)), layout) for peak in range(1, 11)]
     decision = fit_decision(maps, rate, outline, road_only=False)
-    results = [build_result(score, layout, SHAPE, decision, road_only=False) for score, _ in maps]
+    results = [build_result(one.score, layout, SHAPE, decision) for one in maps]
     alarms = sum(found.on_path for result in results for found in result.objects)
     assert 10 * rate - (0 if outline == 0 else 2) <= alarms <= 10 * rate
 
@@ -83,7 +84,7 @@ def test_the_fitted_threshold_keeps_its_rate(layout, outline, rate):
 def test_traffic_does_not_raise_a_road_models_threshold(layout):
     layout[30:40, 30:45] = TRAFFIC
     clean = scores((30, 30, 45, 40, 9), (60, 45, 66, 50, 1))
-    decision = fit_decision([(clean, layout)], 0.25, None, road_only=True)
+    decision = fit_decision([Scores(clean, layout)], 0.25, None, road_only=True)
     assert 1 <= decision.threshold < 3
 
 
@@ -108,14 +109,15 @@ def test_fragments_are_one_object_and_neighbours_are_two(layout):
     assert second.box == (60, 40, 68, 48)
 
 
-@settings(derandomize=True, max_examples=50)
+@settings(derandomize=True, max_examples=150)
 @given(st.lists(st.tuples(*[st.integers(0, 200)] * 2, *[st.integers(1, 60)] * 2), min_size=1, max_size=30))
 def test_close_groups_agree_with_comparing_every_pair(corners):
     boxes = np.array([(x, y, x + width, y + height) for x, y, width, height in corners])
     sizes = (boxes[:, 2:] - boxes[:, :2]).max(1)
     gaps = np.maximum(boxes[:, None, :2] - boxes[:, 2:], boxes[:, :2] - boxes[:, None, 2:]).max(2)
     expected = connected_components(gaps <= 0.5 * np.minimum.outer(sizes, sizes), directed=False)[1]
-    assert np.array_equal(close_groups(boxes, np.zeros(len(boxes)), 0.5), expected)
+    leaders = close_groups(boxes.tolist(), [0] * len(boxes), 0.5)
+    assert np.array_equal(np.unique(leaders, return_inverse=True)[1], expected)
 
 
 def test_free_space_has_nothing_on_it(layout):

@@ -20,7 +20,6 @@ def to_supervision(
         import supervision
     except ImportError:
         raise OddroadError("this needs the supervision package: pip install supervision") from None
-    from scipy.special import expit
 
     def column(name: str, dtype: type) -> np.ndarray:
         return np.array([getattr(found, name) for found in objects], dtype)
@@ -29,7 +28,7 @@ def to_supervision(
     return supervision.Detections(
         xyxy=column("box", np.float32).reshape(-1, 4),
         mask=masks,
-        confidence=expit(column("score", np.float32)),
+        confidence=(1 + np.tanh(column("score", np.float32) / 2)) / 2,
         class_id=np.zeros(len(objects), int),
         tracker_id=column("id", int) if all(found.id is not None for found in objects) else None,
         data={

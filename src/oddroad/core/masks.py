@@ -1,6 +1,8 @@
 """Masks and boxes: resizing them, and finding those that lie close together."""
 
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import product
 from typing import Any
 
 import cv2
@@ -31,20 +33,33 @@ def cells_under(box: Box, frame_shape: tuple[int, ...], grid_shape: tuple[int, .
     )
 
 
-def close_groups(boxes: NDArray[Any], kinds: NDArray[Any], gap: float) -> NDArray[np.int32]:
-    """A group number for each of N×4 boxes. Two of one kind are linked within `gap` × the smaller's size."""
-    # SciPy takes longer to import than all else that a frame needs, and most frames never come here.
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-    from scipy.spatial import KDTree
+def close_groups(boxes: Sequence[Box], kinds: Sequence[Hashable], gap: float) -> list[int]:
+    """For each box, the first of its group. Two of one kind are linked within `gap` × the smaller's size."""
+    leaders = list(range(len(boxes)))
 
-    starts, ends = boxes[:, :2], boxes[:, 2:]
-    sizes, centres = (ends - starts).max(1), (starts + ends) / 2
-    # The larger box of a linked pair finds the smaller's centre within this radius, so no pair is missed.
-    near = KDTree(centres).query_ball_point(centres, (1 + gap) * sizes, p=np.inf)
-    a = np.repeat(np.arange(len(boxes)), [len(others) for others in near])
-    b = np.fromiter(chain.from_iterable(near), int)
-    gaps = np.maximum(starts[a] - ends[b], starts[b] - ends[a]).max(1)
-    linked = (gaps <= gap * np.minimum(sizes[a], sizes[b])) & (kinds[a] == kinds[b])
-    links = coo_array((linked[linked], (a[linked], b[linked])), shape=(len(boxes),) * 2)
-    return np.asarray(connected_components(links, directed=False)[1])
+    def leader(member: int) -> int:
+        while leaders[member] != member:
+            leaders[member] = leaders[leaders[member]]
+            member = leaders[member]
+        return member
+
+    for pair in _close_pairs(boxes, kinds, gap):
+        first, second = sorted(map(leader, pair))
+        leaders[second] = first
+    return [leader(member) for member in range(len(boxes))]
+
+
+def _close_pairs(boxes: Sequence[Box], kinds: Sequence[Hashable], gap: float) -> Iterator[tuple[int, int]]:
+    """Boxes are filed from large to small, each in a grid that suits its size, and look only next door."""
+    sizes = [max(x1 - x0, y1 - y0) for x0, y0, x1, y1 in boxes]
+    grids: dict[int, dict[tuple[Hashable, int, int], list[int]]] = defaultdict(dict)
+    for small in sorted(range(len(boxes)), key=lambda member: -sizes[member]):
+        (x0, y0, x1, y1), kind, reach = boxes[small], kinds[small], gap * sizes[small]
+        for side, grid in grids.items():
+            for column, row in product(*(range(start // side - 1, start // side + 2) for start in (x0, y0))):
+                for large in grid.get((kind, column, row), ()):
+                    left, top, right, bottom = boxes[large]
+                    if max(left - x1, top - y1, x0 - right, y0 - bottom) <= reach:
+                        yield small, large
+        side = 1 << int((1 + gap) * sizes[small]).bit_length()
+        grids[side].setdefault((kind, x0 // side, y0 // side), []).append(small)

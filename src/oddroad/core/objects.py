@@ -25,14 +25,9 @@ MOST_FAINT = 16
 
 def join_fragments(fragments: Sequence[DetectedObject]) -> list[DetectedObject]:
     """One object for each thing, most anomalous first: a model often flags a thing in several parts."""
-    if len(fragments) < 2:
-        return list(fragments)
-    boxes, on_path = (
-        np.array([part.box for part in fragments]),
-        np.array([part.on_path for part in fragments]),
-    )
+    boxes, on_path = [part.box for part in fragments], [part.on_path for part in fragments]
     groups = defaultdict(list)
-    for group, part in zip(close_groups(boxes, on_path, FRAGMENT_GAP).tolist(), fragments, strict=True):
+    for group, part in zip(close_groups(boxes, on_path, FRAGMENT_GAP), fragments, strict=True):
         groups[group].append(part)
     return sorted(map(_joined, groups.values()), key=lambda found: -found.score)
 

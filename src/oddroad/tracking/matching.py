@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from oddroad.tracking.observation import Sighting
 from oddroad.tracking.track import Track, centre, size
@@ -22,6 +22,8 @@ second, only if they also follow at once."""
 _UNLIKE_COST, _PLACE_CHANGE_COST, _FAINT_COST, _UNCONFIRMED_COST = 2.0, 0.1, 0.3, 0.3
 _NEIGHBOURS = 6
 """A sighting is compared with this many tracks, so that the cost grows only with their number."""
+_EXACT_KD_TREE = 4
+"""FLANN_INDEX_KDTREE_SINGLE, the one that draws no random numbers."""
 
 
 def match(
@@ -51,8 +53,11 @@ def _candidates(
     if count == len(guesses):
         nearest = np.broadcast_to(np.arange(count), (len(centres), count))
     else:
-        tree = KDTree(guesses.reshape(-1, 1).view(float))
-        nearest = tree.query(centres[:, None].view(float), count * guesses.shape[1])[1] // guesses.shape[1]
+        known, wanted = (
+            points.astype(np.complex64).reshape(-1, 1).view(np.float32) for points in (guesses, centres)
+        )
+        tree = cv2.flann.Index(known, {"algorithm": _EXACT_KD_TREE})
+        nearest = tree.knnSearch(wanted, count * guesses.shape[1])[0] // guesses.shape[1]
     return np.divmod(np.unique(np.arange(len(centres))[:, None] * len(guesses) + nearest), len(guesses))
 
 
