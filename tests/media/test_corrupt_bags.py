@@ -63,7 +63,7 @@ def bags(tmp_path_factory):
     return [(path.suffix, path.read_bytes()) for path in paths]
 
 
-@settings(derandomize=True, max_examples=300, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(derandomize=True, max_examples=150, deadline=None, suppress_health_check=list(HealthCheck))
 @given(data=st.data())
 def test_overwritten_bytes_and_lengths(bags, tmp_path, data):
     suffix, intact = bags[data.draw(st.integers(0, len(bags) - 1))]

@@ -96,12 +96,16 @@ def test_thumbnails_are_passed_over_and_unread_pictures_named(tmp_path):
     for name in names:
         (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
         (tmp_path / name).touch()
+    Image.new("RGB", (8, 8)).save(tmp_path / "d.thm", "JPEG")
     found = find_inputs([tmp_path], skip=lambda path: path.stem == "ours")
     assert [item.path.name for item in found.inputs] == ["a.heic"]
     assert found.problems == [
         f"{tmp_path / 'b.cr3'} and 1 other file: .cr3 is not read; convert it to JPEG, PNG or MP4"
     ]
-    assert found.notes == [f"{tmp_path}: 1 .dng file passed over for readable copies"]
+    assert found.notes == [
+        f"{tmp_path / 'd.thm'}: passed over, for want of a picture's suffix",
+        f"{tmp_path}: 1 .dng file passed over for readable copies",
+    ]
 
 
 @pytest.mark.parametrize("name", ["a.tiff", "a.gif", "a.webp", "a.png", "a.avif"])

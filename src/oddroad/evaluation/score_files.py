@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample, set_name
 from oddroad.datasets.benchmarks.frame_names import files_of_frames, name_below
+from oddroad.media.arrays import check_size
 from oddroad.media.folders import files_below
-from oddroad.media.images import check_size
 from oddroad.media.masks import read_score_picture
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -171,26 +171,35 @@ def _search(root: Path, written: set[Path], skip: Callable[[Path], bool], found:
         return folder.resolve() in written or _is_ros2_bag(folder)
 
     unread: dict[str, list[Path]] = defaultdict(list)
-    stems = set()
+    stems, unnamed = set(), []
     for path in files_below(root, is_leaf, found.problems.append):
         if path.is_dir():
             if path.resolve() not in written:
                 yield Input(
                     path, "bag", path.relative_to(root) if path != root else Path(root.resolve().name)
                 )
-        elif path.suffix.lower() in _UNREAD_SUFFIXES:
-            unread[path.suffix.lower()].append(path)
-        elif not skip(path) and (kind := _kind(path)):
+        elif skip(path):
+            continue
+        elif kind := _kind(path):
             stems.add(path.with_suffix(""))
             yield Input(path, kind, path.relative_to(root).with_suffix(""))
+        elif path.suffix.lower() in _UNREAD_SUFFIXES:
+            unread[path.suffix.lower()].append(path)
+        elif path.is_file() and is_image(path):
+            unnamed.append(path)
+    if unnamed:  # often thumbnails or backups
+        found.notes.append(f"{_first_of(unnamed)}: passed over, for want of a picture's suffix")
     for suffix, paths in unread.items():
         if lost := [path for path in paths if path.with_suffix("") not in stems]:
-            others = f" and {counted(len(lost) - 1, 'other file')}" if len(lost) > 1 else ""
-            found.problems.append(f"{lost[0]}{others}: {suffix} is not read; convert it to JPEG, PNG or MP4")
+            found.problems.append(f"{_first_of(lost)}: {suffix} is not read; convert it to JPEG, PNG or MP4")
         else:
             found.notes.append(
                 f"{root}: {counted(len(paths), f'{suffix} file')} passed over for readable copies"
             )
+
+
+def _first_of(paths: Sequence[Path]) -> str:
+    return f"{paths[0]} and {counted(len(paths) - 1, 'other file')}" if len(paths) > 1 else str(paths[0])
 
 
 def _is_ros2_bag(folder: Path) -> bool:

@@ -147,7 +147,7 @@ def _are_class_ids(indices: NDArray[np.uint8], shown: NDArray[np.uint8]) -> bool
         return True
     if (colours == colours[:, :1]).all():
         return False
-    is_black = ~colours.any(1)
+    is_black = colours.max(1) == 0
     return bool(used[-1] != len(used) - 1 or not is_black[1:].any())
 
 

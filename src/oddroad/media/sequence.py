@@ -107,7 +107,7 @@ def open_pages(path: Path, fps: float | None, rate: float) -> Pages:
 
 
 def _delays_ms(image: Image.Image, numbers: Sequence[int]) -> list[float]:
-    delays = []
+    delays: list[float] = []
     for number in numbers:
         try:
             image.seek(number)

@@ -56,7 +56,9 @@ class Survey:
         pts, self._dts, self._lengths, self.positions, self._sizes, *flags = np.reshape(rows, (-1, 8)).T
         self._is_key, self._is_hidden, self._follows_loss = (flag > 0 for flag in flags)
         by_dts = not has_display_times or bool(np.isnan(pts).any())
-        self.seconds = _without_holes(np.where(np.isnan(self._dts), pts, self._dts)) if by_dts else pts
+        self.seconds = (
+            _without_holes(np.asarray(np.where(np.isnan(self._dts), pts, self._dts))) if by_dts else pts
+        )
         self.in_turn = by_dts or not (np.diff(pts)[~self._is_key[1:]] < 0).any()
         """Whether timestamps may go by the stored order, as when a bare stream was copied into a container."""
 

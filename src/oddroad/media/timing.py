@@ -9,7 +9,7 @@ Times = NDArray[np.float64]
 
 ASSUMED_FPS = 25.0
 # No road camera takes frames closer together than this.
-_SQUEEZED_SECONDS = 0.004
+_SQUEEZED_SECONDS = 0.0035
 _CLOCK_RESET_SECONDS = 1.0
 
 
@@ -32,18 +32,17 @@ def evened(times: Times, stamps: Times | None = None) -> tuple[Times, bool]:
     """Rising times for frames that arrived at `times`, and whether their rate had to be assumed.
 
     A frame is never later than it arrived, and is moved back as far as is needed to keep its distance from the
-    next: by the camera's own `stamps` where these make sense, or else by the rate at which frames came. So a
+    next: by the camera's own `stamps` where these are not NaN and make sense, or else by the rate at which frames came. So a
     burst fills the silence before it, and a real gap stays.
     """
     arrivals = np.diff(times)
-    own = np.zeros(len(arrivals)) if stamps is None else np.diff(stamps)
-    period = None if stamps is None or (own > 0).mean() < 0.5 else usual_step(stamps)
-    if period:
-        steps = np.where((own > 0) & (own <= 10 * period), own, period)
-    else:
-        period = _period_of_bursts(arrivals)
-        step = period or 1 / ASSUMED_FPS
-        steps = np.where(arrivals < _SQUEEZED_SECONDS, step, np.minimum(arrivals, step))
+    own = np.full(len(arrivals), np.nan) if stamps is None else np.diff(stamps)
+    own_period = usual_step(stamps) if stamps is not None and (own > 0).sum() >= (own <= 0).sum() else None
+    period = own_period or _period_of_bursts(arrivals)
+    step = period or 1 / ASSUMED_FPS
+    steps = np.where(arrivals < _SQUEEZED_SECONDS, step, np.minimum(arrivals, step))
+    if own_period:
+        steps = np.where((own > 0) & (own <= 10 * own_period), own, steps)
     arrived = np.cumsum([times[0], *np.where(arrivals < -_CLOCK_RESET_SECONDS, steps, arrivals)])
     taken = np.cumsum([0, *steps])
     mended = taken + np.minimum.accumulate((arrived - taken)[::-1])[::-1]

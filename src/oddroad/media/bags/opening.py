@@ -127,9 +127,12 @@ def _as_camera(topic: BagTopic, head: Sequence[tuple[float, CameraMessage]], log
     topic = replace(topic, video_codec=first.video_codec)
     if first.raw_layout and "16" in first.format:
         topic = replace(topic, least_bits=_deepest(topic))
-    is_hurried = (head[-1][1].stamp_ns - first.stamp_ns) / SECOND > 1.5 * (head[-1][0] - head[0][0])
-    if is_hurried or _looks_uneven(log_times):
-        topic = _with_even_times(topic)
+    own_step = usual_step(np.array([topic.seconds(message.stamp_ns) for _, message in head]))
+    log_step = usual_step(log_times)
+    if not log_step or (own_step and own_step > 1.5 * log_step):  # all of it was logged in a hurry
+        topic = _with_even_times(topic, math.inf)
+    elif _looks_uneven(log_times, log_step):
+        topic = _with_even_times(topic, 0.75 * log_step)
     return _with_late_start(topic) if topic.video_codec else topic
 
 
@@ -154,29 +157,39 @@ def _log_times(topic: BagTopic, storages: Sequence[Storage]) -> Times:
     return (np.concatenate(parts) - float(topic.start_ns)) / SECOND
 
 
-def _looks_uneven(log_times: Times) -> bool:
+def _looks_uneven(log_times: Times, usual: float) -> bool:
     """Whether the clock ran backwards, or frames were logged much faster than usual for a while."""
-    steps, usual = np.diff(log_times), usual_step(log_times)
-    if usual is None or has_bursts(log_times):
-        return len(steps) > 0
+    steps = np.diff(log_times)
     # How far the log has run ahead of the usual pace, since it was last behind it.
     ahead = np.cumsum([0, *(usual / 2 - steps)])
-    return bool(steps.min() <= 0 or (ahead - np.minimum.accumulate(ahead)).max() > _JITTER_SECONDS / 2)
+    ahead -= np.minimum.accumulate(ahead)
+    return bool(steps.min() <= 0 or ahead.max() > _JITTER_SECONDS / 2 or has_bursts(log_times))
 
 
-def _with_even_times(topic: BagTopic) -> BagTopic:
-    """Reads the whole topic for the camera's own stamps."""
-    log_times, stamps, counts = [], [], []
+def _with_even_times(topic: BagTopic, suspect_step: float) -> BagTopic:
+    """Reads the camera's own stamps from the messages that were logged less than `suspect_step` apart."""
+
+    def stamp_of(channel: Channel, item: Listed) -> float:
+        try:
+            return topic.seconds(parse(channel, item.load()).stamp_ns)
+        except OddroadError:
+            return math.nan
+
+    log_times: list[float] = []
+    stamps: list[float] = []
+    counts, previous = [], None
     for storage, block, channel_ids in topic.blocks():
         for item in storage.listing(block, channel_ids):
             if isinstance(item, Listed):
+                current = storage.channels[item.channel_id], item
                 log_times.append(topic.seconds(item.log_ns))
-                try:
-                    stamps.append(
-                        topic.seconds(parse(storage.channels[item.channel_id], item.load()).stamp_ns)
+                stamps.append(math.nan)
+                if previous and log_times[-1] - log_times[-2] < suspect_step:
+                    stamps[-2:] = (
+                        stamp_of(*previous) if math.isnan(stamps[-2]) else stamps[-2],
+                        stamp_of(*current),
                     )
-                except OddroadError:
-                    stamps.append(stamps[-1] if stamps else 0.0)
+                previous = current
         counts.append(len(log_times))
     if len(log_times) < 2:
         return topic

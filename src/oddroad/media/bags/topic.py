@@ -70,7 +70,7 @@ class BagTopic(Recording):
             yield item if isinstance(item, Damage) else LazyFrame(item.time, partial(self._still, item))
 
     def contexts(self, times: Sequence[float]) -> list[Context]:
-        found = {}
+        found: dict[float, Context] = {}
         for _, group in groupby(sorted(set(times)), lambda time: time // _CONTEXT_WINDOW_SECONDS):
             near = list(group)
             with suppress(OSError):
