@@ -153,7 +153,7 @@ def main() -> int:
         if is_event(((frame, detector(frame.image)) for frame in frames), box, start):
             found += 1
             for rate, glance in glances.items():
-                attended = Attention(detector, glance).over(frames)
+                attended = Attention(detector, glance).over(frames, cut_before=True)
                 lost[rate] += not is_event(((one.frame, one.result) for one in attended), box, start)
         for scorer in (full, quick):
             scorer.scores = {key: scores for key, scores in scorer.scores.items() if key in clean}

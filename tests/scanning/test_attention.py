@@ -37,10 +37,12 @@ def glance():
     return Glance(see, 0)
 
 
-def attend(frames, glance):
+def attend(frames, glance, is_cut=True):
     """What was found in each frame, and how many the model saw."""
     detector = MagentaDetector()
-    attended = sorted(Attention(detector, glance).over(frames), key=lambda one: one.frame.index)
+    attended = sorted(
+        Attention(detector, glance).over(frames, is_cut, is_cut), key=lambda one: one.frame.index
+    )
     assert [one.frame for one in attended] == frames
     assert sum(one.was_seen for one in attended) == detector.calls
     return [summed_up(one.result) for one in attended], detector.calls
@@ -76,8 +78,12 @@ def test_nothing_that_lasts_two_samples_is_lost(seed, has_glance):
     random = np.random.default_rng(seed)
     pattern = "".join(random.choice([".", "....", "?", "xx", "xxf", "fxx", "bb"], 15))
     frames = frames_of(pattern, moves=seed % 2)
-    found, _ = attend(frames, glance() if has_glance else None)
+    found, _ = attend(frames, glance() if has_glance else None, is_cut=seed % 3 == 0)
     assert found == [summed_up(MagentaDetector()(frame.image)) for frame in frames]
+
+
+def test_an_ordinary_recording_needs_only_glances():
+    assert attend(frames_of(20 * "."), glance(), is_cut=False) == (20 * [(False, [])], 0)
 
 
 def test_a_model_with_no_glance_rests_only_while_the_picture_stands_still():

@@ -147,7 +147,8 @@ def _seeing(source: _Source, detector: Detector, following: Following) -> Callab
 
 def _source(origin: Origin, recording: Recording | None, mount: Mount | None) -> _Source:
     try:
-        return _Source(origin, recording, mount and mount.camera(recording and recording.calibration()))
+        camera = mount.camera(recording and recording.calibration()) if mount else None
+        return _Source(origin, recording, camera)
     except OddroadError as error:
         raise UsageError(f"{origin.source}: {error}") from None
 

@@ -39,7 +39,7 @@ class _CocoFile:
         self._coco.add_image(file_name, width, height, source=source, frame=frame.index)
         for found in result.objects:
             mask = encode_box_mask(found.box_mask, found.box, found.frame_shape)
-            track = {} if found.id is None else {"track_id": found.id}
+            track: dict[str, Any] = {} if found.id is None else {"track_id": found.id}
             self._coco.add_object(mask, round(found.score, 4), on_path=found.on_path, **track)
         if perf_counter() >= self._next_save:
             self._save()

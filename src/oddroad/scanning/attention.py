@@ -2,7 +2,7 @@
 
 A sample is skipped while those findings are steady, and either the picture has not changed or a glance sees
 nothing more. When the model next finds something else, it goes back through the skipped samples to where that
-began. It always sees the first and the last sample, so a piece depends on no other.
+began. It always sees the samples next to a cut between pieces, so a piece depends on no other.
 """
 
 from collections import deque
@@ -45,9 +45,13 @@ class Attention:
         self._last_examined: NDArray[np.uint8] | None = None
         self._just_looked = self._owes_a_look = False
 
-    def over(self, frames: Iterable[Frame]) -> Iterator[Attended]:
+    def over(
+        self, frames: Iterable[Frame], cut_before: bool = False, cut_after: bool = False
+    ) -> Iterator[Attended]:
         """Each frame once, not quite in order."""
         for frame in frames:
+            if self._known is None and self._glance and not cut_before:
+                self._known = replace(self._glance.detector(frame.image), objects=[], faint=[])
             thumbnail = _thumbnail(frame.image)
             is_still = _is_unchanged(self._last_examined, thumbnail)
             if self._may_skip(frame, is_still):
@@ -59,8 +63,9 @@ class Attention:
                 yield from self._look(frame, is_still)
             if self._just_looked or not is_still:
                 self._last_examined = thumbnail
-        if self._skipped:
+        if self._skipped and (cut_after or self._owes_a_look or (self._known and _boxes(self._known))):
             yield from self._look(self._skipped.pop(), False)
+        yield from map(self._as_known, self._skipped)
 
     def _may_skip(self, frame: Frame, is_still: bool) -> bool:
         known = self._known

@@ -90,7 +90,9 @@ class RecordingEvents:
                     event.trail.append((look.time, sighting.box))
                 if event or not sighting.faint:
                     score = round(float(sighting.score), 3)
-                    flagged.append(Flagged(event and event.id, sighting.box, score, sighting.on_path, mask))
+                    flagged.append(
+                        Flagged(event.id if event else None, sighting.box, score, sighting.on_path, mask)
+                    )
             (identity, time), (height, width) = self._recording.anchor(look.time), observation.shape
             place = identity, self._recording.topic, time, look.index, look.stamp_ns, look.log_ns
             yield SampledFrame(*place, width, height, flagged)

@@ -32,6 +32,7 @@ from oddroad.writers.output import OutputFolder, claim_folder
 # Pieces from a cluster arrive in bursts, so the time left is estimated over a long stretch.
 _ESTIMATE_SECONDS = 600
 _WRITES = (EVENTS, SUMMARY, REPLACED, COCO, SIGHTINGS, EMBEDDINGS, "report.html")
+_SUBFOLDERS = (FRAMES, CARDS, CLIPS, "annotations", "state")
 _PEOPLES_WORK = ("verdicts*", "reviewed*", "kept/*", "accepted/*")
 
 
@@ -64,7 +65,7 @@ def scan(
     with claim_folder(
         folder, "scan", writes=_WRITES, overwrite=overwrite, adds=True, keep=_PEOPLES_WORK
     ) as output:
-        output.check(f"{name}/-" for name in (FRAMES, CARDS, CLIPS, "annotations", "state"))
+        output.check(f"{name}/any" for name in _SUBFOLDERS)
         inputs = ScanInputs.open(paths, topics, settings, output)
         for line in inputs.notes:
             notify(line)

@@ -41,7 +41,8 @@ class Piece:
         looks = []
         with closing(prefetch(reading)) as frames:
             if self.skips_samples:
-                attended = Attention(models.detector, models.glance).over(frames)
+                cuts = self.first_slot > 0, self.end_slot < math.inf
+                attended = Attention(models.detector, models.glance).over(frames, *cuts)
             else:
                 attended = (Attended(frame, models.detector(frame.image), True) for frame in frames)
             for one in attended:

@@ -49,13 +49,13 @@ class ModelIdentity:
     @classmethod
     def of(cls, detector: Detector, glance: Glance | None, model: str | Path | None) -> "ModelIdentity":
         glanced = glance and (glance.detector.portable_fingerprint, glance.off_path_threshold)
-        is_named = model is None or model in bundled_names()
+        source = None if model is None else str(model if model in bundled_names() else Path(model).absolute())
         return cls(
             detector.name,
             detector.weights_hash,
             float(detector.threshold),
             short_digest(detector.portable_fingerprint, glanced),
-            model and str(model if is_named else Path(model).absolute()),
+            source,
             "cuda" in detector.runtime_name.lower(),
         )
 

@@ -86,7 +86,7 @@ def _compare(folder: Path) -> Iterator[str]:
 
 def _model(folder: Path) -> Iterator[str]:
     if _has(_json(folder / "model.json"), {"format", "method", "backbones", "training_data"}):
-        yield from ("model.json", "weights.safetensors", "int8.safetensors", "ignore.png")
+        yield from ("model.json", "weights.safetensors", "int8.safetensors", "ignore.png", "graph.zip")
     if re.fullmatch(rb"[0-9a-f]{16}", _head(folder / "training" / "run")):
         yield from ("training/run", "training/checkpoint.safetensors")
         yield from _glob(folder, "training/logs/events.out.tfevents.*")

@@ -44,6 +44,7 @@ class VideoWriter:
         self._last_time = 0.0
         self._last_tick: int | None = None
         self._position = 0.0
+        self._first_packets: list[av.Packet] = []
 
     def add(self, image: NDArray[np.uint8], time: float) -> None:
         size = self._stream.width, self._stream.height
@@ -58,11 +59,15 @@ class VideoWriter:
             frame = av.VideoFrame.from_ndarray(image, format="rgb24")
         frame.time_base = _TICK
         frame.pts = 0 if self._last_tick is None else max(self._last_tick + 1, round(self._position / _TICK))
-        self._last_time, self._last_tick = time, frame.pts
-        self._container.mux(self._stream.encode(frame))
+        is_first, self._last_time, self._last_tick = self._last_tick is None, time, frame.pts
+        packets = self._first_packets + self._stream.encode(frame)
+        # The file is not opened until it can be made to play, which takes a second frame.
+        self._first_packets = packets if is_first else []
+        if not is_first:
+            self._container.mux(packets)
 
     def flush(self) -> None:
-        self._container.mux(self._stream.encode(None))
+        self._container.mux(self._first_packets + self._stream.encode(None))
 
 
 @contextmanager
