@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from media.synthetic import jpeg_entry, log_ns, number_of, numbered, write_messages, write_video
 
-from oddroad.media import video as video_module
+from oddroad.media import track
 from oddroad.media.inputs import find_inputs, open_recordings
 from oddroad.media.recording import Reading, describe_damage, joined_stretches
 from oddroad.media.timing import evened, packed, unpacked
@@ -164,7 +164,7 @@ def test_a_stream_that_ends_in_blanks_says_how_much(tmp_path, name):
 @pytest.fixture
 def fed(monkeypatch):
     """Collects the decoder's `skip_frame` for each packet that it is given."""
-    packets, decode_video = [], video_module.decode_video
+    packets, decode_video = [], track.decode_video
 
     class Watched:
         def __init__(self, decoder):
@@ -181,7 +181,7 @@ def fed(monkeypatch):
             return self.decoder.decode(packet)
 
     monkeypatch.setattr(
-        video_module,
+        track,
         "decode_video",
         lambda timed, decoder, **rest: decode_video(timed, Watched(decoder), **rest),
     )

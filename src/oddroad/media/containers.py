@@ -1,5 +1,6 @@
 """Opening video files, and reading their packets."""
 
+import math
 import os
 import struct
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ BARE_FORMATS = ("h264", "hevc", "mjpeg", "jpeg_pipe", "mpegvideo", "m4v")
 """Streams without a container, and so without timestamps."""
 STREAM_FORMATS = (*BARE_FORMATS, "mpegts", "mpeg")
 """These have no index, but can be read from any key frame on."""
+DECODING_TIME_FORMATS = (*BARE_FORMATS, "avi", "asf")
+"""These store when a packet is decoded, and not when its frame is shown."""
 _OTHER_FORMATS = (
     "mov",
     "matroska",
@@ -36,6 +39,8 @@ _OTHER_FORMATS = (
 _LOCAL_ONLY = {"protocol_whitelist": "file", "format_whitelist": ",".join((*STREAM_FORMATS, *_OTHER_FORMATS))}
 _FIRST_BOXES = (b"ftyp", b"wide", b"mdat", b"free", b"skip")
 _GAP_SECONDS, _SLACK_BYTES = 0.5, 2048
+
+Packets = Iterator[tuple[av.Packet | None, bool]]
 
 
 @contextmanager
@@ -65,7 +70,7 @@ def format_of(container: InputContainer) -> str:
     return container.format.name.partition(",")[0]
 
 
-def packets_of(container: InputContainer, stream: VideoStream) -> Iterator[tuple[av.Packet | None, bool]]:
+def packets_of(container: InputContainer, stream: VideoStream) -> Packets:
     """Each packet, and whether video is missing before it. A last None means that the rest cannot be read.
 
     FFmpeg passes over a ruined stretch in silence. It shows as a gap in time, with bytes that gave no packet.
@@ -90,6 +95,16 @@ def packets_of(container: InputContainer, stream: VideoStream) -> Iterator[tuple
         yield None, True
     except IndexError:  # PyAV, at the end of a file in which a new stream began
         return
+
+
+def seek(container: InputContainer, stream: VideoStream, seconds: float) -> bool:
+    if not stream.time_base or not math.isfinite(seconds):
+        return False
+    try:
+        container.seek(math.floor(seconds / stream.time_base + 1e-6), stream=stream)
+    except (av.FFmpegError, OverflowError):
+        return False
+    return True
 
 
 def joined_video_bytes(file: Path) -> int:

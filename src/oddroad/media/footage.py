@@ -25,6 +25,8 @@ class Footage:
         self._recordings = opened.recordings
         self.damage = [f"{item.label}: {item.damage}" for item in opened.recordings if item.damage]
         """One line for each part that was passed over. Reading frames may add to it."""
+        self.notes = found.notes + opened.notes
+        """One line for each thing that was assumed, mended, or passed over at no loss."""
 
     @property
     def duration(self) -> float:

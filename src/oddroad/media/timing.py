@@ -32,8 +32,8 @@ def evened(times: Times, stamps: Times | None = None) -> tuple[Times, bool]:
     """Rising times for frames that arrived at `times`, and whether their rate had to be assumed.
 
     A frame is never later than it arrived, and is moved back as far as is needed to keep its distance from the
-    next: by the camera's own `stamps` where these are not NaN and make sense, or else by the rate at which frames came. So a
-    burst fills the silence before it, and a real gap stays.
+    next: by the camera's own `stamps` where these are not NaN and make sense, or else by the rate at which
+    frames came. So a burst fills the silence before it, and a real gap stays.
     """
     arrivals = np.diff(times)
     own = np.full(len(arrivals), np.nan) if stamps is None else np.diff(stamps)

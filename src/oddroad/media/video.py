@@ -1,12 +1,8 @@
-"""Video files, through FFmpeg. Each video track is a camera."""
+"""Finding a video file's tracks, each a camera, and what is amiss with them."""
 
-import math
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from fractions import Fraction
-from itertools import chain, islice, takewhile
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,23 +15,24 @@ from av.video.stream import VideoStream
 from oddroad.core.errors import OddroadError
 from oddroad.media.containers import (
     BARE_FORMATS,
+    DECODING_TIME_FORMATS,
     STREAM_FORMATS,
+    Packets,
     format_of,
     joined_video_bytes,
     open_container,
     packets_of,
+    seek,
 )
-from oddroad.media.context import Context, context_of_tags
-from oddroad.media.decoding import CORRUPT, DECODER_LIMITS, Frames, TimedPacket, decode_video
-from oddroad.media.recording import Cameras, Damage, Recording
-from oddroad.media.seeking import frames_between
-from oddroad.media.timetable import Section, Survey
-from oddroad.media.timing import ASSUMED_FPS, has_bursts, unpacked
+from oddroad.media.context import context_of_tags
+from oddroad.media.decoding import DECODER_LIMITS
+from oddroad.media.recording import Cameras, Recording
+from oddroad.media.timetable import Survey
+from oddroad.media.timing import ASSUMED_FPS, has_bursts
+from oddroad.media.track import Video
 
 # These are sought by their own timestamps, if those look regular. Others are gone through once, on opening.
 _INDEXED_FORMATS = ("mov", "matroska", "avi", "asf", "mxf")
-# These store when a packet is decoded, and not when its frame is shown.
-_DECODING_TIME_FORMATS = (*BARE_FORMATS, "avi", "asf")
 _NO_CAMERA = Disposition.attached_pic | Disposition.timed_thumbnails
 _HEAD_PACKETS = 64
 # Containers round their length, and the last frame's own length is not always stored.
@@ -43,121 +40,6 @@ _LENGTH_TOLERANCE = 0.5
 _FASTEST_FPS = 480
 # H.264 and H.265 never have three zero bytes in a row; a memory card that failed does.
 _BLANK = bytes(512)
-
-Packets = Iterator[tuple[av.Packet | None, bool]]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Video(Recording):
-    format: str
-    track: int
-    """Its place among the file's video streams."""
-    stream_id: int
-    header: bytes | None = field(repr=False)
-    """The codec's parameters, which some cameras write only once."""
-    pixel_aspect: Fraction | None
-    context: Context
-    in_turn: bool = False
-    origin: float = 0.0
-    """The first frame's timestamp, in seconds."""
-    last_time: float = 0.0
-    sections: Sequence[Section] = field(default=(), repr=False)
-    """Empty if the container's own timestamps and index serve."""
-
-    def contexts(self, times: Sequence[float]) -> list[Context]:
-        return [self.context.after(time) for time in times]
-
-    def lazy_frames(self, start: float, end: float) -> Frames:
-        copy = replace(self)
-        decode_from = copy._by_timetable if self.sections else copy._by_timestamps
-        return frames_between(self, start, end, decode_from, self.last_time)
-
-    def _by_timestamps(self, start: float) -> Frames:
-        with self._opened() as (container, stream):
-            if start and not _seek(container, stream, self.origin + start):
-                return
-            tick, time = float(stream.time_base or 0), start
-
-            def time_of(packet: av.Packet) -> float:
-                nonlocal time
-                ticks = (
-                    packet.dts
-                    if packet.pts is None
-                    or (self.format in _DECODING_TIME_FORMATS and packet.dts is not None)
-                    else packet.pts
-                )
-                time = time if ticks is None else round(ticks * tick - self.origin, 6)
-                return -1.0 if packet.is_discard else time
-
-            timed = (
-                (packet, is_lost, time_of(packet) if packet else 0)
-                for packet, is_lost in packets_of(container, stream)
-            )
-            yield from self._decode(timed, stream, from_start=not start)
-
-    def _by_timetable(self, start: float) -> Frames:
-        first = (
-            max(0, bisect_right(self.sections, start, key=lambda section: section.time) - 1) if start else 0
-        )
-        # Each clip of a stream is opened afresh, since its codec may be another.
-        reopens = self.format in STREAM_FORMATS
-        while first < len(self.sections):
-            later = islice(self.sections, first + 1, None)
-            sections = [
-                self.sections[first],
-                *takewhile(lambda item: not (reopens and item.begins_clip), later),
-            ]
-            with self._entered(sections[0]) as (stream, packets):
-                times = chain.from_iterable(unpacked(section.times) for section in sections)
-                timed = (
-                    (packet, is_lost, time) for time, (packet, is_lost) in zip(times, packets, strict=False)
-                )
-                yield from self._decode(timed, stream, from_start=sections[0].begins_clip)
-            first += len(sections)
-
-    def _decode(
-        self, packets: Iterable[tuple[av.Packet | None, bool, float]], stream: VideoStream, from_start: bool
-    ) -> Frames:
-        decoder = stream.codec_context
-        if decoder is None:
-            yield CORRUPT
-            return
-        decoder.extradata = decoder.extradata or self.header
-        yield from decode_video(
-            _with_damage(packets),
-            decoder,
-            in_turn=self.in_turn,
-            from_start=from_start,
-            pixel_aspect=stream.sample_aspect_ratio or self.pixel_aspect,
-        )
-
-    @contextmanager
-    def _entered(self, section: Section) -> Iterator[tuple[VideoStream, Packets]]:
-        """The packets from the section's first on: by a short cut, or failing that by counting from the start."""
-        if section.number and section.position:
-            is_stream = self.format in STREAM_FORMATS
-            with ExitStack() as stack:
-                packets = None
-                with suppress(OddroadError):
-                    container, stream = stack.enter_context(
-                        self._opened(section.position if is_stream else 0)
-                    )
-                    if is_stream or _seek(container, stream, section.seconds):
-                        packets = _from_section(packets_of(container, stream), section)
-                if packets:
-                    yield stream, packets
-                    return
-        with self._opened() as (container, stream):
-            yield stream, islice(packets_of(container, stream), section.number, None)
-
-    @contextmanager
-    def _opened(self, offset: int = 0) -> Iterator[tuple[InputContainer, VideoStream]]:
-        with open_container(self.files[0], self.source, offset, self.format if offset else None) as container:
-            streams = container.streams.video
-            same = [stream for stream in streams if offset and stream.id == self.stream_id]
-            if not same and self.track >= len(streams):
-                raise OddroadError(f"{self.source}: its video track is gone")
-            yield container, same[0] if same else streams[self.track]
 
 
 def open_video(path: Path) -> Recording:
@@ -210,7 +92,7 @@ def _by_its_ends(video: Video) -> Video | None:
     """Without going through the file, if its index, start and end show nothing amiss."""
     if video.format not in _INDEXED_FORMATS or not video.duration:
         return None
-    with video._opened() as (container, stream):
+    with video.opened() as (container, stream):
         if video.format == "mov":
             ticks = np.fromiter((entry.timestamp for entry in stream.index_entries), np.float64)
             if has_bursts(ticks * float(stream.time_base or 0)):
@@ -219,7 +101,7 @@ def _by_its_ends(video: Video) -> Video | None:
         if not head.is_regular or head.first_key > head.shown[0]:
             return None
         origin = float(head.shown[0])
-        if not _seek(container, stream, origin + max(0.0, video.duration - 2)):
+        if not seek(container, stream, origin + max(0.0, video.duration - 2)):
             return None
         tail = _survey(video, packets_of(container, stream))
     if not tail.is_regular or abs(tail.end - origin - video.duration) > _LENGTH_TOLERANCE:
@@ -242,7 +124,7 @@ def _gone_through(video: Video, fps: float | None) -> Video | None:
             blank_bytes += len(_BLANK) * bytes(packet).count(_BLANK) if packet else 0
             yield packet, follows_loss
 
-    with video._opened() as (container, stream):
+    with video.opened() as (container, stream):
         packets = packets_of(container, stream)
         survey = _survey(video, counting_blanks(packets) if video.format in ("h264", "hevc") else packets)
     if not len(survey.shown):
@@ -279,57 +161,25 @@ def _bytes_after_last_packet(video: Video, last: int) -> int:
     size = video.files[0].stat().st_size
     if last < 0.9 * size:
         offset = last if video.format in STREAM_FORMATS else 0
-        with suppress(OddroadError, av.FFmpegError, IndexError), video._opened(offset) as (container, _):
+        with suppress(OddroadError, av.FFmpegError, IndexError), video.opened(offset) as (container, _):
             for packet in container.demux():
                 last = max(last, (packet.pos or 0) + round(1.1 * packet.size))
     return size - last if last < 0.9 * size - 4096 else 0
 
 
 def _survey(video: Video, packets: Packets) -> Survey:
-    return Survey(packets, has_display_times=video.format not in _DECODING_TIME_FORMATS)
+    return Survey(packets, has_display_times=video.format not in DECODING_TIME_FORMATS)
 
 
 def _stated_rate(video: Video) -> float | None:
     """From the codec's own header, by a new decoder: the one that FFmpeg probed with has a default filled in."""
-    with video._opened() as (container, stream):
+    with video.opened() as (container, stream):
         decoder: Any = av.CodecContext.create(stream.codec_context.name, "r")
         decoder.options, decoder.extradata = dict(DECODER_LIMITS), video.header
         for packet in islice((packet for packet in container.demux(stream) if packet.is_keyframe), 1):
             with suppress(av.FFmpegError):
                 decoder.decode(packet)
         return float(decoder.framerate) if decoder.framerate and decoder.framerate <= _FASTEST_FPS else None
-
-
-def _with_damage(packets: Iterable[tuple[av.Packet | None, bool, float]]) -> Iterator[TimedPacket | Damage]:
-    """Where clips are joined, a transport stream's counter skips, and one of the last packets is flagged as
-    corrupt though nothing is lost. So the flag counts only if neither a key frame nor the end comes next."""
-    since_flag = -math.inf
-    for packet, follows_loss, time in packets:
-        since_flag = -math.inf if packet and packet.is_keyframe else since_flag + 1
-        if follows_loss or since_flag == 3:
-            yield CORRUPT
-        if packet:
-            since_flag = 0 if packet.is_corrupt and not 0 <= since_flag < 3 else since_flag
-            yield TimedPacket(packet, time)
-
-
-def _from_section(packets: Packets, section: Section) -> Packets | None:
-    for packet, _ in packets:
-        if packet is None or (packet.pos or 0) > section.position:
-            break
-        if packet.size == section.size and packet.pos in (None, section.position):
-            return chain([(packet, False)], packets)
-    return None
-
-
-def _seek(container: InputContainer, stream: VideoStream, seconds: float) -> bool:
-    if not stream.time_base or not math.isfinite(seconds):
-        return False
-    try:
-        container.seek(math.floor(seconds / stream.time_base + 1e-6), stream=stream)
-    except (av.FFmpegError, OverflowError):
-        return False
-    return True
 
 
 def _declared_length(container: InputContainer, stream: VideoStream) -> float:
