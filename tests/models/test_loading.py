@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import platform
 from dataclasses import replace
 
 import numpy as np
@@ -303,3 +304,18 @@ def test_every_setting_moves_the_fingerprint(folder):
     prints = [oddroad.load(folder, runtime="eager", **options).fingerprint for options in [*variants, {}]]
     assert prints[0] == prints[-1]
     assert len(set(prints)) == len(variants)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="caps x86's instruction set")
+def test_whole_numbers_do_not_saturate_on_avx2_alone(tmp_path):
+    folder, image = shrunken("fast", tmp_path / "small", 168 * 252), street(0, 168, 252)[0]
+    np.save(tmp_path / "frame.npy", image)
+    code = (
+        "import sys, numpy, oddroad, oddroad.runtimes.precision as precision; precision.WORTHWHILE = 1e9;"
+        "detector = oddroad.load(sys.argv[1], device='cpu'); print(detector.runtime_name);"
+        "numpy.save(sys.argv[2], detector(numpy.load(sys.argv[2])).score)"
+    )
+    printed, errors = python(code, folder, tmp_path / "frame.npy", ONEDNN_MAX_CPU_ISA="AVX2").communicate()
+    assert printed.strip() == "openvino int7+f32", errors
+    expected = oddroad.load(folder, runtime="eager")(image).score
+    assert np.abs(np.load(tmp_path / "frame.npy") - expected).mean() < 0.15 * expected.std()

@@ -27,6 +27,7 @@ def bind(
     given: Collection[str] = (),
     *,
     weight_bits: int | None = None,
+    convolve: bool = False,
     half: bool = False,
 ) -> onnx.ModelProto:
     """The part of `graph` that `outputs` need.
@@ -34,13 +35,14 @@ def bind(
     Args:
         given: Weights and outputs of the graph that become inputs, so that whatever makes them is left out.
         weight_bits: If set, the layers that the folder has ranges for run on whole numbers.
+        convolve: Those layers become 1×1 convolutions.
         half: Other weights are stored in half precision.
     """
     part = select(onnx.load_from_string(graph.onnx).graph, outputs, given)
     wanted = [value for value in part.input if value.name not in (*graph.about.inputs, *given)]
     weights = _gather(graph, folder, wanted)
     if weight_bits and folder.int8_ranges:
-        _round_backbone(part, weights, _ranges(graph, folder), weight_bits)
+        _round_backbone(part, weights, _ranges(graph, folder), weight_bits, convolve)
     return as_model(with_weights(part, weights, half=half))
 
 
@@ -121,7 +123,9 @@ def _ranges(graph: Graph, folder: ModelFolder) -> Arrays:
     return {prefix + name: array.astype(np.float32) for prefix in prefixes for name, array in ranges.items()}
 
 
-def _round_backbone(graph: onnx.GraphProto, weights: Arrays, ranges: Arrays, weight_bits: int) -> None:
+def _round_backbone(
+    graph: onnx.GraphProto, weights: Arrays, ranges: Arrays, weight_bits: int, convolve: bool
+) -> None:
     """A linear layer is a product with its transposed weight. Both factors get quantise nodes."""
     layers = {f"{layer}.weight": layer for layer in ranges}
     nodes, transposed = [], {}
@@ -133,34 +137,57 @@ def _round_backbone(graph: onnx.GraphProto, weights: Arrays, ranges: Arrays, wei
                 rounded = round_layer(
                     weights[f"{layer}.weight"], weights[f"{layer}.bias"], ranges[layer], weight_bits
                 )
-                weights |= rounded_tensors(layer, rounded)
+                weights |= _rounded_tensors(layer, rounded)
             transposed[node.output[0]] = layer
         elif node.op_type == "MatMul" and node.input[1] in transposed:
-            nodes += rounded_product(transposed[node.input[1]], node.input[0], node.output[0])
+            product = _rounded_convolution if convolve else _rounded_product
+            nodes += product(transposed[node.input[1]], node.input[0], node.output[0])
         else:
             nodes.append(node)
     _set_nodes(graph, nodes)
 
 
-def rounded_tensors(layer: str, rounded: RoundedLayer) -> Arrays:
+def _rounded_tensors(layer: str, rounded: RoundedLayer) -> Arrays:
+    """Whichever the graph does not use are left out of it."""
     return {
         f"{layer}.gain": rounded.gain,
         f"{layer}.step": np.array(rounded.step, np.float32),
         f"{layer}.zero": np.array(rounded.zero, np.uint8),
-        f"{layer}.levels": rounded.weight.T,
+        f"{layer}.matrix": rounded.weight.T,
+        f"{layer}.kernel": rounded.weight[..., None, None],
         f"{layer}.weight_steps": rounded.weight_steps,
         f"{layer}.weight_zeros": np.zeros(len(rounded.weight), np.int8),
         f"{layer}.bias": rounded.bias,
+        "row_axis": np.array([1]),
     }
 
 
-def rounded_product(layer: str, tokens: str, product: str) -> list[onnx.NodeProto]:
+def _rounded_factors(layer: str, tokens: str, form: str, product: str) -> list[onnx.NodeProto]:
     grid = [f"{layer}.step", f"{layer}.zero"]
-    weight = [f"{layer}.levels", f"{layer}.weight_steps", f"{layer}.weight_zeros"]
+    weight = [f"{layer}.{form}", f"{layer}.weight_steps", f"{layer}.weight_zeros"]
+    return [
+        helper.make_node("QuantizeLinear", [tokens, *grid], [f"{product}/levels"]),
+        helper.make_node("DequantizeLinear", [f"{product}/levels", *grid], [f"{product}/tokens"]),
+        helper.make_node("DequantizeLinear", weight, [f"{product}/weight"], axis=int(form == "matrix")),
+    ]
+
+
+def _rounded_product(layer: str, tokens: str, product: str) -> list[onnx.NodeProto]:
     return [
         helper.make_node("Mul", [tokens, f"{layer}.gain"], [f"{product}/smooth"]),
-        helper.make_node("QuantizeLinear", [f"{product}/smooth", *grid], [f"{product}/levels"]),
-        helper.make_node("DequantizeLinear", [f"{product}/levels", *grid], [f"{product}/tokens"]),
-        helper.make_node("DequantizeLinear", weight, [f"{product}/weight"], axis=1),
+        *_rounded_factors(layer, f"{product}/smooth", "matrix", product),
         helper.make_node("MatMul", [f"{product}/tokens", f"{product}/weight"], [product]),
+    ]
+
+
+def _rounded_convolution(layer: str, tokens: str, product: str) -> list[onnx.NodeProto]:
+    """The tokens as a picture of one row."""
+    return [
+        helper.make_node("Mul", [tokens, f"{layer}.gain"], [f"{product}/smooth"]),
+        helper.make_node("Unsqueeze", [f"{product}/smooth", "row_axis"], [f"{product}/row"]),
+        helper.make_node("Transpose", [f"{product}/row"], [f"{product}/planes"], perm=[0, 3, 1, 2]),
+        *_rounded_factors(layer, f"{product}/planes", "kernel", product),
+        helper.make_node("Conv", [f"{product}/tokens", f"{product}/weight"], [f"{product}/convolved"]),
+        helper.make_node("Transpose", [f"{product}/convolved"], [f"{product}/new_row"], perm=[0, 2, 3, 1]),
+        helper.make_node("Squeeze", [f"{product}/new_row", "row_axis"], [product]),
     ]

@@ -12,7 +12,7 @@ from oddroad.models.tensors import Arrays
 from oddroad.runtimes.base import RESULTS, FolderScorer, fit_frame, scores_from, stages_from, weights_identity
 from oddroad.runtimes.engine import Engine, float_format
 from oddroad.runtimes.own_networks import OnnxInpainter
-from oddroad.runtimes.precision import weight_bits
+from oddroad.runtimes.precision import WITHOUT_VNNI, weight_bits
 
 if TYPE_CHECKING:
     import onnx
@@ -37,7 +37,7 @@ def open_engine(
     def model() -> "onnx.ModelProto":
         from oddroad.runtimes.binding import bind
 
-        return bind(graph, folder, outputs, given, weight_bits=bits)
+        return bind(graph, folder, outputs, given, weight_bits=bits, convolve=bits == WITHOUT_VNNI)
 
     return Engine(identity(graph.identity, weights_identity(folder), outputs, given, bits), model, threads)
 

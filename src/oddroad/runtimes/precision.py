@@ -13,18 +13,27 @@ from oddroad.runtimes.engine import compile_model, machine
 
 WORTHWHILE = 0.85
 """The share of the time in floats below which rounding is worth its error."""
+WITHOUT_VNNI = 7
+"""Bits of a weight with which nothing saturates. On such CPUs OpenVINO is quick at convolutions only."""
 
 
-def _layer(tokens: int, width: int, *, rounded: bool) -> tuple[ov.InferRequest, np.ndarray]:
+def _layer(
+    tokens: int, width: int, *, rounded: bool, convolve: bool = False
+) -> tuple[ov.InferRequest, np.ndarray]:
     """A linear layer in which every factor is as large as 8 bits allow, and its input."""
-    given = ops.parameter([1, tokens, width], np.float32)
-    factors = [given.output(0), ops.constant(np.ones((width, width), np.float32)).output(0)]
+    ones = np.ones((1, width, 1, tokens) if convolve else (1, tokens, width), np.float32)
+    given = ops.parameter(list(ones.shape), np.float32)
+    factors = [given, ops.constant(np.ones((width, width, 1, 1) if convolve else (width, width), np.float32))]
     if rounded:
         for place, (low, levels) in enumerate([(0, 256), (-1, 255)]):
             ends = [np.float32(low), np.float32(1)] * 2
             factors[place] = ops.fake_quantize(factors[place], *ends, levels)
-    model = ov.Model([ops.matmul(*factors, False, True)], [given])
-    return compile_model(model, 1).create_infer_request(), np.ones((1, tokens, width), np.float32)
+    product = (
+        ops.convolution(*factors, [1, 1], [0, 0], [0, 0], [1, 1])
+        if convolve
+        else ops.matmul(*factors, False, True)
+    )
+    return compile_model(ov.Model([product], [given]), 1).create_infer_request(), ones
 
 
 def _saturates() -> bool:
@@ -33,9 +42,10 @@ def _saturates() -> bool:
     return not np.allclose(request.infer(ones)[0], 64, rtol=0.02)
 
 
-def _share_of_float_time() -> float:
-    layers, best = [_layer(512, 768, rounded=rounded) for rounded in (True, False)], [np.inf, np.inf]
-    for _ in range(8):
+def _share_of_float_time(bits: int) -> float:
+    layers = [_layer(1000, 384, rounded=rounded, convolve=bits == WITHOUT_VNNI) for rounded in (True, False)]
+    best = [np.inf, np.inf]
+    for _ in range(12):
         for place, (request, ones) in enumerate(layers):
             start = time.perf_counter()
             request.infer(ones, share_inputs=True, share_outputs=True)
@@ -45,11 +55,11 @@ def _share_of_float_time() -> float:
 
 @cache
 def weight_bits() -> int | None:
-    """8; 7, with which nothing saturates; or None for floats. A timing is kept, so that runs agree."""
-    bits = 7 if _saturates() else 8
+    """8, 7, or None for floats. A timing is kept, so that runs agree."""
+    bits = WITHOUT_VNNI if _saturates() else 8
     if bits == 8 and platform.machine().lower() in ("x86_64", "amd64"):
         return bits
     share = Cache("timings").get_or_make(
-        identity(machine(), bits), lambda: str(_share_of_float_time()).encode()
+        identity(machine(), bits), lambda: str(_share_of_float_time(bits)).encode()
     )
     return bits if float(share) < WORTHWHILE else None
