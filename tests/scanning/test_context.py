@@ -60,3 +60,11 @@ def test_what_is_fixed_in_a_moving_picture_is_no_event_but_what_blocks_a_standin
         footage.append((index / 2, image))
     run(capsys, "scan", write_video(tmp_path / "a.mp4", footage), "-o", tmp_path / "out")
     assert len(read_lines(tmp_path / "out" / "events.jsonl")) == count
+
+
+def test_a_piece_with_nothing_in_it_takes_little_room(tmp_path, capsys):
+    noise = np.random.default_rng(0).integers(20, 140, (20, 64, 96, 3), np.uint8)
+    video = write_video(tmp_path / "a.mp4", [(index / 2, image) for index, image in enumerate(noise)])
+    run(capsys, "scan", video, "-o", tmp_path / "out")
+    [piece] = (tmp_path / "out" / "state").glob("*/0.json")
+    assert piece.stat().st_size < 20 * 300

@@ -1,6 +1,6 @@
 """What is kept of a frame once the model has seen it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from oddroad.core.result import Result
@@ -37,6 +37,13 @@ class Look:
     @property
     def is_blind(self) -> bool:
         return self.observed["blind"]
+
+    @property
+    def may_start_a_track(self) -> bool:
+        return any(sighting["weight"] for sighting in self.observed["sightings"])
+
+    def without_glimpse(self) -> "Look":
+        return replace(self, observed=self.observed | {"glimpse": None})
 
     def observation(self) -> Observation:
         return Observation.from_json(self.observed)

@@ -49,6 +49,10 @@ class Piece:
                 looks.append(Look.of(*one))
                 on_frame()
         looks.sort(key=lambda look: look.index)
+        if not any(
+            look.may_start_a_track for look in looks
+        ):  # then its small pictures would only fill the disk
+            looks = [look.without_glimpse() for look in looks]
         damage = [printable(note) for note in reading.damage]
         return PieceResult(looks, reading.frames_passed, damage, list(reading.unreadable))
 
