@@ -4,7 +4,7 @@ Usage: python benchmarks/adapt.py DATA
 
 The dash camera gets a drawn bonnet mascot and sticker; it is adapted on the first two thirds of the clip and judged on
 the rest. The boat is adapted on MaSTr1325's training frames, eight of them labelled, and judged on its test frames.
-An obstacle is a COCO object pasted on the surface.
+An obstacle is a COCO object pasted on the surface. An object on a labelled boat or shore is no false alarm; one on the own hull is.
 """
 
 import sys
@@ -17,9 +17,9 @@ import numpy as np
 
 import oddroad
 from oddroad.core.labels import CODES, OUTLIER
+from oddroad.detecting.adapting import Adapter
 from oddroad.media.footage import Footage
 from oddroad.models.folder import find_model
-from oddroad.training.adaptation import Adapter
 from oddroad.training.datasets.coco import Coco
 from oddroad.training.datasets.semantic import read_semantic
 from oddroad.training.synthesis.canvas import Canvas
@@ -35,6 +35,12 @@ def with_fittings(frame):
     cv2.rectangle(frame, (600, 480), (680, 525), (200, 40, 40), -1)
     cv2.putText(frame, "TOLL", (605, 512), cv2.FONT_HERSHEY_SIMPLEX, 0.9, (255, 255, 255), 2, cv2.LINE_AA)
     return frame
+
+
+def own_hull(labels):
+    """MaSTr1325 labels it as an obstacle. It is what rises from the bottom edge and stays below the sky."""
+    _, parts = cv2.connectedComponents((labels != CODES["water"]).view(np.uint8))
+    return np.isin(parts, np.setdiff1d(parts[-1], [0, *np.unique(parts[labels == CODES["sky"]])]))
 
 
 def judge(title, model, scenes, cutouts):
@@ -66,10 +72,10 @@ def judge(title, model, scenes, cutouts):
 def compare(camera, footage, labelled, scenes, cutouts):
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        adapter = Adapter(find_model("default"), Path(folder), None, "auto")
+        adapter = Adapter(find_model("default"))
         if labelled:
             adapter.learn_surface(labelled)
-        adapter.fit(footage, FALSE_ALARMS)
+        adapter.fit(footage, FALSE_ALARMS, Path(folder))
         print(f"{camera}: adapted on {len(footage)} frames in {time.perf_counter() - start:.0f} s")
         judge(f"{camera}, before", "default", scenes, cutouts)
         judge(f"{camera}, after", folder, scenes, cutouts)
@@ -96,7 +102,7 @@ def main(data):
             yield (
                 cv2.resize(sample.image(), (512, 384)),
                 labels == CODES["water"],
-                labels == CODES["obstacle"],
+                (labels == CODES["obstacle"]) & ~own_hull(labels),
             )
 
     labelled = [scene[:2] for scene in boat("train", 8)]

@@ -36,6 +36,8 @@ def make_graph(method_name: str, settings: dict[str, Any]) -> Graph:
         method = build_method(method_name, settings | untuned, f"a model of the method {method_name}")
         weighted = FilterNetworks(method) if isinstance(method, InpainterTraining) else method
     weighted.eval().requires_grad_(False)
+    module: nn.Module
+    free: tuple[int, ...]
     if weighted is method:
         inputs = {"frames": torch.zeros(2, 112, 168, 3, dtype=torch.uint8)}
         module, free, prefix = Network(method), (0, 1, 2), "method."

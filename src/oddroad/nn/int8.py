@@ -46,7 +46,9 @@ class Int8Linear(nn.Module):
     def __init__(self, layer: nn.Linear, ranges: Tensor) -> None:
         super().__init__()
         weight = layer.whole_weight() if isinstance(layer, TunedLinear) else layer.weight
-        rounded = round_layer(*(tensor.detach().cpu().numpy() for tensor in (weight, layer.bias, ranges)))
+        rounded = round_layer(
+            weight.numpy(force=True), layer.bias.numpy(force=True), ranges.numpy(force=True)
+        )
         self.step, self.zero = rounded.step, rounded.zero
         arrays = rounded.gain, rounded.weight * rounded.weight_steps[:, None], rounded.bias
         self.gain, self.weight, self.bias = (torch.from_numpy(array).to(weight) for array in arrays)

@@ -128,7 +128,8 @@ def _round_backbone(
 ) -> None:
     """A linear layer is a product with its transposed weight. Both factors get quantise nodes."""
     layers = {f"{layer}.weight": layer for layer in ranges}
-    nodes, transposed = [], {}
+    nodes: list[onnx.NodeProto] = []
+    transposed: dict[str, str] = {}
     for node in graph.node:
         if node.op_type == "Transpose" and (layer := layers.get(node.input[0])):
             if layer not in transposed.values():

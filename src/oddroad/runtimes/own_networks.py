@@ -1,16 +1,18 @@
 """Users' own networks, as ONNX files."""
 
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.runtimes.int8 import Floats
 from oddroad.runtimes.onnx_file import first_line, open_onnx
 
 
-def resize_planes(maps: Floats, height: int, width: int) -> Floats:
+def resize_planes(maps: NDArray[Any], height: int, width: int) -> Floats:
     """Bilinear, over the last two dimensions."""
     planes = maps.astype(np.float32).reshape(-1, *maps.shape[-2:])
     return np.stack([cv2.resize(plane, (width, height)) for plane in planes]).reshape(

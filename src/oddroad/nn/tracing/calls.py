@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -13,12 +13,13 @@ from torch import Tensor
 from oddroad.nn.tracing.nodes import Nodes, Untraceable
 
 Translation = Callable[..., str | list[str]]
+_Own = TypeVar("_Own", bound=Translation)
 CALLS: dict[str, Translation] = {}
 END = np.iinfo(np.int32).max
 
 
-def translates(names: str) -> Callable[[Translation], Translation]:
-    def register(translation: Translation) -> Translation:
+def translates(names: str) -> Callable[[_Own], _Own]:
+    def register(translation: _Own) -> _Own:
         CALLS.update(dict.fromkeys(names.split(), translation))
         return translation
 

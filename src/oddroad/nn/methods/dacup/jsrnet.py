@@ -48,7 +48,9 @@ class RoadModel(Wrapper):
         stages = self.stages(image)
         score, seen = stages.pop("score"), Segmentation(stages.pop("logits"), stages.pop("features"))
         stages.pop("embedding", None)
-        joints = {name: stages.pop(name) for name in ("to_inpaint", "hole") if name in stages}
+        joints: dict[str, Tensor] = {
+            name: stages.pop(name) for name in ("to_inpaint", "hole") if name in stages
+        }
         return self.maps(score, seen, stages)._replace(joints=joints)
 
 
