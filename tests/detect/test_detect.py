@@ -174,7 +174,7 @@ def test_without_a_frame_no_model_is_loaded_and_earlier_results_stay(tmp_path):
 
 @pytest.mark.parametrize("done", [1, 2, 13])
 def test_a_kill_leaves_what_was_done_readable(tmp_path, done):
-    video, out = write_video(tmp_path / "a.mp4", drive(2, [(0, 2, ON_ROAD)])), tmp_path / "out"
+    video, out = write_video(tmp_path / "a.mp4", drive(2, [(0.5, 2, ON_ROAD)])), tmp_path / "out"
     killed = spawn("detect", video, "-o", out, "--coco", KILL_AT_FRAME=done)
     killed.communicate()
     assert killed.returncode == -signal.SIGKILL
@@ -214,8 +214,14 @@ def test_things_in_a_video_have_ids_and_flicker_is_dropped(tmp_path, capsys):
             for line in read_lines(tmp_path / str(ids) / "detections.jsonl")
             for found in line["objects"]
         ]
-        assert len({found["id"] for found in objects} - {None}) == ids
+        assert len({found["id"] for found in objects}) == ids
+        assert len(objects) == 17
         assert all(found["on_path"] for found in objects)
+
+
+def test_a_recording_too_short_to_confirm_anything_gives_its_objects(tmp_path):
+    bag = write_ros1(tmp_path / "a.bag", {"/front": [(0, scene(ON_ROAD))]})
+    assert detect([bag], tmp_path / "out", MagentaDetector).objects == 1
 
 
 def test_a_camera_gives_metres_in_images_and_videos(tmp_path, capsys):
@@ -251,7 +257,7 @@ def test_a_video_gives_a_line_a_frame_and_an_overlay_video(tmp_path):
     detect(paths, tmp_path / "out", MagentaDetector, Extras(masks=True))
     lines = read_lines(tmp_path / "out" / "detections.jsonl")
     assert [(line["frame"], line["time"], len(line["objects"])) for line in lines] == 2 * [
-        (index, time, int(time > 0.9)) for index, (time, _) in enumerate(footage)
+        (index, time, int(time > 0.5)) for index, (time, _) in enumerate(footage)
     ]
     assert lines[3]["mask"] == "masks/a/000003.png"
     for name in ("a.mp4", "a-2.mp4"):

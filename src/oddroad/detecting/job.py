@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 
 from oddroad.core.errors import OddroadError, UsageError
@@ -13,6 +13,7 @@ from oddroad.core.names import printable
 from oddroad.core.progress import progress_bar
 from oddroad.core.result import Result
 from oddroad.detecting.following import Following
+from oddroad.detecting.hindsight import with_hindsight
 from oddroad.detecting.inputs import inputs_besides
 from oddroad.detecting.naming import COCO, DETECTIONS, Extras, Origin, Origins
 from oddroad.detecting.writer import detection_writer
@@ -24,6 +25,7 @@ from oddroad.media.prefetch import prefetch
 from oddroad.media.recording import Frame, Reading, Recording, describe_damage
 from oddroad.tracking.camera import Camera
 from oddroad.tracking.mount import Mount
+from oddroad.tracking.track import Track
 from oddroad.tracking.tracker import Tracker
 from oddroad.writers.output import claim_folder
 
@@ -40,8 +42,14 @@ class Summary:
     problems: list[str] = field(default_factory=list)
     """One line for each input, or part of one, that could not be read."""
 
+    def count(self, result: Result) -> None:
+        self.frames += 1
+        self.objects += len(result.objects)
+        self.objects_on_path += sum(found.on_path for found in result.objects)
+        self.blind_frames += result.blind
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class _Source:
     origin: Origin
     recording: Recording | None = None
@@ -102,47 +110,45 @@ def detect(
             steps_to_run = chain([next(steps, first) if live else first], steps)
             with detection_writer(output, extras, detector) as writer, progress_bar() as bar:
                 task = bar.add_task("", total=None if live else 1)
-                for step, result in _results(steps_to_run, detector, following, stop, summary):
+                for step, result in _results(steps_to_run, detector, following, stop, summary.problems):
                     writer.write(step.source.origin, step.frame, result)
+                    summary.count(result)
                     name = printable(step.source.origin.source)[-40:]
                     bar.update(task, completed=step.progress, description=name)
     return summary
 
 
 def _results(
-    steps: Iterator[_Step], detector: Detector, following: Following, stop: threading.Event, summary: Summary
+    steps: Iterator[_Step],
+    detector: Detector,
+    following: Following,
+    stop: threading.Event,
+    problems: list[str],
 ) -> Iterator[tuple[_Step, Result]]:
-    source = None
-    for step in steps:
-        if step.source is not source:
-            source = step.source
-            see = _seeing(source, detector, following)
-        try:
-            result = see(step.frame)
-        except OddroadError as error:  # such as an ignore mask that fits other inputs, but not this one
-            if (problem := f"{source.origin.source}: {error}") not in summary.problems[-3:]:
-                summary.problems.append(problem)
-        else:
-            yield step, result
-            summary.frames += 1
-            summary.objects += len(result.objects)
-            summary.objects_on_path += sum(found.on_path for found in result.objects)
-            summary.blind_frames += result.blind
+    def tracked(source: _Source, its_steps: Iterator[_Step]) -> Iterator[tuple[_Step, Result, list[Track]]]:
+        new_tracker = partial(Tracker, detector, camera=source.camera, corridor=following.corridor)
+        tracker = new_tracker(min_frames=following.min_frames, max_gap=following.max_gap)
+        for step in its_steps:
+            image = step.frame.image
+            try:
+                if source.origin.is_timed:
+                    result = tracker.update(image, step.frame.time)
+                else:  # a still has no ids, and needs a tracker only for metres
+                    result = new_tracker(min_frames=1).update(image) if source.camera else detector(image)
+                    result = replace(result, objects=[replace(found, id=None) for found in result.objects])
+            except OddroadError as error:  # such as an ignore mask that fits other inputs, but not this one
+                if (problem := f"{source.origin.source}: {error}") not in problems[-3:]:
+                    problems.append(problem)
+            else:
+                yield step, result, tracker.pending_tracks
+            if stop.is_set():
+                return
+
+    for source, its_steps in groupby(steps, lambda step: step.source):
+        wait = following.min_frames if source.recording else 0  # a live frame is written at once
+        yield from with_hindsight(tracked(source, its_steps), wait)
         if stop.is_set():
             return
-
-
-def _seeing(source: _Source, detector: Detector, following: Following) -> Callable[[Frame], Result]:
-    tracker = partial(Tracker, detector, camera=source.camera, corridor=following.corridor)
-    if source.origin.is_timed:
-        lasting = tracker(min_frames=following.min_frames, max_gap=following.max_gap)
-        return lambda frame: lasting.update(frame.image, frame.time)
-
-    def see_still(frame: Frame) -> Result:
-        result = tracker(min_frames=1).update(frame.image) if source.camera else detector(frame.image)
-        return replace(result, objects=[replace(found, id=None) for found in result.objects])
-
-    return see_still
 
 
 def _source(origin: Origin, recording: Recording | None, mount: Mount | None) -> _Source:

@@ -13,6 +13,7 @@ from oddroad.core.result import DetectedObject, Result
 from oddroad.media.images import ImageInput, as_rgb
 from oddroad.tracking.camera import CORRIDOR, Camera, check_number
 from oddroad.tracking.observation import observe
+from oddroad.tracking.track import Track
 from oddroad.tracking.tracks import MAX_GAP, MIN_FRAMES, Tracks
 
 
@@ -42,6 +43,8 @@ class Tracker:
         check_number("corridor", self.corridor, 0)
         self._tracks = Tracks(min_frames, max_gap)
         self._started = monotonic()
+        self.pending_tracks: list[Track] = []
+        """Those of the last result's `pending`. Each gets an id if it is confirmed later."""
 
     def update(self, frame: ImageInput, time: float | None = None) -> Result:
         """`time` is in seconds from any start. Without it, the moment of the call is taken."""
@@ -59,6 +62,7 @@ class Tracker:
             "fixture": [],
             "faint": [],
         }
+        self.pending_tracks = []
         for found, sighting, track, status in zip(
             [*result.objects, *result.faint],
             observation.sightings,
@@ -69,6 +73,8 @@ class Tracker:
             if status == "pending" and sighting.faint:
                 by_status["faint"].append(found)
                 continue
+            if track and status == "pending":
+                self.pending_tracks.append(track)
             if self.camera and sighting.foot and status != "fixture":
                 found = replace(
                     found, **self.camera.locate(sighting.foot, observation.shape, self.corridor)._asdict()
