@@ -4,7 +4,8 @@ Usage: python benchmarks/adapt.py DATA
 
 The dash camera gets a drawn bonnet mascot and sticker; it is adapted on the first two thirds of the clip and judged on
 the rest. The boat is adapted on MaSTr1325's training frames, eight of them labelled, and judged on its test frames.
-An obstacle is a COCO object pasted on the surface. An object on a labelled boat or shore is no false alarm; one on the own hull is.
+An obstacle is a COCO object pasted on the surface.
+An object on a labelled boat or shore is no false alarm; one on the own hull is.
 """
 
 import sys
