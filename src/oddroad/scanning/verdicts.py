@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from filelock import FileLock
-from pydantic import AwareDatetime, BeforeValidator, ConfigDict, PositiveInt, StringConstraints
+from pydantic import AwareDatetime, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from oddroad.core.errors import UsageError
 from oddroad.core.files import short_digest
@@ -22,6 +22,7 @@ ACCEPTED, REJECTED = "accepted", "rejected"
 OPINION = ("verdict", "label", "note")
 """What a user can say of an event."""
 _LINE_START = b'{"version":2,"thing":'
+_Side = Annotated[int, Field(gt=0, lt=2**16)]
 
 
 def _tidied(text: Any) -> Any:
@@ -68,8 +69,8 @@ class Verdict(Opinion):
     score: float = 0.0
     on_path: bool = False
     box: tuple[int, int, int, int] | None = None
-    width: PositiveInt | None = None
-    height: PositiveInt | None = None
+    width: _Side | None = None
+    height: _Side | None = None
     embedding: str | None = None
     """Base 64 of signed bytes. One event of each group has it, and teaches even when it is no longer found."""
     space: str | None = None

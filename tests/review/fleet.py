@@ -1,0 +1,79 @@
+"""Small scans to review. A thing's kind is its width, and things of one kind look alike."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+from detect.fake import MagentaDetector, read_lines
+from media.synthetic import drive, write_video
+
+from oddroad.scanning.job import scan
+from oddroad.scanning.review.desk import Desk
+from oddroad.scanning.runner import LocalRunner
+from oddroad.scanning.settings import ScanSettings
+from oddroad.scanning.verdicts import Opinion
+
+CONE, DOG, SKIP = 8, 16, 24
+
+
+class KindDetector(MagentaDetector):
+    """`trim` cuts rows off each box and `misses` overlooks kinds, as another model would."""
+
+    def __init__(self, trim=0, misses=()):
+        super().__init__()
+        self._trim, self._misses = trim, misses
+        self.fingerprint = self.weights_hash = f"kinds {trim} {misses}"
+
+    def __call__(self, image):
+        result, objects = super().__call__(image), []
+        for found in result.objects:
+            x0, y0, x1, y1 = found.box
+            if x1 - x0 not in self._misses:
+                cut = {"box": (x0, y0 + self._trim, x1, y1), "box_mask": found.box_mask[self._trim :]}
+                embedding = np.eye(96, dtype=np.float32)[x1 - x0]
+                objects.append(replace(found, **cut, score=(x1 - x0) / 8 - 0.04, embedding=embedding))
+        return replace(result, objects=objects)
+
+
+def thing(kind, start, left=30, seconds=1.5):
+    return start, start + seconds, (left, 44, left + kind, 56)
+
+
+def record(path, things, seconds=None):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    footage = drive(seconds or max(end for _, end, _ in things) + 1, things)
+    return write_video(path, footage, "libx264rgb")
+
+
+def scanned(logs, folder, detector=None, reviewed=None, overwrite=False, notify=print, **settings):
+    runner = LocalRunner(lambda: detector or KindDetector())
+    settings = ScanSettings(**{"clips": 0, **settings})
+    scan([logs], folder, runner, settings, reviewed=reviewed, overwrite=overwrite, notify=notify)
+    return read_lines(folder / "events.jsonl")
+
+
+def kind_of(event):
+    return event["box"][2] - event["box"][0]
+
+
+def first(events, kind):
+    return min((event for event in events if kind_of(event) == kind), key=lambda event: event["start"])
+
+
+def listing(path, *verdicts):
+    path.write_text("".join(json.dumps({**event, "verdict": verdict}) + "\n" for event, verdict in verdicts))
+    return path
+
+
+def judge(folder, event, **opinion):
+    desk = Desk(folder, print)
+    desk.save([Opinion(id=event["id"], **opinion)])
+    desk.hand_over()
+
+
+def accepted(folder):
+    """The kinds in accepted/coco.json, each of which must have its picture."""
+    coco = json.loads((folder / "accepted" / "coco.json").read_text())
+    names = {path.name for path in folder.glob("accepted/frames/*")}
+    assert names == {image["file_name"] for image in coco["images"]}
+    return sorted(item["bbox"][2] for item in coco["annotations"] if not item["iscrowd"])
