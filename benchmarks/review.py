@@ -18,6 +18,7 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ from playwright.sync_api import sync_playwright
 from pycocotools.coco import COCO
 
 import oddroad
+from oddroad.scanning.review.close_ups import embed_close_up
 from oddroad.scanning.review.session import ScanReview
 
 RECURRING_KINDS, RECURRING_EVENTS, RARE_EVENTS, OBJECTS_OF_A_KIND = 12, 180, 20, 4
@@ -84,10 +86,13 @@ def flagged(wanted, frames, detector, random):
                 place: paste(frame, wanted[place][random.integers(len(wanted[place]))], across, random)
                 for place, across in zip(waiting[start : start + 3], (0.5, 0.2, 0.8), strict=False)
             }
-            for item in detector(np.array(frame)).objects:
+            image = np.array(frame)
+            for item in detector(image).objects:
                 for place, mask in masks.items():
                     if (item.mask & mask).sum() > 0.3 * (item.mask | mask).sum():
-                        found[place] = item
+                        found[place] = replace(
+                            item, embedding=embed_close_up(detector, image, item.box, item.mask)
+                        )
         waiting = [place for place in waiting if found[place] is None]
     return found
 
@@ -117,7 +122,7 @@ def write_scan(folder, score, on_path, vectors):
     records = [
         {
             **{
-                "version": 2,
+                "version": 1,
                 "id": f"{row:016d}",
                 "recording": f"{row // 100:016x}",
                 "topic": "/front/compressed",

@@ -7,6 +7,7 @@ import numpy as np
 from detect.fake import MagentaDetector, read_lines
 from media.synthetic import drive, write_video
 
+from oddroad import Scores
 from oddroad.scanning.job import scan
 from oddroad.scanning.review.desk import Desk
 from oddroad.scanning.runner import LocalRunner
@@ -22,7 +23,7 @@ class KindDetector(MagentaDetector):
     def __init__(self, trim=0, misses=()):
         super().__init__()
         self._trim, self._misses = trim, misses
-        self.fingerprint = self.weights_hash = f"kinds {trim} {misses}"
+        self.portable_fingerprint = self.weights_hash = f"kinds {trim} {misses}"
 
     def __call__(self, image):
         result, objects = super().__call__(image), []
@@ -30,9 +31,17 @@ class KindDetector(MagentaDetector):
             x0, y0, x1, y1 = found.box
             if x1 - x0 not in self._misses:
                 cut = {"box": (x0, y0 + self._trim, x1, y1), "box_mask": found.box_mask[self._trim :]}
-                embedding = np.eye(96, dtype=np.float32)[x1 - x0]
+                embedding = np.ones(1, np.float32)
                 objects.append(replace(found, **cut, score=(x1 - x0) / 8 - 0.04, embedding=embedding))
         return replace(result, objects=objects)
+
+    def scores(self, close_ups):
+        """One token, which tells the shape of the magenta thing in the middle."""
+        flagged = MagentaDetector()(close_ups[0]).objects
+        x0, y0, x1, y1 = max(flagged, key=lambda found: found.area).box
+        return [
+            Scores(np.zeros((1, 1)), tokens=np.eye(96)[None, None, min(95, round(3 * (x1 - x0) / (y1 - y0)))])
+        ]
 
 
 def thing(kind, start, left=30, seconds=1.5):
@@ -47,7 +56,7 @@ def record(path, things, seconds=None):
 
 def scanned(logs, folder, detector=None, reviewed=None, overwrite=False, notify=print, **settings):
     runner = LocalRunner(lambda: detector or KindDetector())
-    settings = ScanSettings(**{"clips": 0, **settings})
+    settings = ScanSettings(**{"clips": None, **settings})
     scan([logs], folder, runner, settings, reviewed=reviewed, overwrite=overwrite, notify=notify)
     return read_lines(folder / "events.jsonl")
 

@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import os
+import shutil
 import subprocess
 from xml.etree import ElementTree
 
@@ -18,6 +19,7 @@ from review.fleet import CONE, DOG, SKIP, accepted, first, judge, record, scanne
 
 LABEL = '=1+1 "no": <é>'
 THINGS = [thing(DOG, 3, left=4), thing(CONE, 3, left=84), thing(SKIP, 8)]
+TRACKS = "tracks/annotations/instances_train.json"
 READ_WITH_DATUMARO = """
 import json, sys
 import datumaro
@@ -76,7 +78,7 @@ def test_an_event_beyond_the_top_gets_its_picture_from_the_recording(tmp_path):
 
 
 def test_every_sighting_is_in_a_track_with_its_picture(out):
-    coco = COCO(out / "tracks" / "coco.json")
+    coco = COCO(out / TRACKS)
     assert [item["attributes"].get("track_id") for item in coco.anns.values()] == [1, None] * 3 + [2] * 3
     for item in coco.anns.values():
         picture = np.array(Image.open(out / "tracks/images/train" / coco.imgs[item["image_id"]]["file_name"]))
@@ -107,13 +109,16 @@ def test_the_table_keeps_text_as_text(out):
 @pytest.mark.skipif(
     "DATUMARO_PYTHON" not in os.environ, reason="needs a Python with Datumaro in DATUMARO_PYTHON"
 )
-def test_datumaro_reads_every_format(out):
+def test_datumaro_reads_every_format(out, tmp_path):
+    shutil.copytree(out / "frames", tmp_path / "images" / "train")  # it takes COCO only in this layout
+    (tmp_path / "annotations").mkdir()
+    shutil.copy(out / "coco.json", tmp_path / "annotations" / "instances_train.json")
     forms = {
-        out / "tracks" / "coco.json": "coco_instances",
+        out / TRACKS: "coco_instances",
         out / "tracks": "yolo_ultralytics",
         out / "tracks" / "cvat.xml": "cvat",
         next(out.glob("cvat/*.xml")): "cvat",
-        out / "coco.json": "coco_instances",
+        tmp_path: "coco_instances",
     }
     command = [
         os.environ["DATUMARO_PYTHON"],

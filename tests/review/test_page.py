@@ -15,7 +15,7 @@ from review.fleet import CONE, DOG, SKIP, accepted, first, kind_of, record, scan
 from oddroad.scanning.verdicts import VerdictLog
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=15_000)
 
 TOPIC = "/a</script><img src=x onerror=alert(1)>{{7*7}}"
 FILE = "<b onclick='x'>&amp; #50%.mcap"
@@ -186,8 +186,8 @@ def test_the_timeline_reaches_every_event_even_where_they_overlap(tab, tmp_path)
     page = tab(tmp_path / "out" / "report.html")
     timeline, clicked, stepped = page.locator("#own-timeline svg"), set(), set()
     expect(page.locator("#own-timeline .axis span")).to_have_text(["0:00", "0:01", "0:02", "0:03"])
-    for lane in range(12):
-        timeline.click(position={"x": 0.5 * timeline.bounding_box()["width"], "y": 6 + 10 * (lane // 2)})
+    for lane in range(18):
+        timeline.click(position={"x": 0.5 * timeline.bounding_box()["width"], "y": 6 + 10 * (lane // 3)})
         clicked.add(page.text_content("#facts"))
     for key in ["Home", *["ArrowRight"] * 7]:
         press(page, key)

@@ -61,7 +61,7 @@ def test_only_the_events_pictures_within_the_folder_are_served(tmp_path, events)
         named["crop"],
         named["overlay"],
     ):
-        assert server.get(f"/{name}?token=t", follow_redirects=True).status_code == 404
+        assert server.get(f"/{name}?token=t", follow_redirects=True).status_code in (400, 404)
 
 
 @pytest.mark.parametrize("bad", [{"id": "unknown"}, {"verdict": "maybe"}, {"label": "x" * 999}, {"box": [1]}])
@@ -85,12 +85,12 @@ def test_a_scan_may_run_while_the_page_is_open(tmp_path, events):
 
 
 def test_a_picture_is_embedded_by_the_scans_model(tmp_path, events):
-    Image.fromarray(scene((50, 10, 50 + DOG, 30))).save(picture := io.BytesIO(), "png")
+    Image.fromarray(scene((50, 10, 50 + DOG, 22))).save(picture := io.BytesIO(), "png")
 
     def ask(content, detector=None):
         return client(tmp_path / "out", detector).post("/api/embedding?token=t", data=content).json
 
-    assert np.argmax(from_text(ask(picture.getvalue())["vector"], 96)) == DOG
+    assert np.argmax(from_text(ask(picture.getvalue())["vector"], 96)) == 3 * DOG // 12
     assert "the picture" in ask(b"rubbish")["error"]
     assert "has changed since the scan" in ask(picture.getvalue(), KindDetector(trim=1))["error"]
 

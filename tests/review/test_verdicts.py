@@ -52,7 +52,7 @@ def verdicts(events):
     return {kind_of(event): event["verdict"] for event in events}
 
 
-def as_version_1(event):
+def as_release_0_1(event):
     return {name: value for name, value in event.items() if name != "recording"} | {"id": "old" + event["id"]}
 
 
@@ -109,7 +109,7 @@ def test_a_list_gives_a_new_folder_its_accepted_events(tmp_path, out, logs, dete
     assert accepted(tmp_path / "elsewhere") == [DOG]
 
 
-@pytest.mark.parametrize("form", [dict, as_version_1])
+@pytest.mark.parametrize("form", [dict, as_release_0_1])
 def test_another_scans_list_changes_nothing(tmp_path, out, logs, form):
     others = scanned(record(tmp_path / "other" / "b.mp4", THINGS, seconds=9), tmp_path / "other" / "out")
     before, said = {path: path.read_bytes() for path in out.glob("*.jsonl")}, []
@@ -138,8 +138,8 @@ def test_a_shorter_list_adds_and_an_old_list_undoes_nothing(tmp_path, out, logs)
     assert accepted(out) == [CONE, SKIP]
 
 
-def test_a_list_of_version_1_goes_by_the_files_name(tmp_path, out, logs):
-    dog = as_version_1(first(read_lines(out / "events.jsonl"), DOG)) | {"source": "D:\\week1\\logs\\a.mp4"}
+def test_a_list_of_release_0_1_goes_by_the_files_name(tmp_path, out, logs):
+    dog = as_release_0_1(first(read_lines(out / "events.jsonl"), DOG)) | {"source": "D:\\week1\\logs\\a.mp4"}
     record(logs / "b.mp4", THINGS, seconds=9)
     events = scanned(logs, tmp_path / "new", reviewed=listing(tmp_path / "old", (dog, "accepted")))
     assert [(kind_of(event), event["source"][-5:]) for event in events if event["verdict"]] == [

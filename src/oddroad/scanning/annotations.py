@@ -53,10 +53,10 @@ def add_boxes(
 
 
 def write_annotations(output: OutputFolder, findings: Findings) -> None:
-    """One MCAP for each log that has events. Those of version 1 stay as they are."""
+    """One MCAP for each log that has events. Those of release 0.1 stay as they are."""
     sources = {event["recording"]: event["source"] for event in findings.events if event["time"] is not None}
-    of_version_1 = {event["source"] for event in findings.events if event["recording"] is None}
-    wanted = {f"{ANNOTATIONS}/{stem_of(source)}-{short_digest(source)}.mcap" for source in of_version_1}
+    of_release_0_1 = {event["source"] for event in findings.events if event["recording"] is None}
+    wanted = {f"{ANNOTATIONS}/{stem_of(source)}-{short_digest(source)}.mcap" for source in of_release_0_1}
     names = UniqueNames()  # cameras of one log that were scanned in different runs get a file each
     for recording, frames in groupby(findings.frames(), lambda frame: frame.recording):
         if recording is None or recording not in sources:

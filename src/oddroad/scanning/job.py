@@ -18,6 +18,7 @@ from oddroad.scanning.events import Event, RecordingEvents
 from oddroad.scanning.inputs import ScanInputs
 from oddroad.scanning.pictures import CARDS, FRAMES, PictureNames, PictureTask, plan_pictures
 from oddroad.scanning.pieces import plan_pieces
+from oddroad.scanning.review.close_ups import embed_events
 from oddroad.scanning.review.embeddings import EMBEDDINGS
 from oddroad.scanning.review.findings import COCO, EVENTS, SUMMARY, EventRecord
 from oddroad.scanning.review.samples import SIGHTINGS
@@ -139,7 +140,7 @@ class _Scan:
                 records[event.id] = record
         ranked = review.rank(
             (record | {name: record.get(name) for name in surroundings.PLACE} for record in records.values()),
-            {name: event.embedding for name, event in events.items() if event.embedding is not None},
+            embed_events(events.values(), self._runner, self._output, self._model.weights_hash),
             self._model.weights_hash,
             {(one.identity, one.topic): one for one in recordings},
             chain.from_iterable(one.frames() for one in found),

@@ -21,7 +21,7 @@ LOG = "verdicts.jsonl"
 ACCEPTED, REJECTED = "accepted", "rejected"
 OPINION = ("verdict", "label", "note")
 """What a user can say of an event."""
-_LINE_START = b'{"version":2,"thing":'
+_LINE_START = b'{"version":1,"thing":'
 _Side = Annotated[int, Field(gt=0, lt=2**16)]
 
 

@@ -87,7 +87,10 @@ class _AcceptedFolder:
         pictured = {scene.name: scene for scene in scenes if self._has(f"{_TRACK_IMAGES}/{scene.name}")}
         if not pictured:
             return
-        self._write("tracks/coco.json", lambda path: formats.write_coco(path, pictured, self._categories))
+        self._write(
+            "tracks/annotations/instances_train.json",
+            lambda path: formats.write_coco(path, pictured, self._categories),
+        )
         self._put(
             "tracks/cvat.xml",
             formats.cvat_tracks(dict(enumerate(pictured.values())), len(pictured), self._categories),

@@ -19,7 +19,7 @@ PICTURES = ("image", "crop", "overlay", "clip")
 UNKNOWN = dict.fromkeys(
     (*OPINION, *PICTURES, "recording", "photo", "group", "clip_start", "utc", "latitude", "longitude")
 ) | {"new": False}
-"""The fields that an event of version 1 may lack."""
+"""The fields that an event of release 0.1 may lack."""
 _NEEDED = {"id", "source", "topic", "start", "end", "time", "score", "on_path", "box", "width", "height"}
 
 EventRecord = dict[str, Any]
@@ -56,7 +56,7 @@ class Findings:
         return path if path.is_relative_to(self.folder.resolve()) and path.is_file() else None
 
     def frames(self, events: Collection[str] | None = None) -> Iterator[SampledFrame]:
-        """As `read_frames`. A folder of version 1 has only each event's best frame."""
+        """As `read_frames`. A folder of release 0.1 has only each event's best frame."""
         if events is not None and not events:
             return
         if (self.folder / SIGHTINGS).is_file():
@@ -90,7 +90,7 @@ class CocoImage:
 
 
 def flagged_in_coco(path: Path) -> dict[int, CocoImage]:
-    """Of a COCO file that version 1 wrote. Empty if it is missing or is something else."""
+    """Of a COCO file that release 0.1 wrote. Empty if it is missing or is something else."""
     try:
         coco = json.loads(path.read_bytes())
         images = {image["id"]: CocoImage(image, []) for image in coco["images"]}

@@ -32,7 +32,9 @@ class Scribe:
         """A list is passed again with every scan, so it must not undo what was said after it."""
         before = self._log.of(event["id"])
         said = line.opinion()
-        if line.judged is None:  # written by a script or by version 1: it can give an opinion, but clear none
+        if (
+            line.judged is None
+        ):  # written by a script or by release 0.1: it can give an opinion, but clear none
             said = {name: value for name, value in said.items() if value is not None}
         if before is None:
             is_news = any(said.values())
@@ -60,8 +62,8 @@ def last_words(listed: Iterable[Verdict]) -> list[Verdict]:
 
 
 def adopt_accepted(output: OutputFolder, log: VerdictLog, findings: Findings) -> None:
-    """Version 1 kept no verdicts: all that it knew of them is its `accepted/`."""
-    adopted = list(_accepted_by_version_1(findings, log))
+    """Release 0.1 kept no verdicts: all that it knew of them is its `accepted/`."""
+    adopted = list(_accepted_by_release_0_1(findings, log))
     if not adopted:
         return
     for event, frame, picture in adopted:
@@ -74,7 +76,7 @@ def adopt_accepted(output: OutputFolder, log: VerdictLog, findings: Findings) ->
         lines += [Verdict.model_validate({**event, "verdict": ACCEPTED}) for event, _, _ in adopted]
 
 
-def _accepted_by_version_1(
+def _accepted_by_release_0_1(
     findings: Findings, log: VerdictLog
 ) -> Iterator[tuple[EventRecord, SampledFrame, Path]]:
     if log.latest:

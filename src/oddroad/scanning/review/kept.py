@@ -85,7 +85,7 @@ def keep_accepted(
 
 def event_of(verdict: Verdict) -> EventRecord:
     """As much of an event as its verdict holds."""
-    return UNKNOWN | {"version": 2, "sightings": 1} | verdict.model_dump(mode="json", exclude=_OF_THE_LOG)
+    return UNKNOWN | {"version": 1, "sightings": 1} | verdict.model_dump(mode="json", exclude=_OF_THE_LOG)
 
 
 def _is_whole(kept: Kept, findings: Findings) -> bool:
@@ -93,7 +93,7 @@ def _is_whole(kept: Kept, findings: Findings) -> bool:
 
 
 def _completed(kept: Kept, event: EventRecord, track: list[SampledFrame]) -> Kept:
-    """Version 1 kept only the best frame. The rest comes from the scan that finds the thing again."""
+    """Release 0.1 kept only the best frame. The rest comes from the scan that finds the thing again."""
     if kept.event["recording"] is not None or event["recording"] is None:
         return kept
     own_id = kept.event["id"]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from oddroad.scanning.review.embeddings import Vectors
 
-SAME = 0.8
+SAME = 0.75
 """The likeness, as a cosine, from which an event joins a group."""
 RELATED = 0.5
 """Up to this likeness, two events say nothing about each other."""

@@ -45,7 +45,7 @@ class Matcher:
         courses_of: Callable[[set[str]], Mapping[str, Course]],
         shows: Callable[[Verdict, EventRecord], bool | None],
     ) -> None:
-        """`shows` tells whether an event's recording has the frame of a verdict of version 1, if it can."""
+        """`shows` tells whether an event's recording has the frame of a verdict of release 0.1, if it can."""
         self._courses_of, self._shows = courses_of, shows
         self._by_camera: dict[tuple[str | None, str | None], list[EventRecord]] = defaultdict(list)
         for event in events:
@@ -84,7 +84,7 @@ class Matcher:
         ]
 
     def _is_same_recording(self, verdict: Verdict, event: EventRecord) -> bool:
-        """Version 1 knew a recording only by its path."""
+        """Release 0.1 knew a recording only by its path."""
         if verdict.recording is not None:
             return True
         if verdict.log_ns is not None and event["log_ns"] is not None:

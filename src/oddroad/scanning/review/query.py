@@ -7,8 +7,10 @@ from io import BytesIO
 import numpy as np
 
 from oddroad.core.errors import UsageError
+from oddroad.core.masks import Box, Mask
 from oddroad.detector import Detector, load
 from oddroad.media.images import decode_image
+from oddroad.scanning.review.close_ups import embed_close_up
 from oddroad.scanning.review.embeddings import Vectors
 from oddroad.scanning.review.findings import Findings
 
@@ -31,11 +33,16 @@ class PictureQuery:
                 self._detector = self._load_model(model.get("source") or model["name"])
             if self._detector.weights_hash != space:
                 raise UsageError(f"the model {model['name']} has changed since the scan: scan again")
-            result = self._detector(image)
-        height, width, _ = image.shape
-        middle = np.zeros((height, width), bool)
-        middle[height // 4 : height - height // 4, width // 4 : width - width // 4] = True
-        vector = result.objects[0].embedding if result.objects else result.embed(middle)
+            objects = self._detector(image).objects
+            box, mask = (objects[0].box, objects[0].mask) if objects else _middle(*image.shape[:2])
+            vector = embed_close_up(self._detector, image, box, mask)
         if vector is None or len(vector) != findings.embeddings.vectors.shape[1]:
             raise UsageError("the model finds nothing to compare in this picture")
         return vector
+
+
+def _middle(height: int, width: int) -> tuple[Box, Mask]:
+    x0, y0, x1, y1 = box = width // 5, height // 5, width - width // 5, height - height // 5
+    mask = np.zeros((height, width), bool)
+    mask[y0:y1, x0:x1] = True
+    return box, mask

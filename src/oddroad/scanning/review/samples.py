@@ -27,7 +27,7 @@ class Flagged:
 @dataclass(frozen=True)
 class SampledFrame:
     recording: str | None
-    """None in a folder of version 1."""
+    """None in a folder of release 0.1."""
     topic: str | None
     time: float
     frame: int

@@ -106,13 +106,13 @@ class ScanReview:
 
     def _spool(self, frames: Iterable[SampledFrame], events: Sequence[EventRecord]) -> None:
         carried = {(event["recording"], event["topic"]) for event in events}
-        of_version_1 = {event["id"] for event in events if event["recording"] is None}
+        of_release_0_1 = {event["id"] for event in events if event["recording"] is None}
         with self._sightings.open("wb") as file:
             for frame in worth_keeping(frames):
                 carried.discard((frame.recording, frame.topic))
                 file.write(frame.line())
             for frame in self._earlier.frames() if carried else ():
-                is_wanted = frame.recording or any(item.event in of_version_1 for item in frame.flagged)
+                is_wanted = frame.recording or any(item.event in of_release_0_1 for item in frame.flagged)
                 if is_wanted and (frame.recording, frame.topic) in carried:
                     file.write(frame.line())
 

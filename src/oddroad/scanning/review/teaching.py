@@ -11,7 +11,7 @@ from oddroad.scanning.review.findings import EventRecord
 from oddroad.scanning.review.lookalikes import kinship, nearest
 from oddroad.scanning.verdicts import ACCEPTED, REJECTED, Verdict, VerdictLog
 
-WEIGHTS = {ACCEPTED: 2.5, REJECTED: -4.5}
+WEIGHTS = {ACCEPTED: 4.5, REJECTED: -4.5}
 """Added to the merit of the very same thing. The page has these too, and goes on from here."""
 
 
