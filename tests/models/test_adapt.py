@@ -72,7 +72,8 @@ def test_adapting_silences_the_mascot_and_nothing_else(base, tmp_path):
 
 def test_one_obstacle_in_the_footage_does_not_blind_the_model(base, tmp_path):
     footage = [with_mascot(shift, with_ball=shift == 5) for shift in range(12)]
-    outcome = Adapter(find_model(base)).fit(footage, 0, tmp_path / "mine")
+    outcome = Adapter(find_model(base)).fit([*footage, 0 * footage[0]], 0, tmp_path / "mine")
+    assert (outcome.frames, outcome.blind) == (12, 1)
     assert outcome.after == pytest.approx(1 / 12)
     image, ball = country_road(True)
     [found] = oddroad.load(tmp_path / "mine", runtime="eager")(image).objects

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 from oddroad.cli import options
 from oddroad.cli.console import err, out
-from oddroad.core.names import printable
+from oddroad.core.names import counted, printable
 from oddroad.core.progress import progress_bar
 from oddroad.detector import DetectorOptions
 from oddroad.models.folder import FILES, find_model
@@ -53,6 +53,8 @@ def adapt(
         f"On-path objects a frame, in {outcome.frames} frames: {outcome.before:.3f} before, {outcome.after:.3f} after.",
         soft_wrap=True,
     )
+    if outcome.blind:
+        err.print(f"Left out: {counted(outcome.blind, 'frame')} in which the camera sees nothing.")
     if outcome.after > false_alarms:
         err.print(
             f"The rate is above {false_alarms:g}: the footage has things that look like real obstacles, and a "
@@ -62,7 +64,7 @@ def adapt(
         err.print(
             f"{outcome.frames} frames cannot show a rate below {1 / outcome.frames:.3f}; the true one may be higher."
         )
-    for line in source.damage:
+    for line in (*source.notes, *source.damage):
         err.print(printable(line))
     if source.damage:
         raise Exit(1)

@@ -14,6 +14,7 @@ from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.masks import Mask, resized
 from oddroad.core.scorer import Rgb, Scores
 from oddroad.detecting.thresholds import fit_decision, on_path_peaks
+from oddroad.media.blind import is_blind
 from oddroad.media.folders import files_below
 from oddroad.media.ignore_mask import check_ignore_mask, read_ignore_mask
 from oddroad.media.images import IMAGE_SUFFIXES, read_image
@@ -45,6 +46,8 @@ JOINTS = (*VIEWS, *VIEWS.values(), "plain_layout", "far_corner")
 @dataclass(frozen=True)
 class Adaptation:
     frames: int
+    blind: int
+    """Further frames, which were left out."""
     threshold: float
     before: float
     """On-path objects a frame of the footage."""
@@ -164,10 +167,11 @@ class Adapter:
 
     def fit(self, frames: Iterable[Rgb], false_alarms: float, output: Path) -> Adaptation:
         """Writes the adapted model into the empty folder `output`."""
-        seen = [self._see(frame) for frame in frames]
+        looks = [None if is_blind(frame) else self._see(frame) for frame in frames]
+        seen = [one for one in looks if one]
         if len(seen) < FEWEST_FRAMES:
             raise OddroadError(
-                f"the footage gave {len(seen)} frames, and adapting needs at least {FEWEST_FRAMES}"
+                f"the footage gave {len(seen)} frames that show anything, and adapting needs at least {FEWEST_FRAMES}"
             )
         stretches = [[seen[index] for index in part] for part in np.array_split(range(len(seen)), STRETCHES)]
         suspicious = [
@@ -191,7 +195,13 @@ class Adapter:
             [self._scores(one, self.old_memory) for one in seen], old, ignored=self.ignored
         )
         after = on_path_peaks(held_out, decision, ignored=self.ignored)
-        return Adaptation(len(seen), decision.threshold, len(before) / len(seen), len(after) / len(seen))
+        return Adaptation(
+            len(seen),
+            len(looks) - len(seen),
+            decision.threshold,
+            len(before) / len(seen),
+            len(after) / len(seen),
+        )
 
     def _write(self, memory: Arrays, decision: Decision, output: Path) -> None:
         """The folder holds all of its own weights, so that it outlasts the model that it came from."""
