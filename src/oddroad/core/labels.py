@@ -34,11 +34,12 @@ GROUPS = {
     "far object": ("building", "vegetation"),
     "scenery": CITYSCAPES_CLASSES[:11],
 }
-# "normal" is of no class but is no anomaly either, like a bonnet. "void object" is a real thing of no class.
+# "normal" is of no class but is no anomaly either, like a car park. "void object" is a real thing of no class.
 CLASSLESS = ("ignore", "outlier", "void object", "normal")
-LABELS = (*CLASSLESS, *CITYSCAPES_CLASSES, *GROUPS, "water", "obstacle")
+LABELS = (*CLASSLESS, *CITYSCAPES_CLASSES, *GROUPS, "water", "obstacle", "own vehicle")
 CODES = {name: code for code, name in enumerate(LABELS)}
 IGNORE, OUTLIER, VOID_OBJECT, NORMAL = (CODES[name] for name in CLASSLESS)
+OWN_VEHICLE = CODES["own vehicle"]
 
 DRIVABLE = ("road", "water")
 GROUND = (*DRIVABLE, "sidewalk", "roadside ground", "terrain")
@@ -50,6 +51,8 @@ OTHER, ROAD, VERGE, TRAFFIC, OWN = range(5)
 
 
 def layout_of(name: str) -> int:
+    if name == "own vehicle":
+        return OWN
     if name in DRIVABLE:
         return ROAD
     if name in GROUND:

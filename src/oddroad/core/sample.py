@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,3 +20,5 @@ class Sample:
     """H×W, in the coding that the reader names."""
     instances: Callable[[], NDArray[Any]] | None = None
     """H×W, one positive id an object and 0 elsewhere, where the data set has them."""
+    files: tuple[Path, ...] = ()
+    """All that those read, where a cache is keyed by it."""

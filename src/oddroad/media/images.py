@@ -168,9 +168,3 @@ def _register_heif() -> None:
     from pillow_heif import register_heif_opener
 
     register_heif_opener()
-
-
-def read_mask(path: str | os.PathLike[str]) -> NDArray[Any]:
-    from oddroad.media.masks import read_mask
-
-    return read_mask(path)

@@ -1,5 +1,6 @@
 """Sets of training crops. A crop is a pure function of its set's description and its number."""
 
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -8,27 +9,44 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from oddroad.core.errors import OddroadError
-from oddroad.core.files import short_digest
-from oddroad.core.labels import IGNORE, OUTLIER, VOID_OBJECT
+from oddroad.core.cache import identity
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.labels import CODES, IGNORE, OUTLIER, OWN_VEHICLE, VOID_OBJECT
 from oddroad.core.sample import Sample
 from oddroad.core.schema import Schema
 from oddroad.media.images import read_image
 from oddroad.training.datasets.coco import Coco, CocoObject
+from oddroad.training.datasets.cutouts import Cutouts
+from oddroad.training.datasets.notes import NotedSample, with_loose_objects
 from oddroad.training.datasets.semantic import parse_class_map, read_semantic
-from oddroad.training.synthesis import camera
+from oddroad.training.datasets.unlabelled import read_unlabelled
+from oddroad.training.synthesis import camera, glass
+from oddroad.training.synthesis.adverts import add_advert
 from oddroad.training.synthesis.canvas import Array, Canvas, log_uniform
+from oddroad.training.synthesis.debris import draw_debris
 from oddroad.training.synthesis.marks import add_marks
 from oddroad.training.synthesis.pasting import cut_out, paste
 from oddroad.training.synthesis.polygons import paste_polygons
-from oddroad.training.synthesis.shapes import draw_shape
+from oddroad.training.synthesis.shapes import Cutout, draw_shape
 
-# Raise it when the same description would give other pictures, so that cached crops are not reused.
-SYNTHESIS_VERSION = 1
+CODE = [
+    Path(__file__),
+    *(
+        path
+        for room in ("datasets", "synthesis")
+        for path in sorted(Path(__file__).with_name(room).glob("*.py"))
+    ),
+]
+DRAWN = {"shapes": draw_shape, "debris": draw_debris}
+FLOATING_SIDES, NEAR_SIDES = (20, 160), (50, 170)
+EXTRA_SHARES = {"things": 0.4, "animals": 0.8, "craft": 1}
+"""How often an outlier of each kind comes from `cutouts` rather than COCO."""
 
 
 class Source(Schema):
-    layout: Literal["cityscapes", "bdd100k", "camvid", "kitti", "idd", "mastr", "coco", "folder"]
+    layout: Literal[
+        "cityscapes", "bdd100k", "camvid", "kitti", "idd", "mastr", "rtk", "coco", "folder", "unlabelled"
+    ]
     path: Path
     """Relative to the data folder."""
     splits: tuple[str, ...] = ("train",)
@@ -37,13 +55,24 @@ class Source(Schema):
     every: PositiveInt = 1
     """Take only one frame in this many."""
     class_map: dict[str, str] = Field(default_factory=dict)
+    labeller: str = "segmenter-wide"
+    """For `unlabelled`: the segmenter whose classes stand in for labels."""
+    notes: Path | None = None
+    """For `unlabelled`: where the own vehicle, real obstacles and lookalikes are."""
+    around: Literal["obstacles", "lookalikes"] | None = None
+    """Take crops only there: by the notes or, for `cityscapes`, at its movable things."""
 
     def read(self, data: Path) -> list[Sample]:
+        if self.layout == "unlabelled":
+            return read_unlabelled(data / self.path, self.labeller, self.notes, self.around)[:: self.every]
+        if self.around and (self.layout, self.around) != ("cityscapes", "obstacles"):
+            raise UsageError(f"{self.path}: the {self.layout} layout has no noted {self.around}")
         if self.layout == "coco":
             return Coco(data / self.path).scenes(self.splits)[:: self.every]
         class_map = parse_class_map(self.class_map)
         splits = (read_semantic(self.layout, data / self.path, split, class_map) for split in self.splits)
-        return [sample for samples in splits for sample in samples][:: self.every]
+        samples = [sample for samples in splits for sample in samples][:: self.every]
+        return list(with_loose_objects(samples)) if self.around else samples
 
 
 class CropSet(Schema):
@@ -53,7 +82,18 @@ class CropSet(Schema):
     size: tuple[PositiveInt, PositiveInt] = (336, 448)
     zoom: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.7)
     """The source is scaled to this many times the size at which it just covers the crop."""
-    outliers: tuple[Literal["things", "animals", "shapes"], ...] = ()
+    outliers: tuple[Literal["things", "animals", "shapes", "debris", "craft"], ...] = ()
+    cutouts: Path | None = None
+    """A folder of RGBA pictures to paste beside COCO's objects."""
+    cutout_kinds: Path | None = None
+    """JSON that lists their names by kind."""
+    floating_share: float = Field(0, ge=0, le=1)
+    """The share of outliers put anywhere in the picture, and not on the ground."""
+    near_share: float = Field(0, ge=0, le=1)
+    """The share of outliers so near that the own vehicle, or the picture's lower edge, hides their foot."""
+    relight: float = Field(0, ge=0, le=1)
+    """The share of pastes that take the cast, haze and noise of their surroundings."""
+    adverts: bool = False
     large_share: float = Field(0.25, ge=0, le=1)
     """The share of outliers as large as a car or larger."""
     most_outliers: PositiveInt = 5
@@ -67,6 +107,7 @@ class CropSet(Schema):
     polygon_sides: tuple[PositiveInt, PositiveInt] | None = None
     marks: bool = False
     conditions: bool = False
+    glass: bool = False
     hue: float = Field(0.03, ge=0, le=0.5)
     develop: bool = True
 
@@ -81,21 +122,19 @@ class CropMaker:
     def __init__(self, spec: CropSet, data: Path) -> None:
         self.spec = spec
         self.samples = [source.read(data) for source in spec.sources]
-        folders = {data / source.path for source in spec.sources}
         self.cutouts: dict[str, list[list[CocoObject]]] = {}
-        if spec.outliers or spec.known_objects:
+        self.extras = Cutouts(data / spec.cutouts, spec.cutout_kinds) if spec.cutouts else None
+        files = [file for samples in self.samples for sample in samples for file in sample.files]
+        files += self.extras.files if self.extras else []
+        if spec.outliers or spec.known_objects or spec.glass or spec.adverts:
             coco = Coco(data / spec.objects)
-            folders.add(coco.root)
-            kinds = {"things" if kind == "shapes" else kind for kind in spec.outliers}
-            self.cutouts = {
-                kind: coco.cutouts(kind) for kind in kinds | ({"known"} if spec.known_objects else set())
-            }
-        files = [(path, path.stat()) for folder in sorted(folders) for path in sorted(folder.rglob("*.*"))]
-        self.key = short_digest(
-            SYNTHESIS_VERSION,
-            spec.model_dump_json(exclude={"count"}, exclude_defaults=True),
-            *((path.name, status.st_size, status.st_mtime_ns) for path, status in files),
+            kinds = ["things", *["animals"] * ("animals" in spec.outliers), *["known"] * spec.known_objects]
+            self.cutouts = {kind: coco.cutouts(kind) for kind in kinds}
+            files += [coco.index, *(item.picture for item in coco.objects)]
+        self.data_key = identity(
+            spec.model_dump_json(exclude={"count"}, exclude_defaults=True), list(dict.fromkeys(files))
         )
+        self.key = identity(self.data_key, CODE)
 
     def __call__(self, number: int) -> dict[str, Array]:
         spec, rng = self.spec, np.random.default_rng([self.spec.seed, number])
@@ -108,23 +147,56 @@ class CropMaker:
             camera.expose(canvas, rng)
         if spec.marks:
             add_marks(canvas, rng)
+        if spec.adverts and rng.random() < 0.2:
+            add_advert(canvas, read_image(self._pick("things", rng).picture), rng)
         if spec.known_objects and rng.random() < 0.5:
-            item = self._pick("known", rng)
-            paste(canvas, cut_out(item), item.label, rng, large=rng.random() < 0.8)
+            self._paste_known(canvas, rng)
         for _ in range(rng.integers(1, spec.most_outliers + 1) if spec.outliers else 0):
             kind = spec.outliers[rng.integers(len(spec.outliers))]
-            item = self._pick("things" if kind == "shapes" else kind, rng)
-            cutout = draw_shape(rng, read_image(item.picture)) if kind == "shapes" else cut_out(item)
-            paste(
-                canvas, cutout, OUTLIER, rng, large=rng.random() < spec.large_share, sides=spec.outlier_sides
-            )
+            cutout, large = self._outlier(kind, rng), rng.random() < spec.large_share
+            where, sides = None, spec.outlier_sides
+            if spec.floating_share and rng.random() < spec.floating_share:
+                where, sides = canvas.labels != OWN_VEHICLE, sides or FLOATING_SIDES
+            elif spec.near_share and rng.random() < spec.near_share:
+                where, sides = canvas.just_out_of_sight(), NEAR_SIDES
+            paste(canvas, cutout, OUTLIER, rng, large=large, sides=sides, where=where, relight=spec.relight)
         if spec.polygon_sides:
             paste_polygons(canvas, rng, spec.polygon_sides)
         if spec.conditions:
             camera.add_conditions(canvas, rng)
+        if spec.glass:
+            glass.add_glass(canvas, rng, lambda: self._outlier("things", rng))
         if spec.develop:
             camera.develop(canvas, rng, spec.hue)
         return as_arrays(canvas)
+
+    def _outlier(self, kind: str, rng: Generator) -> Cutout:
+        if kind in DRAWN:
+            return DRAWN[kind](rng, read_image(self._pick("things", rng).picture))
+        if kind == "craft" and not self.extras:
+            raise UsageError("outliers of the kind craft come from cutouts")
+        if self.extras and rng.random() < EXTRA_SHARES[kind]:
+            return self.extras.pick(kind, rng)
+        return cut_out(self._pick(kind, rng))
+
+    def _paste_known(self, canvas: Canvas, rng: Generator) -> None:
+        stand = partial(paste, canvas, rng=rng, relight=self.spec.relight)
+        if not self.extras or rng.random() < 0.4:
+            item = self._pick("known", rng)
+            stand(cut_out(item), item.label, large=rng.random() < 0.8)
+        elif rng.random() < 0.7:
+            kind, label = (("people", "person"), ("vehicles", "car"))[rng.integers(2)]
+            stand(self.extras.pick(kind, rng), CODES[label], large=True)
+        else:
+            # A sign is normal only off the ground.
+            aloft = ~canvas.ground() & (np.arange(canvas.shape[0]) < canvas.horizon() + 20)[:, None]
+            stand(
+                self.extras.pick("signs", rng),
+                CODES["traffic sign"],
+                large=False,
+                sides=(20, 90),
+                where=aloft,
+            )
 
     def _pick(self, kind: str, rng: Generator) -> CocoObject:
         # Weighted by the root of a category's size, so that chairs and bowls do not crowd out the rest.
@@ -149,6 +221,9 @@ def random_crop(sample: Sample, size: tuple[int, int], zoom: tuple[float, float]
     # Crops lean towards the bottom of the frame, where the road is.
     top = round((labels.shape[0] - height) * rng.random() ** 0.6)
     left = rng.integers(labels.shape[1] - width + 1)
+    if isinstance(sample, NotedSample):
+        place = sample.places[rng.integers(len(sample.places))] - rng.uniform(0.15, 0.85, 2) * (height, width)
+        top, left = place.clip(0, np.subtract(labels.shape, (height, width))).astype(int).tolist()
     step = rng.choice([-1, 1])
 
     def cut(layer: Array, interpolation: int) -> Array:

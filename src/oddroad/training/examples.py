@@ -69,7 +69,7 @@ class TrainingSet:
         if backbone and any(side % PATCH for spec in specs for side in spec.size):
             raise UsageError(f"crop sides must be multiples of {PATCH}")
         makers = [CropMaker(spec, data) for spec in specs]
-        self.data_keys = [maker.key for maker in makers]
+        self.data_keys = [maker.data_key for maker in makers]
         self.sets = [self._open(maker) for maker in makers]
         self.index = [(examples, number) for examples in self.sets for number in range(examples.count)]
 

@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from oddroad.core.labels import LABELS, OUTLIER, ROAD, layout_of
+from oddroad.core.labels import LABELS, OUTLIER, OWN, ROAD, layout_of
 from oddroad.nn.methods.base import Batch, Maps
 from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, class_colours, is_label, shrink_labels
 from oddroad.nn.networks.camera_memory import CameraMemory
@@ -19,7 +19,7 @@ from oddroad.nn.networks.dinov2 import PATCH
 from oddroad.nn.networks.edges import follow_edges
 from oddroad.nn.networks.far_road import far_road_corner, far_window, place_window, take_window
 from oddroad.nn.networks.layers import resize, shares
-from oddroad.nn.networks.outlier_head import CELLS, LAYOUTS, Head, find_cues
+from oddroad.nn.networks.outlier_head import CELLS, Head, find_cues
 
 NO_LAYOUT = -100
 
@@ -32,7 +32,11 @@ class OutlierHeadSettings(WrapperSettings):
     grouping: bool = True
     edges: bool = True
     second_look: bool = True
-    """See the whole image at half its size, then the far road at full size."""
+    """See the whole image smaller, then the far road at full size."""
+    first_look: int = Field(16, ge=11, le=16)
+    """The size of that whole view, in 32nds."""
+    own_vehicle: bool = False
+    """Tell the own vehicle from the rest, in the layout."""
     unsure: tuple[str, ...] = ()
     """Labels that may hide outliers, as "vehicle" hides carts and diggers. They teach the score nothing."""
     partner: bool = False
@@ -58,9 +62,10 @@ class OutlierHead(Wrapper):
             "doubt": settings.uncertainty,
             "lookalikes": settings.grouping,
         }
-        self.head = Head(tokens, width, settings.dropout, **cues)
+        self.layouts = OWN + settings.own_vehicle
+        self.head = Head(tokens, width, self.layouts, settings.dropout, **cues)
         if settings.partner:
-            self.partner = Head(tokens, width, settings.dropout, **cues).requires_grad_(False)
+            self.partner = Head(tokens, width, self.layouts, settings.dropout, **cues).requires_grad_(False)
         self.memory = CameraMemory(
             torch.zeros(settings.normal_prototypes, token_width),
             torch.zeros(2, settings.surface_prototypes, token_width),
@@ -85,16 +90,20 @@ class OutlierHead(Wrapper):
             stages["entropy"] = cues.doubt[:, :1]
         if self.settings.road_distance:
             stages["distance to this road"] = distances[0]
-        score, layout = (sum(outputs[1:], outputs[0]) / len(outputs)).split([1, LAYOUTS], 1)
+        score, layout = (sum(outputs[1:], outputs[0]) / len(outputs)).split([1, self.layouts], 1)
         stages["score from tokens"] = score
-        if self.settings.edges:
+        # Trained through the filter, a head would only learn to undo it.
+        if self.settings.edges and not self.training:
             score = follow_edges(score, resize(F.avg_pool2d(image, 2), score.shape[2:]), (1, 2), rounds=2)
         return stages | {"score": score, "layout": layout}
 
     def _whole(self, image: Tensor) -> Tensor:
         if not self.settings.second_look:
             return image
-        return resize(image, [side // (2 * PATCH) * PATCH for side in image.shape[2:]])
+        share = self.settings.first_look
+        size = [side * share // (32 * PATCH) * PATCH for side in image.shape[2:]]
+        # Bilinear alone would pass over pixels, beyond a half.
+        return resize(F.avg_pool2d(image, 2) if share < 16 else image, size)
 
     def _look(self, picture: Tensor) -> Maps:
         """The joints are what the camera's memory is given: `adapt` reads them, and tries memories on them."""
@@ -146,6 +155,7 @@ class OutlierHead(Wrapper):
         under = shrink_labels(batch["under"], score.shape[2:])
         layout = under.new_tensor([layout_of(name) for name in LABELS])[under]
         layout[is_label(under, ("ignore", "outlier", "scenery", "void object", "normal"))] = NO_LAYOUT
+        layout[layout >= self.layouts] = NO_LAYOUT
         layout_loss = F.cross_entropy(stages["layout"], layout, ignore_index=NO_LAYOUT, reduction="none")
         return {
             "outliers": 4 * F.binary_cross_entropy_with_logits(score, target, weight),

@@ -119,7 +119,9 @@ class Dinov2(Pretrained):
     def _positions(self, rows: int, columns: int) -> Tensor:
         """1×rows×columns×C."""
         down, across = (cubic_weights(count, self.positions, self.antialias) for count in (rows, columns))
-        lines = (down @ self.positions.permute(2, 3, 1, 0).flatten(1)).reshape(rows, POSITION_GRID, self.positions.shape[1])
+        lines = (down @ self.positions.permute(2, 3, 1, 0).flatten(1)).reshape(
+            rows, POSITION_GRID, self.positions.shape[1]
+        )
         return (across @ lines)[None]
 
     def train_only_its_difference(self) -> None:

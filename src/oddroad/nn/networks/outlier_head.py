@@ -11,7 +11,6 @@ from oddroad.nn.networks.uncertainty import entropy
 
 CELLS = 4
 """Outputs along each side of a token."""
-LAYOUTS = 4
 SHARPNESS = 15
 
 
@@ -40,7 +39,15 @@ def find_cues(logits: Tensor, tokens: Tensor) -> Cues:
 
 class Head(nn.Module):
     def __init__(
-        self, tokens: int, width: int, dropout: float, *, road: bool, doubt: bool, lookalikes: bool
+        self,
+        tokens: int,
+        width: int,
+        layouts: int,
+        dropout: float,
+        *,
+        road: bool,
+        doubt: bool,
+        lookalikes: bool,
     ) -> None:
         super().__init__()
         self.project = nn.Sequential(nn.Dropout2d(dropout), nn.Conv2d(tokens, width, 1), nn.GELU())
@@ -48,10 +55,10 @@ class Head(nn.Module):
         self.from_doubt = nn.Conv2d(2, width, 1) if doubt else None
         self.from_group = nn.Conv2d(width, width, 1) if lookalikes else None
         self.first, self.second = Mixer(width), Mixer(width)
-        self.coarse = nn.Sequential(nn.Conv2d(width, (1 + LAYOUTS) * CELLS**2, 1), nn.PixelShuffle(CELLS))
+        self.coarse = nn.Sequential(nn.Conv2d(width, (1 + layouts) * CELLS**2, 1), nn.PixelShuffle(CELLS))
 
     def forward(self, tokens: Tensor, cues: Cues) -> tuple[Tensor, Tensor | None]:
-        """The score and the layout's logits, N×5×4h×4w, and the distance to this image's road, N×1×h×w."""
+        """The score and the layout's logits, N×(1 + layouts)×4h×4w, and the distance to this image's road, N×1×h×w."""
         features, distance = self.project(tokens), None
         if self.from_road:
             offset = (features - masked_mean(features, cues.road.to(features))).abs()

@@ -76,9 +76,9 @@ class Coco:
     """A folder with `instances.json` and `images/`."""
 
     def __init__(self, root: Path) -> None:
-        self.root = root
+        self.root, self.index = root, root / "instances.json"
         try:
-            index = json.loads((root / "instances.json").read_bytes())
+            index = json.loads(self.index.read_bytes())
             categories = {entry["id"]: entry["name"] for entry in index["categories"]}
             images = {entry["id"]: entry for entry in index["images"]}
             self.objects = []
@@ -113,7 +113,8 @@ class Coco:
             present = {kind_of(item.category) for item in items}
             if present & set(kinds) and ("animals" in kinds or "animals" not in present):
                 name = picture.relative_to(self.root).as_posix()
-                samples.append(Sample(name, partial(read_image, picture), partial(_scene_labels, items)))
+                readers = partial(read_image, picture), partial(_scene_labels, items)
+                samples.append(Sample(name, *readers, files=(picture, self.index)))
         return samples
 
 

@@ -1,6 +1,6 @@
 """Readers of semantic training sets. Their samples' labels are the uint8 codes of `oddroad.core.labels`."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.labels import CITYSCAPES_CLASSES, CODES, IGNORE, LABELS
 from oddroad.core.sample import Sample
-from oddroad.media.images import read_image, read_mask
+from oddroad.media.images import read_image
+from oddroad.media.masks import read_colours, read_mask
 
 ClassMap = Mapping[int, str]
 """A mask's value, or its colour as COLOUR + 0xRRGGBB, to a label. Any other value is ignored."""
@@ -28,7 +29,7 @@ CITYSCAPES_COLOURS = (
     0x4682B4, 0xDC143C, 0xFF0000, 0x00008E, 0x000046, 0x003C64, 0x005064, 0x0000E6, 0x770B20,
 )  # fmt: skip
 CITYSCAPES = dict(zip(CITYSCAPES_IDS, CITYSCAPES_CLASSES, strict=True)) | {
-    1: "normal", 4: "void object", 5: "void object", 14: "fence",
+    1: "own vehicle", 6: "normal", 9: "normal", 10: "normal", 4: "void object", 5: "void object", 14: "fence",
 }  # fmt: skip
 KITTI_COLOURS = dict(zip(CITYSCAPES_COLOURS, CITYSCAPES_CLASSES, strict=True)) | {
     0x6F4A00: "void object", 0xB4A5B4: "fence", 0xFAAAA0: "normal", 0xE6968C: "normal", 0x510051: "normal",
@@ -43,6 +44,8 @@ CAMVID = dict(
 IDD = dict(
     enumerate(("road", "roadside ground", "living thing", "vehicle", "roadside object", "far object", "sky"))
 )
+# Class 0 is all but the road, vehicles and rubbish included, and 11 is a pothole.
+RTK = dict.fromkeys((1, 2, 3, 4, 5, 6, 7, 9, 10, 12), "road")
 MASTR = {0: "obstacle", 1: "water", 2: "sky"}
 
 
@@ -92,7 +95,17 @@ def _mastr(root: Path, split: str) -> Pairs:
             yield image, root / masks / f"{image.stem}m.png"
 
 
+def _rtk(root: Path, split: str) -> Pairs:
+    for image in pictures(root / "images") if split == "train" else ():
+        yield image, root / "labels" / f"{image.stem}.png"
+
+
 def _folder(root: Path, split: str) -> Pairs:
+    """A split has a folder of its own. Frames that are in none are for training."""
+    if (root / split / "images").is_dir():
+        root /= split
+    elif split != "train":
+        raise UsageError(f"{root} has no frames held out as {split}: put them in {root / split / 'images'}")
     for image in pictures(root / "images"):
         yield image, root / "masks" / f"{image.stem}.png"
 
@@ -104,6 +117,7 @@ LAYOUTS: dict[str, tuple[Callable[[Path, str], Pairs], ClassMap]] = {
     "kitti": (_kitti, KITTI),
     "idd": (_idd, IDD),
     "mastr": (_mastr, MASTR),
+    "rtk": (_rtk, RTK),
     "folder": (_folder, {}),
 }
 
@@ -112,7 +126,7 @@ def parse_class_map(entries: Mapping[str, str]) -> dict[int, str]:
     """Keys are mask values ("3") or colours ("#804080")."""
     class_map = {}
     for key, label in entries.items():
-        if label not in CODES:
+        if (label := label.strip().lower()) not in CODES:
             raise UsageError(f"class map: {label!r} is no label; choose from {', '.join(LABELS)}")
         try:
             class_map[COLOUR + int(key[1:], 16) if key.startswith("#") else int(key)] = label
@@ -123,15 +137,41 @@ def parse_class_map(entries: Mapping[str, str]) -> dict[int, str]:
     return class_map
 
 
-def read_labels(path: Path, class_map: ClassMap) -> NDArray[np.uint8]:
+def _read_values(path: Path, class_map: ClassMap) -> NDArray[np.int32]:
     by_colour = max(class_map) >= COLOUR
-    values = (read_image(path) if by_colour else read_mask(path)).astype(np.int32)
+    values = (read_colours(path) if by_colour else read_mask(path)).astype(np.int32)
     if by_colour:
         values = COLOUR + values @ np.array([0x10000, 0x100, 1], np.int32)
     elif values.ndim == 3:
         if (values != values[..., :1]).any():
             raise OddroadError(f"{path} is in colour: give the class map colours, such as #804080")
         values = values[..., 0]
+    return values
+
+
+def _check_class_map(root: Path, masks: Sequence[Path], class_map: ClassMap, *, own: bool) -> None:
+    """A user's map must find something to teach, and obstacles if it names them."""
+    taught = {value for value, label in class_map.items() if label != "ignore"}
+    wanted = (own and {value for value, label in class_map.items() if label == "outlier"}) or taught
+    found: set[int] = set()
+    for mask in masks:
+        found.update(np.unique(_read_values(mask, class_map)).tolist())
+        if wanted & found and (len(taught & found) > 1 or len(taught) == 1 or not own):
+            return
+    if wanted & found and found <= class_map.keys():
+        return
+
+    def listed(values: Iterable[int]) -> str:
+        return ", ".join(f"#{v - COLOUR:06x}" if v >= COLOUR else str(v) for v in sorted(values)[:12])
+
+    if not wanted & found or taught - found:
+        raise OddroadError(
+            f"{root}: the masks hold {listed(found)}, but the class map is for {listed(class_map)}"
+        )
+
+
+def read_labels(path: Path, class_map: ClassMap) -> NDArray[np.uint8]:
+    values = _read_values(path, class_map)
     labels = np.full(values.shape, IGNORE, np.uint8)
     for value, label in class_map.items():
         labels[values == value] = CODES[label]
@@ -145,7 +185,7 @@ def _read_instances(path: Path) -> NDArray[Any]:
 
 def read_semantic(layout: str, root: Path, split: str, class_map: ClassMap | None = None) -> list[Sample]:
     find_pairs, own_map = LAYOUTS[layout]
-    class_map = class_map or own_map
+    is_users, class_map = bool(class_map), class_map or own_map
     if not class_map:
         raise UsageError(f"{root}: your own masks need a class map")
     pairs = list(find_pairs(root, split))
@@ -153,15 +193,18 @@ def read_semantic(layout: str, root: Path, split: str, class_map: ClassMap | Non
         raise OddroadError(f"{root}: no images in the {layout} layout (split {split})")
     if missing := [mask for _, mask in pairs if not mask.is_file()]:
         raise OddroadError(f"{root}: {len(missing)} of {len(pairs)} images lack a mask, such as {missing[0]}")
+    _check_class_map(root, [mask for _, mask in pairs], class_map, own=is_users)
     samples = []
     for image, mask in pairs:
         instances = mask.with_name(mask.name.replace("_labelIds", "_instanceIds"))
+        has_instances = instances != mask and instances.is_file()
         samples.append(
             Sample(
                 image.relative_to(root).as_posix(),
                 partial(read_image, image),
                 partial(read_labels, mask, class_map),
-                partial(_read_instances, instances) if instances != mask and instances.is_file() else None,
+                partial(_read_instances, instances) if has_instances else None,
+                (image, mask, instances) if has_instances else (image, mask),
             )
         )
     return samples

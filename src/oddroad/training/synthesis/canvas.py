@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from oddroad.core.labels import DRIVABLE, GROUND, codes
+from oddroad.core.labels import DRIVABLE, GROUND, OWN_VEHICLE, codes
 
 Array = NDArray[Any]
 
@@ -35,6 +35,14 @@ class Canvas:
 
     def ground(self) -> Array:
         return np.isin(self.labels, codes(GROUND))
+
+    def just_out_of_sight(self) -> Array:
+        """The top of the own vehicle or, without one, the road at the picture's lower edge."""
+        own = self.labels == OWN_VEHICLE
+        rim = own & (own.cumsum(0) < 12) & np.logical_or.accumulate(self.road(), 0)
+        if not rim.any():
+            rim[-1] = self.road()[-1]
+        return rim
 
     def horizon(self) -> int:
         """A row a little above the farthest ground."""

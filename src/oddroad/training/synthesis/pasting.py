@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from oddroad.core.labels import OUTLIER
+from oddroad.core.labels import OUTLIER, OWN_VEHICLE
 from oddroad.media.images import read_image
 from oddroad.training.datasets.coco import CocoObject
-from oddroad.training.synthesis.canvas import Canvas, log_uniform, pick_point
+from oddroad.training.synthesis.canvas import Array, Canvas, log_uniform, pick_point
 from oddroad.training.synthesis.shapes import Cutout
 
 SMALLEST_SIDE = 7
@@ -19,6 +19,31 @@ def cut_out(item: CocoObject) -> Cutout:
     return read_image(item.picture).astype(np.float32), alpha.astype(np.float32)
 
 
+def _around(canvas: Canvas, foot: tuple[int, int], size: tuple[int, int]) -> Array:
+    reach = max(*size, 70)
+    return canvas.image[
+        max(foot[0] - reach, 0) : foot[0] + reach // 2, max(foot[1] - reach, 0) : foot[1] + reach
+    ]
+
+
+def _relit(colour: Array, around: Array, rng: Generator) -> Array:
+    """Under the light of its surroundings: their cast, their brightness, and their haze."""
+    pixels = around[::3, ::3].reshape(-1, 3).clip(1)
+    darkest, mean = np.percentile(pixels, 1, axis=0), pixels.mean(0)
+    haze = darkest * rng.uniform(0.1, 0.7)
+    light = (float((mean - haze).mean()) / 95) ** rng.uniform(0.3, 1) * rng.uniform(0.7, 1.25)
+    cast = (mean / mean.mean()) ** rng.uniform(0.2, 0.9)
+    grey = colour.mean(2, keepdims=True)
+    colour = grey + (colour - grey) * np.float32(rng.uniform(0.55, 1.1))
+    return colour * (light * cast).astype(np.float32) + haze.astype(np.float32)
+
+
+def _grain(around: Array, shape: tuple[int, int], rng: Generator) -> Array:
+    """Noise as strong as the sensor's, or a smooth paste would stand out at night."""
+    strength = np.median(np.abs(around - cv2.blur(around, (3, 3))))
+    return rng.standard_normal((*shape, 3), np.float32) * np.float32(strength * rng.uniform(0.5, 1.5))
+
+
 def paste(
     canvas: Canvas,
     cutout: Cutout,
@@ -27,9 +52,16 @@ def paste(
     *,
     large: bool,
     sides: tuple[float, float] | None = None,
+    where: Array | None = None,
+    relight: float = 0,
 ) -> None:
-    """Sizes the cut-out by perspective, matches it to the light, and gives it a shadow."""
-    foot = pick_point(rng, canvas.road() if rng.random() < 0.8 else canvas.ground())
+    """Sizes the cut-out by perspective, matches it to the light, and gives it a shadow.
+
+    Its foot is on the ground, or in the mask `where`. `relight` is the chance that it takes the local light.
+    """
+    if where is None:
+        where = canvas.road() if rng.random() < 0.8 else canvas.ground()
+    foot = pick_point(rng, where)
     x, y, width, height = cv2.boundingRect((cutout[1] > 0.5).astype(np.uint8))
     if foot is None or not width:
         return
@@ -47,12 +79,19 @@ def paste(
     frame = canvas.shape[::-1]
     colour = cv2.warpAffine(colour, place, frame, borderMode=cv2.BORDER_REPLICATE)
     alpha = cv2.warpAffine(alpha, place, frame)
+    if label != OWN_VEHICLE:
+        # The own vehicle is nearer than anything on the road.
+        alpha[canvas.labels == OWN_VEHICLE] = 0
     inside = alpha > 0.5
     if not inside.any():
         return
 
     surroundings = canvas.image[inside].mean(0)
-    colour *= (float(canvas.image.mean() + 10) / 125) ** rng.uniform(0.2, 1) * rng.uniform(0.75, 1.25)
+    relit = relight > 0 and rng.random() < relight
+    if relit:
+        colour = _relit(colour, _around(canvas, foot, size), rng)
+    else:
+        colour *= (float(canvas.image.mean() + 10) / 125) ** rng.uniform(0.2, 1) * rng.uniform(0.75, 1.25)
     if label == OUTLIER and rng.random() < 0.3:
         # Real cargo is often as drab as the road.
         colour += (surroundings * rng.uniform(0.65, 1.35) - colour[inside].mean(0)) * rng.uniform(0.4, 0.9)
@@ -67,6 +106,11 @@ def paste(
         )
         canvas.blend(0, shadow * rng.uniform(0.25, 0.7))
     softness = rng.uniform(0.25, 0.5) * max(canvas.zoom, 1)
-    canvas.blend(cv2.GaussianBlur(colour, (0, 0), softness), cv2.GaussianBlur(alpha, (0, 0), softness))
+    colour = cv2.GaussianBlur(colour, (0, 0), softness)
+    if relit:
+        colour += _grain(_around(canvas, foot, size), canvas.shape, rng)
+    canvas.blend(colour, cv2.GaussianBlur(alpha, (0, 0), softness))
     canvas.labels[inside] = label
+    if label != OUTLIER:
+        canvas.under[inside] = label
     canvas.instances[inside] = 0

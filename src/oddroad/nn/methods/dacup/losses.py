@@ -21,7 +21,9 @@ def road_targets(labels: Tensor, under: Tensor, *, road_box: bool) -> Tensor:
     surface = ("road", "sidewalk", "water")
     targets = torch.where(is_label(labels, surface), ROAD, ANOMALY)
     # IDD's one label for pavement and verge cannot be split into road and not road.
-    ignored = is_label(labels, ("ignore", "void object", "normal", "sky", "building", "roadside ground"))
+    ignored = is_label(
+        labels, ("ignore", "void object", "normal", "own vehicle", "sky", "building", "roadside ground")
+    )
     if road_box:
         road = is_label(under, surface)
         rows, columns = (

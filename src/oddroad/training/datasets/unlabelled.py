@@ -1,0 +1,80 @@
+"""Ordinary frames with no labels: a segmenter's classes stand in for them, and notes correct those."""
+
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from oddroad.core.cache import Cache, identity
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.labels import NORMAL, codes
+from oddroad.core.sample import Sample
+from oddroad.media.images import read_image
+from oddroad.models.folder import WEIGHTS, find_model
+from oddroad.runtimes.base import fit_frame
+from oddroad.training.datasets.notes import FrameNotes, NotedSample, apply_notes, read_notes
+from oddroad.training.datasets.semantic import pictures
+
+if TYPE_CHECKING:
+    from torch import nn
+
+PIXELS = 378 * 672
+SURE = 0.7
+"""Below this probability, a pixel is only known to be normal."""
+
+
+class Labeller:
+    def __init__(self, model: str) -> None:
+        self.folder = find_model(model)
+        if self.folder.info.method != "segmenter":
+            raise UsageError(f"labeller: {self.folder.name} is no segmenter")
+        self.weights = self.folder.path / WEIGHTS
+
+    @cached_property
+    def _segmenter(self) -> "nn.Module":
+        from oddroad.nn.weights import load_method
+
+        return load_method(self.folder).get_submodule("segmenter")
+
+    def _segment(self, path: Path) -> bytes:
+        import torch
+
+        from oddroad.nn.eager import has_fast_bfloat16
+        from oddroad.nn.methods.base import to_image
+
+        frame = read_image(path)
+        image = to_image(torch.from_numpy(fit_frame(frame, PIXELS))[None])
+        with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=has_fast_bfloat16(image.device)):
+            chance, best = self._segmenter(image).logits[0].float().softmax(0).max(0)
+        classes = np.array(codes(self.folder.info.settings["segmenter"]["classes"]), np.uint8)
+        labels = np.where(chance.numpy() > SURE, classes[best.numpy()], np.uint8(NORMAL))
+        full = cv2.resize(labels, frame.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        return cv2.imencode(".png", full)[1].tobytes()
+
+    def __call__(self, path: Path, notes: FrameNotes) -> NDArray[np.uint8]:
+        key = identity(path, self.folder.weights_hash, PIXELS, SURE)
+        png = Cache("labels").get_or_make(key, partial(self._segment, path))
+        return apply_notes(
+            np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED)), notes
+        )
+
+
+def read_unlabelled(root: Path, model: str, notes_file: Path | None, around: str | None) -> list[Sample]:
+    """With `around`, only the frames that have such notes."""
+    all_notes, labeller = read_notes(notes_file) if notes_file else {}, Labeller(model)
+    samples: list[Sample] = []
+    for path in pictures(root, "**/*"):
+        name = path.relative_to(root).as_posix()
+        notes = all_notes.get(name, FrameNotes())
+        readers = partial(read_image, path), partial(labeller, path, notes)
+        files = (path, labeller.weights, *([notes_file] if notes_file else []))
+        if around is None:
+            samples.append(Sample(name, *readers, files=files))
+        elif places := notes.places(around):
+            samples.append(NotedSample(name, *readers, files=files, places=places))
+    if not samples:
+        raise OddroadError(f"{root}: no images{f' with noted {around}' if around else ''}")
+    return samples
