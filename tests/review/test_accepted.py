@@ -115,7 +115,7 @@ def test_datumaro_reads_every_format(out, tmp_path):
     shutil.copy(out / "coco.json", tmp_path / "annotations" / "instances_train.json")
     forms = {
         out / TRACKS: "coco_instances",
-        out / "tracks": "yolo_ultralytics",
+        out / "tracks": "yolo",
         out / "tracks" / "cvat.xml": "cvat",
         next(out.glob("cvat/*.xml")): "cvat",
         tmp_path: "coco_instances",

@@ -14,6 +14,8 @@ RELATED = 0.5
 """Up to this likeness, two events say nothing about each other."""
 _REPEAT_COST = 2.0
 _CROWD_COST = 0.5
+_ON_PATH = 0.5
+_HALVING_REPEATS = 6  # a rare thing is often seen twice or three times: by two cameras, or hidden for a while
 _BLOCK = 1024
 # Bounds the time: an event that is like none of the first so many groups is compared with no later one.
 _MOST_GROUPS = 20_000
@@ -33,16 +35,18 @@ def kinship(likeness: NDArray[np.float32]) -> NDArray[np.float32]:
 def arrange(vectors: Vectors, on_path: Sequence[bool]) -> Arrangement:
     """Of events in their order by place and score.
 
-    A group's best event has a merit from 0 to 1, and 1 more on the path. It is lower the more often the thing
+    A group's best event has a merit from 0 to 1, and more on the path. It is lower the more often the thing
     recurs and the more it is like a better group. The other events have less than any of these.
     """
     count = len(vectors)
     leaders, crowding = _groups(vectors)
     sizes = np.bincount(leaders, minlength=count)[leaders]
     by_score = 1 - np.arange(count) / max(count, 1)
-    variety = (1 - _CROWD_COST * kinship(crowding)) / np.sqrt(sizes)
+    variety = (1 - _CROWD_COST * kinship(crowding)) / (1 + (sizes - 1) / _HALVING_REPEATS)
     leads = leaders == np.arange(count)
-    merits = np.where(leads, (1 + by_score) / 2 * variety, by_score - _REPEAT_COST) + np.array(on_path, float)
+    merits = np.where(leads, (1 + by_score) / 2 * variety, by_score - _REPEAT_COST) + _ON_PATH * np.array(
+        on_path
+    )
     return Arrangement(leaders, merits.astype(np.float32))
 
 
