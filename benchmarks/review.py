@@ -1,6 +1,6 @@
 """The cost of a review, measured on the served page in Chromium.
 
-Usage: python benchmarks/review.py presses DATA [--model fast] [--seeds 3 4] [--keep FOLDER]
+Usage: python benchmarks/review.py presses DATA [--model fast] [--seeds 5 6] [--keep FOLDER]
        python benchmarks/review.py speed [--events 50000]
 
 `presses` pastes cut-outs into frames of many cameras, and keeps 200 that the model flags: 180 of 12 kinds that
@@ -245,7 +245,7 @@ def main():
     counting.set_defaults(run=presses)
     counting.add_argument("data", type=Path)
     counting.add_argument("--model", default="fast")
-    counting.add_argument("--seeds", type=int, nargs="+", default=[3, 4])
+    counting.add_argument("--seeds", type=int, nargs="+", default=[5, 6])
     counting.add_argument("--keep", type=Path, help="a folder that keeps the embeddings for the next run")
     timing.set_defaults(run=speed)
     timing.add_argument("--events", type=int, default=50_000)

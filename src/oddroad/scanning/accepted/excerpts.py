@@ -67,10 +67,10 @@ def _logged(recording: Recording, start: float, end: float) -> Iterator[Logged]:
     channel = Channel(recording.topic or "/camera", _IMAGE_TYPE, "json", schema, "jsonschema")
     for frame in Reading(recording, _VIDEO_RATE, slot_of(start, _VIDEO_RATE), slot_of(end, _VIDEO_RATE) + 1):
         log_ns = round((frame.time or 0.0) * SECOND)
-        message = {
+        picture = {
             "timestamp": {"sec": log_ns // SECOND, "nsec": log_ns % SECOND},
             "frame_id": "camera",
             "data": base64.b64encode(encode_jpeg(frame.image, 80)).decode(),
             "format": "jpeg",
         }
-        yield channel, log_ns, json.dumps(message).encode()
+        yield channel, log_ns, json.dumps(picture).encode()

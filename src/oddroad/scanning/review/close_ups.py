@@ -46,7 +46,7 @@ def embed_close_up(detector: Detector, image: NDArray[np.uint8], box: Box, mask:
         max(1, round(_SIDE * length / max(mask[window].shape))) for length in mask[window].shape[::-1]
     )
     interpolation = cv2.INTER_AREA if side > _SIDE else cv2.INTER_LINEAR
-    close_up = cv2.resize(image[window], size, interpolation=interpolation)
+    close_up = np.asarray(cv2.resize(image[window], size, interpolation=interpolation), np.uint8)
     region = cv2.resize(mask[window].astype(np.float32), size, interpolation=interpolation)
     whole, tokens = (0, 0, size[0], size[1]), detector.scores([close_up])[0].tokens
     grids = () if tokens is None else (TokenGrid(tokens, whole),)

@@ -52,7 +52,8 @@ class Embeddings:
         return self.vectors[row] if row is not None and self.vectors[row].any() else None
 
     def known(self) -> dict[str, Vectors]:
-        return {self.ids[row]: self.vectors[row] for row in np.flatnonzero(self.vectors.any(axis=1))}
+        rows = np.flatnonzero(self.vectors.any(axis=1)).tolist()
+        return {self.ids[row]: self.vectors[row] for row in rows}
 
 
 def stacked(ids: Sequence[str], vectors: Mapping[str, Vectors]) -> Vectors:

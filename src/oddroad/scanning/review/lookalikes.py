@@ -10,12 +10,12 @@ from oddroad.scanning.review.embeddings import Vectors
 
 SAME = 0.75
 """The likeness, as a cosine, from which an event joins a group."""
-RELATED = 0.5
+RELATED = 0.55
 """Up to this likeness, two events say nothing about each other."""
 _REPEAT_COST = 2.0
 _CROWD_COST = 0.5
-_ON_PATH = 0.5
-_HALVING_REPEATS = 6  # a rare thing is often seen twice or three times: by two cameras, or hidden for a while
+_ON_PATH = 0.25
+_HALVING_REPEATS = 4  # a rare thing is often seen twice or three times: by two cameras, or hidden for a while
 _BLOCK = 1024
 # Bounds the time: an event that is like none of the first so many groups is compared with no later one.
 _MOST_GROUPS = 20_000

@@ -54,7 +54,7 @@ class Recordings:
 
 def frames_at(recording: Recording, times: Collection[float]) -> Iterator[tuple[float, Frame]]:
     """The frames at those of these times that can be read, in order. Times may be rounded to a millisecond."""
-    for _, near in groupby(sorted(set(times)), lambda time: time // _PASS_SECONDS):
+    for _, near in groupby(sorted(set(times)), lambda time: int(time // _PASS_SECONDS)):
         slots = {slot_of(time, _MILLISECONDS) + step: time for time in near for step in (-1, 0, 1)}
         try:
             for frame in Reading(recording, _MILLISECONDS, max(min(slots), 0), max(slots) + 1, slots):

@@ -74,8 +74,8 @@ class ScanReview:
         earlier = self._earlier.embeddings
         vectors = stacked(ids, {**(earlier.known() if earlier.space == space else {}), **embeddings})
         leaders, merits = arrange(vectors, [event["on_path"] for event in events])
-        for event, leader, is_known in zip(events, leaders, vectors.any(axis=1), strict=True):
-            event["group"] = ids[leader] if is_known else None
+        for event, leader, vector in zip(events, leaders, vectors, strict=True):
+            event["group"] = ids[leader] if vector.any() else None
         self._embeddings = Embeddings(space, ids, vectors, merits)
         self._find_judged(events)
         attach_opinions(events, self._log)
