@@ -7,6 +7,7 @@ import numpy as np
 from oddroad.core.decision import Decision
 from oddroad.core.labels import OTHER, ROAD
 from oddroad.core.objects import build_result
+from oddroad.core.scorer import Scores
 
 
 class MagentaDetector:
@@ -33,6 +34,10 @@ class MagentaDetector:
         return build_result(
             score, layout, score.shape, decision, image=image, blind=is_blind, provenance=about
         )
+
+    def scores(self, close_ups):
+        """With no tokens, so that events are told apart by colour. These are not counted as frames."""
+        return [Scores(np.zeros((1, 1), np.float32)) for _ in close_ups]
 
     def explain(self, image):
         return {"input": image, "score": self(image).score[::2, ::2], "flat": np.zeros((3, 5), np.float32)}

@@ -4,9 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from oddroad.core.files import short_digest
 from oddroad.core.masks import Box
 from oddroad.media.recording import Recording
@@ -38,7 +35,6 @@ class Event:
     end: float
     sightings: int
     on_path: bool
-    embedding: NDArray[np.float32] | None
     trail: list[tuple[float, Box]] = field(default_factory=list)
     """Where it was around its best frame. `RecordingEvents.frames` fills it."""
 
@@ -118,7 +114,7 @@ class RecordingEvents:
         for track in self._replay():
             if isinstance(track, Track):
                 best = (track.is_on_path and track.best_on_path) or track.best
-                whole = track.first.time, track.last.time, track.sightings, track.is_on_path, track.embedding
+                whole = track.first.time, track.last.time, track.sightings, track.is_on_path
                 yield track.number, self._event(best.tag, best.sighting, best.place, *whole)
 
     def _photographed(self) -> Iterator[tuple[int, Event]]:
@@ -126,7 +122,7 @@ class RecordingEvents:
         for look, numbers in self._steps():
             for place, (number, seen) in enumerate(zip(numbers, look.observation().sightings, strict=True)):
                 if not seen.faint:
-                    whole = look.time, look.time, 1, seen.on_path, seen.embedding
+                    whole = look.time, look.time, 1, seen.on_path
                     yield number, self._event(look, seen, place, *whole)
 
     def _event(self, look: Look, sighting: Sighting, place: int, *whole: Any) -> Event:

@@ -109,8 +109,7 @@ def embed_events(
 def _plan(events: Iterable[Event]) -> Iterator[CloseUpTask]:
     stretches = defaultdict(list)
     for event in events:
-        if event.embedding is not None:  # else the model has no way to make one
-            stretches[event.recording.label, event.time // _TASK_SECONDS].append(event)
+        stretches[event.recording.label, event.time // _TASK_SECONDS].append(event)
     for _, own in sorted(stretches.items()):
         subjects = [_Subject(event.id, event.time, event.sighting.box, event.mask) for event in own]
         yield CloseUpTask(own[0].recording, subjects)
