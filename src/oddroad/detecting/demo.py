@@ -1,6 +1,7 @@
 """A real detector on a scene that is drawn here."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from oddroad.core.overlay import draw_overlay, write_picture
@@ -16,8 +17,10 @@ SCENE, OVERLAY = "demo-scene.jpg", "demo-overlay.jpg"
 def run_demo(load_detector: Callable[[], Detector], folder: Path, overwrite: bool = False) -> Result:
     """Writes the scene and its overlay. Those of an earlier demo are nobody's work, and are replaced."""
     with claim_folder(folder, "demo", writes=(SCENE, OVERLAY), overwrite=overwrite, adds=True) as output:
-        scene, _ = draw_scene()
-        result = load_detector()(scene)
+        with ThreadPoolExecutor(1) as beside:  # a first run compiles meanwhile, mostly on one core
+            drawing, detector = beside.submit(draw_scene), load_detector()
+        scene, _ = drawing.result()
+        result = detector(scene)
         with output.writing_folder() as scratch:
             write_picture(scratch / SCENE, scene, quality=95)
             write_picture(scratch / OVERLAY, draw_overlay(scene, result.objects, result.free, caption=NOTICE))

@@ -41,8 +41,8 @@ def _noise(random: np.random.Generator, height: int, width: int, sizes: Sequence
 
 
 def _mix(base: ArrayLike, paint: ArrayLike, amount: NDArray[np.floating]) -> Field:
-    share = amount.clip(0, 1)[..., None]
-    return (np.asarray(base) * (1 - share) + np.asarray(paint) * share).astype(np.float32)
+    base = np.asarray(base, np.float32)
+    return base + (np.asarray(paint, np.float32) - base) * amount.clip(0, 1).astype(np.float32)[..., None]
 
 
 def _project(x: float, z: float) -> tuple[float, float]:
