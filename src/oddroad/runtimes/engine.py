@@ -64,11 +64,17 @@ class Engine:
         key = identity(key, floats, machine(), RUNTIME_CODE)
 
         def start() -> tuple[ov.InferRequest, Lock]:
-            blob = Cache("compiled").get_or_make(
-                key, lambda: compile_model(model(), None, floats).export_model().getvalue()
-            )
-            # Imported even when just made, so that the first run gives what later ones give.
-            compiled = _core().get().import_model(io.BytesIO(blob), "CPU", _config(threads, floats))
+            made: list[ov.CompiledModel] = []
+
+            def make() -> bytes:
+                made.append(compile_model(model(), None, floats))
+                return made[0].export_model().getvalue()
+
+            blob = Cache("compiled").get_or_make(key, make)
+            if made and not threads:
+                compiled = made[0]
+            else:
+                compiled = _core().get().import_model(io.BytesIO(blob), "CPU", _config(threads, floats))
             return compiled.create_infer_request(), Lock()
 
         self._started = PerProcess(start)
