@@ -44,8 +44,8 @@ def save(path, array, dtype=np.uint8):
             "kitti",
             "image_2/000159_10.png",
             "semantic_rgb/000159_10.png",
-            [[128, 64, 128], [128, 64, 129]],
-            ["road", "ignore"],
+            [[128, 64, 128], [128, 64, 129], [70, 130, 180]],
+            ["road", "ignore", "sky"],
         ),
         (
             "idd",
@@ -104,10 +104,58 @@ def test_own_masks_by_value_or_colour(tmp_path, class_map, mask, palette):
     assert [LABELS[code] for code in sample.labels()[0]] == ["road", "ignore"]
 
 
+def own_set(root, *masks):
+    for number, mask in enumerate(masks):
+        save(root / f"images/{number}.png", np.zeros((1, len(mask), 3)))
+        save(root / f"masks/{number}.png", [mask])
+
+
+@pytest.mark.parametrize(
+    "class_map",
+    [
+        {1: "road", 2: "outlier"},
+        {0: "road", 1: "outlier"},
+        {0: "scenery", 1: "road"},
+        {0: "ignore", 1: "road"},
+        {0: "road", 255: "sky", 2: "outlier"},
+    ],
+)
+def test_masks_that_the_class_map_misses_are_refused(tmp_path, class_map):
+    own_set(tmp_path, [0, 255], [255, 255])
+    with pytest.raises(OddroadError, match="the masks hold 0, 255, but the class map is for"):
+        read_semantic("folder", tmp_path, "train", class_map)
+
+
+@pytest.mark.parametrize(
+    ("class_map", "masks"),
+    [
+        ({1: "road", 2: "outlier"}, ([0, 0], [0, 1], [1, 2])),
+        ({1: "road", 2: "sky", 3: "car"}, ([1, 2, 255],)),
+        ({1: "road", 2: "sky"}, ([1, 1],)),
+    ],
+)
+def test_a_label_may_be_rare_or_absent(tmp_path, class_map, masks):
+    own_set(tmp_path, *masks)
+    assert len(read_semantic("folder", tmp_path, "train", class_map)) == len(masks)
+
+
+def test_a_split_of_own_frames_is_never_the_training_frames(tmp_path):
+    own_set(tmp_path, [1], [1])
+    with pytest.raises(OddroadError, match="no frames held out as val"):
+        read_semantic("folder", tmp_path, "val", {1: "road"})
+    own_set(tmp_path / "val", [1])
+    for split, names in (("train", ["images/0.png", "images/1.png"]), ("val", ["val/images/0.png"])):
+        assert [sample.name for sample in read_semantic("folder", tmp_path, split, {1: "road"})] == names
+
+
+def test_labels_may_be_in_any_case():
+    assert parse_class_map({"1": "ROAD", "2": " Traffic Sign"}) == {1: "road", 2: "traffic sign"}
+
+
 def test_every_road_label_admits_a_class():
     admitted = dict(zip(LABELS, allowed_classes(ROAD_CLASSES).any(1), strict=True))
     classless = {name for name, some in admitted.items() if not some}
-    assert classless == {"ignore", "outlier", "void object", "normal", "water", "obstacle"}
+    assert classless == {"ignore", "outlier", "void object", "normal", "water", "obstacle", "own vehicle"}
 
 
 def test_coco_keeps_animals_apart(tmp_path):

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,11 +18,18 @@ from oddroad.models.folder import bundled_names, find_model
 from oddroad.nn.methods import build_method
 from oddroad.training import loop
 from oddroad.training.crops import CropMaker, CropSet
+from oddroad.training.datasets.unlabelled import Labeller
+from oddroad.training.examples import TrainingSet
 from oddroad.training.recipe import read_recipe
-from oddroad.training.run import train
+from oddroad.training.reserve import Reserve
+from oddroad.training.run import assemble, train
 
 RECIPES = Path(__file__).parents[2] / "recipes"
-RUNNABLE = sorted(p for p in RECIPES.rglob("*.toml") if p.parent.name != "crops" and p.name != "common.toml")
+RUNNABLE = sorted(
+    p
+    for p in RECIPES.rglob("*.toml")
+    if "crops" not in p.parts[len(RECIPES.parts) :] and p.name != "common.toml"
+)
 OWN = {"layout": "folder", "path": "streets", "class_map": CLASS_MAP}
 
 
@@ -66,7 +74,14 @@ def small(name, root, steps=3, source=OWN, **changes):
     crops = {"sources": [source], "count": 4, "size": [112, 168], "polygon_sides": [8, 24]}
     schedule = {"steps": steps if recipe.train.steps else 0, "batch": 2, "window": None, "validate_every": 2}
     validation = [crops] if recipe.validation else []
-    common = {"data": root, "pixels": 112 * 168, "clean": [], "int8": 0, "validation": validation}
+    common = {
+        "data": root,
+        "pixels": 112 * 168,
+        "clean": [],
+        "hold_out": 0,
+        "int8": 0,
+        "validation": validation,
+    }
     return read_recipe(RECIPES / f"{name}.toml", common | {"crops": [crops], "train": schedule} | changes)
 
 
@@ -77,6 +92,7 @@ def test_every_recipe_is_valid_and_keeps_off_held_out_data(path):
         assert build_method(recipe.method, recipe.settings, path).scope
     for source in (source for crops in recipe.crops for source in crops.sources):
         assert "val" not in source.splits
+        assert "val" not in source.path.parts
         assert "dev" not in source.path.parts
         assert source.layout != "mastr" or source.splits == ("train",)
 
@@ -131,6 +147,85 @@ def test_training_learns_and_calibrates(root, tmp_path):
     assert np.median(scores[pasted]) > np.quantile(scores[~pasted], 0.95)
     assert not any(found.on_path for found in detector(street(0)[0]).objects)
     assert list((tmp_path / "model/training/logs").glob("events.*"))
+
+
+def write_blotched(root, count=15):
+    """Streets, two in three with a blotch on the road that is labelled 4."""
+    write_streets(root, count)
+    for number in (number for number in range(count) if number % 3):
+        image, mask = street(number)
+        place = np.s_[84:102, 40 + 5 * number : 62 + 5 * number]
+        image[place], mask[place] = (230, 40, 200), 4
+        Image.fromarray(image).save(root / f"images/{number}.png")
+        Image.fromarray(mask).save(root / f"masks/{number}.png")
+    return {"layout": "folder", "path": root, "class_map": CLASS_MAP | {"4": "outlier"}}
+
+
+def test_without_clean_frames_held_out_ones_set_a_threshold_that_finds_what_was_taught(root, tmp_path):
+    crops = {"sources": [write_blotched(tmp_path / "own")], "count": 24, "size": [112, 168], "zoom": [1, 1.2]}
+    recipe = small("default", root, steps=40, crops=[crops], hold_out=0.2, settings={"second_look": False})
+    assert "On 3 held-out pictures, it finds 2 of 2 objects and flags 0.00" in train(
+        recipe, tmp_path / "m", "cpu"
+    )
+    detector = oddroad.load(tmp_path / "m", device="cpu")
+    assert detector.threshold != 0
+    assert [len(detector(tmp_path / f"own/images/{number}.png").objects) for number in (0, 1)] == [0, 1]
+
+
+def test_held_out_frames_are_the_last_of_each_kind_and_stay_out_of_training(root, tmp_path):
+    spec = CropSet(sources=[write_blotched(tmp_path / "own")], count=4, size=(112, 168))
+    reserve, maker = Reserve([spec], root, 0.2), CropMaker(spec, root)
+    key = maker.key
+    reserve.withhold(maker)
+    held, kept = (
+        {Path(one.name).stem for one in each} for each in (reserve.samples(road_only=False), *maker.samples)
+    )
+    assert (held, len(kept), held & kept) == ({"7", "8", "9"}, 12, set())
+    assert maker.key != key
+
+
+def test_a_recipe_that_pastes_its_outliers_is_judged_on_pastes_in_held_out_frames(root):
+    spec = CropSet(sources=[OWN], count=4, size=(112, 168), polygon_sides=(8, 24))
+    samples = Reserve([spec], root, 0.2).samples(road_only=False)
+    assert [sample.name for sample in samples[:3]] == ["images/4.png", "images/5.png", "crop 0"]
+    assert any((sample.labels() == 1).any() for sample in samples[2:])
+    one_frame = CropSet(sources=[{"layout": "cityscapes", "path": "cityscapes"}], count=1)
+    with pytest.raises(UsageError, match="too few frames"):
+        Reserve([one_frame], root, 0.2)
+
+
+def test_clean_frames_need_no_labels_and_run_no_labeller(root, tmp_path, monkeypatch):
+    monkeypatch.delattr(Labeller, "_segment")
+    recipe = small("max-logit", root, clean=[{"layout": "unlabelled", "path": "streets/images"}])
+    assert "on 6 clean frames" in train(recipe, tmp_path / "model", "cpu")
+    assert find_model(tmp_path / "model").info.decision.false_alarm_curve
+
+
+def test_sets_of_linked_folders_do_not_share_crops(root, tmp_path):
+    for name in ("first", "second"):
+        write_streets(tmp_path / name, 1)
+    Image.new("RGB", (168, 112), "red").save(tmp_path / "second/images/0.png")
+    (tmp_path / "data/streets").mkdir(parents=True)
+    recipe, images = small("inpainter", tmp_path / "data"), []
+    for name in ("first", "second"):
+        for folder in ("images", "masks"):
+            (link := tmp_path / "data/streets" / folder).unlink(missing_ok=True)
+            link.symlink_to(tmp_path / name / folder)
+        crops = TrainingSet(recipe.crops, recipe.data, assemble(recipe, {}), torch.device("cpu"), cache=True)
+        images.append(crops.batch(0, 1, 0, None)["image"])
+    assert not torch.equal(*images)
+
+
+def test_stray_files_among_the_data_do_not_disown_a_run(root, tmp_path):
+    data = shutil.copytree(root / "streets", tmp_path / "data/streets")
+    recipe = small("max-logit", data.parent)
+    train(recipe, tmp_path / "model", "cpu")
+    for name in (".DS_Store", "images/.DS_Store", "images/._0.png", "masks/Thumbs.db"):
+        (data / name).write_bytes(b"stray")
+    train(recipe, tmp_path / "model", "cpu")
+    Image.new("RGB", (168, 112), "red").save(data / "images/0.png")
+    with pytest.raises(UsageError, match="another model or run"):
+        train(recipe, tmp_path / "model", "cpu")
 
 
 def test_the_papers_sizes_train_for_a_few_steps(root, tmp_path):

@@ -1,6 +1,7 @@
 """Setting a threshold from frames that hold no anomaly."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -8,69 +9,144 @@ import numpy as np
 from oddroad.core.decision import Decision
 from oddroad.core.labels import TRAFFIC
 from oddroad.core.masks import Mask, resized
-from oddroad.core.objects import build_result
-from oddroad.core.result import DetectedObject
+from oddroad.core.objects import build_result, join_fragments
+from oddroad.core.result import DetectedObject, Result
 from oddroad.core.scorer import Scores
 
 HIGHEST_RATE = 3.0
 """The curve ends at this many false objects a frame."""
 LEVELS = 48
+ROUNDING = 0.03
+"""Of the scores' spread: how far above a peak a threshold stays, so that another CPU does not tip it."""
 
 
-def _touches_traffic(found: DetectedObject, scores: Scores) -> bool:
-    assert scores.layout is not None
-    layout = resized(scores.layout, found.frame_shape, cv2.INTER_NEAREST_EXACT)
-    return bool((layout[found.mask] == TRAFFIC).any())
+@dataclass(frozen=True)
+class CleanFrame:
+    scores: Scores
+    shape: tuple[int, int]
+    """The size at which objects are found."""
+    blind: bool = False
+
+
+def _as_frames(frames: Sequence[CleanFrame | Scores]) -> list[CleanFrame]:
+    return [one if isinstance(one, CleanFrame) else CleanFrame(one, one.score.shape) for one in frames]
+
+
+@dataclass(frozen=True)
+class _Counter:
+    road_only: bool
+    ignored: Mask | None
+
+    def result(self, frame: CleanFrame, decision: Decision) -> Result:
+        return build_result(
+            frame.scores.score,
+            frame.scores.layout,
+            frame.shape,
+            decision,
+            road_only=self.road_only,
+            ignored=self.ignored,
+            blind=frame.blind,
+        )
+
+    def alarms(self, objects: Sequence[DetectedObject], frame: CleanFrame) -> list[DetectedObject]:
+        """A road model is meant to flag vehicles and people, and a threshold above those is above every obstacle.
+
+        So its objects that touch traffic are not counted.
+        """
+        alarms = [found for found in objects if found.on_path]
+        if not (self.road_only and alarms) or frame.scores.layout is None:
+            return alarms
+        traffic = resized(frame.scores.layout, frame.shape, cv2.INTER_NEAREST_EXACT) == TRAFFIC
+        return [found for found in alarms if not traffic[_window(found)][found.box_mask].any()]
+
+    def peaks(self, frames: Sequence[CleanFrame], decision: Decision) -> list[float]:
+        return [
+            found.score
+            for frame in frames
+            if frame.scores.score.max() > decision.threshold
+            for found in self.alarms(self.result(frame, decision).objects, frame)
+        ]
+
+    def changes(self, frame: CleanFrame, outline: float) -> Iterator[tuple[float, int]]:
+        """Each score at which a falling threshold changes the frame's count, and by how much.
+
+        Above the outline's level regions keep their shape, so one pass gives them all. Each may join others.
+        """
+        result = self.result(frame, Decision(threshold=outline, outline=outline))
+        parts = [part for found in result.objects if found.on_path for part in _fragments(found, result)]
+        parts.sort(key=lambda part: -part.score)
+        before = 0
+        for passed, part in enumerate(parts, 1):
+            count = len(self.alarms(join_fragments(parts[:passed]), frame))
+            yield part.score, count - before
+            before = count
+
+
+def _window(found: DetectedObject) -> tuple[slice, slice]:
+    x0, y0, x1, y1 = found.box
+    return slice(y0, y1), slice(x0, x1)
+
+
+def _fragments(found: DetectedObject, result: Result) -> Iterator[DetectedObject]:
+    _, ids, stats, _ = cv2.connectedComponentsWithStats(found.box_mask.astype(np.uint8))
+    for number, (x, y, width, height, _) in enumerate(stats.tolist()[1:], 1):
+        left, top = found.box[0] + x, found.box[1] + y
+        mask = ids[y : y + height, x : x + width] == number
+        part = replace(found, box=(left, top, left + width, top + height), box_mask=mask)
+        yield replace(part, score=float(result.score[_window(part)][mask].max()))
 
 
 def on_path_peaks(
-    maps: Sequence[Scores], decision: Decision, *, road_only: bool = False, ignored: Mask | None = None
+    frames: Sequence[CleanFrame | Scores],
+    decision: Decision,
+    *,
+    road_only: bool = False,
+    ignored: Mask | None = None,
 ) -> list[float]:
-    """The score of each object that would count as a false alarm.
+    """The score of each object that would count as a false alarm. Bare `Scores` count at their own size."""
+    return _Counter(road_only, ignored).peaks(_as_frames(frames), decision)
 
-    A road model is meant to flag vehicles and people, and a threshold above those is above every obstacle.
-    So its objects that touch traffic are not counted.
-    """
-    return [
-        found.score
-        for one in maps
-        for found in build_result(
-            one.score, one.layout, one.score.shape, decision, road_only=road_only, ignored=ignored
-        ).objects
-        if found.on_path and not (road_only and _touches_traffic(found, one))
-    ]
+
+def _curve_to_outline(
+    counter: _Counter, frames: Sequence[CleanFrame], outline: float, margin: float
+) -> list[tuple[float, float]]:
+    changes = sorted((change for frame in frames for change in counter.changes(frame, outline)), reverse=True)
+    curve, above, count, worst = [], np.inf, 0, 0
+    for peak, change in changes:
+        if peak < above:
+            worst = max(worst, count)
+            curve.append((peak + min(margin, (above - peak) / 2), worst / len(frames)))
+        above, count = peak, count + change
+    return [*curve, (outline, max(worst, count) / len(frames))]
 
 
 def fit_decision(
-    maps: Sequence[Scores],
+    frames: Sequence[CleanFrame | Scores],
     false_alarms: float,
     outline: float | None,
     *,
     road_only: bool,
     ignored: Mask | None = None,
 ) -> Decision:
-    """The lowest threshold from which on clean frames' `maps` give at most `false_alarms` objects a frame."""
-
-    def peaks(threshold: float) -> list[float]:
-        return on_path_peaks(
-            maps, Decision(threshold=threshold, outline=outline), road_only=road_only, ignored=ignored
-        )
-
-    scores = np.concatenate([one.score[::2, ::2].ravel() for one in maps])
-    top = max(float(one.score.max()) for one in maps)
-    candidates = [top, *np.quantile(scores, 1 - np.geomspace(1e-6, 0.95, LEVELS)).tolist()]
-    curve = []
-    if outline is not None:
-        # Above the outline's level objects keep their shape, so one pass gives every threshold exactly.
-        found = sorted(peaks(outline), reverse=True)
-        curve = [(level, count / len(maps)) for count, level in enumerate([*found, outline])]
+    """The lowest threshold, clear of any peak, from which on there are at most `false_alarms` objects a frame."""
+    clean, counter = _as_frames(frames), _Counter(road_only, ignored)
+    scores = np.concatenate([one.scores.score[::2, ::2].ravel() for one in clean])
+    spread = float(scores.std()) or 1
+    margin = ROUNDING * spread
+    if outline is None:
+        top = max(float(one.scores.score.max()) for one in clean)
+        levels = np.quantile(scores, 1 - np.geomspace(1e-6, 0.95, LEVELS)).tolist()
+        curve, candidates = [], [level + margin for level in (top, *levels)]
+    else:
+        curve = _curve_to_outline(counter, clean, outline, margin)
         candidates = np.linspace(outline, min(outline, float(np.median(scores))), LEVELS)[1:].tolist()
     for threshold in candidates:
         worst = curve[-1][1] if curve else 0
         if worst > HIGHEST_RATE:
             break
+        count = len(counter.peaks(clean, Decision(threshold=threshold, outline=outline)))
         # Objects merge as the threshold falls, and a lower count for that reason is no improvement.
-        curve.append((threshold, max(worst, len(peaks(threshold)) / len(maps))))
+        curve.append((threshold, max(worst, count / len(clean))))
     kept = np.unique(np.geomspace(1, len(curve), 2 * LEVELS).round().astype(int) - 1)
     threshold = min(level for level, rate in curve if rate <= false_alarms)
     if outline is not None:
@@ -80,5 +156,5 @@ def fit_decision(
         threshold=threshold,
         outline=outline,
         false_alarm_curve=tuple(curve[index] for index in kept),
-        spread=float(scores.std()) or 1,
+        spread=spread,
     )

@@ -9,28 +9,48 @@ from oddroad.core.decision import Decision
 from oddroad.core.progress import progress_bar
 from oddroad.core.sample import Sample
 from oddroad.core.scorer import Scores
-from oddroad.detecting.thresholds import fit_decision
+from oddroad.detecting.thresholds import CleanFrame, fit_decision
 from oddroad.detector import Detector, DetectorOptions
+from oddroad.media.blind import is_blind
 from oddroad.models.folder import INT8_RANGES, ModelFolder
 from oddroad.models.tensors import write_weights
 from oddroad.nn.int8 import least_harmed, measure_ranges
 from oddroad.scorers import open_folder
 from oddroad.training.examples import TrainingSet
+from oddroad.training.held_out import Figures, HeldOut, has_anomaly
 
 RANGE_CROPS = 24
 PROBE = (168, 224)
 """The window of a crop on which each layer's rounding is tried."""
 
 
-def calibrate(folder: ModelFolder, clean: Sequence[Sample], false_alarms: float, device: str) -> Decision:
-    detector = Detector(open_folder(folder, DetectorOptions(device=device)))
+def _look_at(folder: ModelFolder, samples: Sequence[Sample], device: str) -> list[CleanFrame]:
+    detector, frames = Detector(open_folder(folder, DetectorOptions(device=device))), []
     with progress_bar() as bar:
-        maps = [
-            Scores(one.score, one.layout)
-            for sample in bar.track(clean, description="calibrating")
-            for one in detector.scores([sample.image()])
-        ]
-    return fit_decision(maps, false_alarms, folder.info.decision.outline, road_only=detector.scope == "road")
+        for sample in bar.track(samples, description="calibrating"):
+            image = sample.image()
+            (scores,) = detector.scores([image])
+            frames.append(CleanFrame(Scores(scores.score, scores.layout), image.shape[:2], is_blind(image)))
+    return frames
+
+
+def calibrate(folder: ModelFolder, clean: Sequence[Sample], false_alarms: float, device: str) -> Decision:
+    """It reads no labels."""
+    frames, info = _look_at(folder, clean, device), folder.info
+    return fit_decision(frames, false_alarms, info.decision.outline, road_only=info.scope == "road")
+
+
+def calibrate_on_held_out(
+    folder: ModelFolder, samples: Sequence[Sample], false_alarms: float, device: str
+) -> tuple[Decision, Figures]:
+    """By the anomalies in `samples`. Only if there are none, by `false_alarms`."""
+    frames, outline = _look_at(folder, samples, device), folder.info.decision.outline
+    held_out = HeldOut(samples, [frame.scores for frame in frames], road_only=folder.info.scope == "road")
+    if any(has_anomaly(sample.labels()) for sample in samples):
+        decision = held_out.best_decision(outline)
+    else:
+        decision = fit_decision(frames, false_alarms, outline, road_only=held_out.road_only)
+    return decision, held_out.figures(decision)
 
 
 def save_int8_ranges(backbone: nn.Module, training: TrainingSet, share: float, folder: Path) -> None:

@@ -14,6 +14,7 @@ from oddroad.nn.graphs import source_code
 from oddroad.nn.methods.base import Batch, Method
 from oddroad.nn.networks.dinov2 import PATCH
 from oddroad.training.crops import CropMaker, CropSet
+from oddroad.training.reserve import Reserve
 from oddroad.training.store import Example, Examples, TokenEncoder
 
 
@@ -59,7 +60,13 @@ def _preparation_identity(method: Method) -> str:
 
 class TrainingSet:
     def __init__(
-        self, specs: Sequence[CropSet], data: Path, method: Method, device: torch.device, cache: bool
+        self,
+        specs: Sequence[CropSet],
+        data: Path,
+        method: Method,
+        device: torch.device,
+        cache: bool,
+        reserve: Reserve | None = None,
     ) -> None:
         self.method, self.device, self.cache = method, device, cache
         if len({spec.size for spec in specs}) > 1:
@@ -69,6 +76,9 @@ class TrainingSet:
         if backbone and any(side % PATCH for spec in specs for side in spec.size):
             raise UsageError(f"crop sides must be multiples of {PATCH}")
         makers = [CropMaker(spec, data) for spec in specs]
+        if reserve:
+            for maker in makers:
+                reserve.withhold(maker)
         self.data_keys = [maker.data_key for maker in makers]
         self.sets = [self._open(maker) for maker in makers]
         self.index = [(examples, number) for examples in self.sets for number in range(examples.count)]

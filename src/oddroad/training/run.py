@@ -1,6 +1,6 @@
 """From a recipe to a model folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -10,7 +10,9 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from oddroad.core.cache import identity
 from oddroad.core.decision import Decision
 from oddroad.core.errors import UsageError
+from oddroad.core.names import counted
 from oddroad.core.progress import progress_bar
+from oddroad.core.sample import Sample
 from oddroad.detector import DetectorOptions
 from oddroad.models.folder import FILES, GRAPH, ModelFolder, ModelInfo, find_model
 from oddroad.models.graphs import NoGraph
@@ -20,10 +22,11 @@ from oddroad.nn.methods import build_method
 from oddroad.nn.methods.base import Method
 from oddroad.nn.weights import load_own_state, load_published_parts, pretrained_parts, save_weights
 from oddroad.scorers import graph_of
-from oddroad.training.calibration import calibrate, save_int8_ranges
+from oddroad.training.calibration import calibrate, calibrate_on_held_out, save_int8_ranges
 from oddroad.training.examples import TrainingSet
 from oddroad.training.loop import CHECKPOINT, LOGS, Trainer, use_channels_last
 from oddroad.training.recipe import Recipe
+from oddroad.training.reserve import Reserve
 from oddroad.writers.output import OutputFolder, claim_folder
 
 WORK = "training"
@@ -84,8 +87,8 @@ def save_model(method: Method, info: ModelInfo, folder: Path) -> None:
     info.write(folder)
 
 
-def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool = False) -> None:
-    """Trains, or goes on training, the model in `output`."""
+def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool = False) -> str | None:
+    """Trains, or goes on training, the model in `output`. Returns a line of figures, if it set a threshold."""
     chosen = choose_device(DetectorOptions(device=device).device)
     if chosen.index:
         raise UsageError("choose GPUs for training with CUDA_VISIBLE_DEVICES, and --device cuda")
@@ -97,9 +100,11 @@ def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool
     parts = {name: find_model(model) for name, model in recipe.parts.items()}
     method = assemble(recipe, parts).to(accelerator.device)
     use_channels_last(method)
+    holds_out = method.scope != "part" and not recipe.clean and recipe.hold_out
+    reserve = Reserve(recipe.crops, recipe.data, recipe.hold_out) if holds_out else None
     training, validation = (
-        TrainingSet(specs, recipe.data, method, accelerator.device, recipe.train.cache)
-        for specs in (recipe.crops, recipe.validation)
+        TrainingSet(specs, recipe.data, method, accelerator.device, recipe.train.cache, withheld)
+        for specs, withheld in ((recipe.crops, reserve), (recipe.validation, None))
     )
     clean = [sample for source in recipe.clean for sample in source.read(recipe.data)]
     described = recipe.model_dump(mode="json", exclude={"data", "parts"}, exclude_defaults=True)
@@ -127,13 +132,30 @@ def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool
             trainer.run(training, validation if recipe.validation else None)
         accelerator.wait_for_everyone()
         if claimed is None:
-            return
+            return None
         with torch.no_grad():
             method.finish((validation if recipe.validation else training).in_order(recipe.train.batch))
         with claimed.writing_folder() as folder:
             if recipe.int8 and (backbone := method.token_backbone()):
                 save_int8_ranges(backbone, training, recipe.int8, folder)
             save_model(method, info, folder)
-            if method.scope != "part" and clean:
-                decision = calibrate(ModelFolder(folder, info), clean, recipe.false_alarms, device)
-                info.model_copy(update={"decision": decision}).write(folder)
+            return _set_threshold(ModelFolder(folder, info), clean, reserve, recipe.false_alarms, device)
+
+
+def _set_threshold(
+    folder: ModelFolder, clean: Sequence[Sample], reserve: Reserve | None, false_alarms: float, device: str
+) -> str | None:
+    if reserve:
+        samples = reserve.samples(road_only=folder.info.scope == "road")
+        decision, figures = calibrate_on_held_out(folder, samples, false_alarms, device)
+        summary = f"On {counted(figures.frames, 'held-out picture')}, it {figures}"
+    elif clean and folder.info.scope != "part":
+        decision = calibrate(folder, clean, false_alarms, device)
+        summary = (
+            f"Threshold {decision.threshold:.2f}: at most {false_alarms:g} false on-path objects a frame, "
+            f"on {counted(len(clean), 'clean frame')}"
+        )
+    else:
+        return None
+    folder.info.model_copy(update={"decision": decision}).write(folder.path)
+    return summary

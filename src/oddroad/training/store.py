@@ -47,9 +47,14 @@ def frozen_runner(backbone: nn.Module) -> Callable[[Tensor], Tensor]:
     return lambda image: torch.from_numpy(compiled(image.contiguous().numpy())[0])
 
 
-class TokenEncoder:
-    """Tokens are kept in 8 bits, with a scale each."""
+def rounded_tokens(tokens: Tensor) -> Example:
+    """C×h×w tokens as they are kept: h×w×C in 8 bits, with a scale each."""
+    tokens = tokens.permute(1, 2, 0)
+    scale = tokens.abs().amax(2, keepdim=True) / 127
+    return {"tokens": (tokens / scale).round().to(torch.int8), "token_scale": scale}
 
+
+class TokenEncoder:
     def __init__(self, backbone: Dinov2) -> None:
         self.backbone = backbone
         self.identity = identity(
@@ -62,6 +67,4 @@ class TokenEncoder:
 
     @torch.no_grad()
     def __call__(self, image: Tensor) -> Example:
-        tokens = self._run(image[None] / 255)[0].permute(1, 2, 0)
-        scale = tokens.abs().amax(2, keepdim=True) / 127
-        return {"tokens": (tokens / scale).round().to(torch.int8), "token_scale": scale}
+        return rounded_tokens(self._run(image[None] / 255)[0])

@@ -149,25 +149,24 @@ def _read_values(path: Path, class_map: ClassMap) -> NDArray[np.int32]:
     return values
 
 
-def _check_class_map(root: Path, masks: Sequence[Path], class_map: ClassMap, *, own: bool) -> None:
-    """A user's map must find something to teach, and obstacles if it names them."""
-    taught = {value for value, label in class_map.items() if label != "ignore"}
-    wanted = (own and {value for value, label in class_map.items() if label == "outlier"}) or taught
-    found: set[int] = set()
+def _check_class_map(root: Path, masks: Sequence[Path], class_map: ClassMap) -> None:
+    """Refuses a map that would teach nothing, no outlier though it names one, or one label in place of several."""
+    named = set(class_map.values()) - {"ignore"}
+    values: set[int] = set()
     for mask in masks:
-        found.update(np.unique(_read_values(mask, class_map)).tolist())
-        if wanted & found and (len(taught & found) > 1 or len(taught) == 1 or not own):
+        values.update(np.unique(_read_values(mask, class_map)).tolist())
+        met = named & {class_map.get(value) for value in values}
+        # One label may be all that there is, unless the masks hold values that the map lacks.
+        is_whole = len(met) > 1 or met == named or values <= class_map.keys()
+        if met and is_whole and "outlier" not in named - met:
             return
-    if wanted & found and found <= class_map.keys():
-        return
+    raise OddroadError(
+        f"{root}: the masks hold {_listed(values)}, but the class map is for {_listed(class_map)}"
+    )
 
-    def listed(values: Iterable[int]) -> str:
-        return ", ".join(f"#{v - COLOUR:06x}" if v >= COLOUR else str(v) for v in sorted(values)[:12])
 
-    if not wanted & found or taught - found:
-        raise OddroadError(
-            f"{root}: the masks hold {listed(found)}, but the class map is for {listed(class_map)}"
-        )
+def _listed(values: Iterable[int]) -> str:
+    return ", ".join(f"#{v - COLOUR:06x}" if v >= COLOUR else str(v) for v in sorted(values)[:12])
 
 
 def read_labels(path: Path, class_map: ClassMap) -> NDArray[np.uint8]:
@@ -185,7 +184,7 @@ def _read_instances(path: Path) -> NDArray[Any]:
 
 def read_semantic(layout: str, root: Path, split: str, class_map: ClassMap | None = None) -> list[Sample]:
     find_pairs, own_map = LAYOUTS[layout]
-    is_users, class_map = bool(class_map), class_map or own_map
+    class_map = class_map or own_map
     if not class_map:
         raise UsageError(f"{root}: your own masks need a class map")
     pairs = list(find_pairs(root, split))
@@ -193,7 +192,7 @@ def read_semantic(layout: str, root: Path, split: str, class_map: ClassMap | Non
         raise OddroadError(f"{root}: no images in the {layout} layout (split {split})")
     if missing := [mask for _, mask in pairs if not mask.is_file()]:
         raise OddroadError(f"{root}: {len(missing)} of {len(pairs)} images lack a mask, such as {missing[0]}")
-    _check_class_map(root, [mask for _, mask in pairs], class_map, own=is_users)
+    _check_class_map(root, [mask for _, mask in pairs], class_map)
     samples = []
     for image, mask in pairs:
         instances = mask.with_name(mask.name.replace("_labelIds", "_instanceIds"))
