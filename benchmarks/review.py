@@ -1,6 +1,6 @@
 """The cost of a review, measured on the served page in Chromium.
 
-Usage: python benchmarks/review.py presses DATA [--model fast] [--seeds 5 6] [--keep FOLDER]
+Usage: python benchmarks/review.py presses DATA [--model fast] [--seeds 5] [--keep FOLDER]
        python benchmarks/review.py speed [--events 50000]
 
 `presses` pastes cut-outs into frames of many cameras, and keeps 200 that the model flags: 180 of 12 kinds that
@@ -22,6 +22,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 from PIL import Image, ImageEnhance, ImageOps
 from playwright.sync_api import sync_playwright
 from pycocotools.coco import COCO
@@ -206,26 +207,34 @@ def speed(page, scratch, options):
         "alone": noise,
         "in 50 groups": noise[np.arange(count) % 50] + 0.2 * noise[::-1],
     }.items():
-        began = time.perf_counter()
         vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-        write_scan(scratch / name, random.uniform(1, 9, count), random.random(count) < 0.5, vectors)
-        written = time.perf_counter()
+        print(f"{count:,} events {name}")
+        with timed("ranked and written"):
+            write_scan(scratch / name, random.uniform(1, 9, count), random.random(count) < 0.5, vectors)
         with served(scratch / name) as address:
-            ready = time.perf_counter()
-            page.goto(address)
-            page.wait_for_selector("article")
-            opened = time.perf_counter()
-            times = np.array([page.evaluate(TIME_A_VERDICT, key) for key in "rrrar" * 4])
-            began_again = time.perf_counter()
-            page.reload()
-            page.wait_for_selector("article")
+            with timed("the page opens"):
+                page.goto(address)
+                page.wait_for_selector("article")
+            with timed("a verdict is re-ranked, drawn and saved", 20):
+                times = np.array([page.evaluate(TIME_A_VERDICT, key) for key in "rrrar" * 4])
             print(
-                f"{count:,} events {name}: ranked and written in {written - began:.1f} s; the server starts in "
-                f"{ready - written:.1f} s; the page opens in {opened - ready:.2f} s, and after 20 verdicts in "
-                f"{time.perf_counter() - began_again:.2f} s; a verdict is re-ranked and drawn in "
-                f"{np.median(times[:, 0]):.0f} ms (at most {times[:, 0].max():.0f}), and saved in "
-                f"{np.median(times[:, 1]):.0f} ms (at most {times[:, 1].max():.0f})"
+                f"  on the clock, drawn after {times[:, 0].mean():.0f} ms; the slowest saved after {times.max():.0f} ms"
             )
+            page.goto("about:blank")
+
+
+@contextmanager
+def timed(what, repeats=1):
+    """Processor time is that of the server and the browser too. It bounds the wait on an idle machine."""
+
+    def now():
+        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        return np.array([time.perf_counter(), sum(sum(process.cpu_times()[:4]) for process in processes)])
+
+    began = now()
+    yield
+    clock, processor = (now() - began) / repeats
+    print(f"  {what}: {clock:.3f} s on the clock, {processor:.3f} s of processor time", flush=True)
 
 
 TIME_A_VERDICT = """async (key) => {
@@ -245,7 +254,7 @@ def main():
     counting.set_defaults(run=presses)
     counting.add_argument("data", type=Path)
     counting.add_argument("--model", default="fast")
-    counting.add_argument("--seeds", type=int, nargs="+", default=[5, 6])
+    counting.add_argument("--seeds", type=int, nargs="+", default=[5])
     counting.add_argument("--keep", type=Path, help="a folder that keeps the embeddings for the next run")
     timing.set_defaults(run=speed)
     timing.add_argument("--events", type=int, default=50_000)
