@@ -11,6 +11,7 @@ from oddroad.cli.demo import demo
 from oddroad.cli.detect import detect
 from oddroad.cli.evaluate import evaluate
 from oddroad.cli.export import export
+from oddroad.cli.finetune import finetune
 from oddroad.cli.models import models
 from oddroad.cli.review import review
 from oddroad.cli.scan import ScanCommand, scan
@@ -30,6 +31,7 @@ app.command(cls=ScanCommand)(scan)
 app.command()(review)
 app.command()(evaluate)
 app.command()(compare)
+app.command()(finetune)
 app.command()(train)
 app.command()(adapt)
 app.command()(export)

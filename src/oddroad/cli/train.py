@@ -38,5 +38,6 @@ def train(
     from oddroad.training.run import train as run
 
     output = output or Path("runs") / recipe.stem
-    run(checked, output, device, overwrite=overwrite)
+    if figures := run(checked, output, device, overwrite=overwrite):
+        out.print(figures, soft_wrap=True)
     out.print(printable(str(output)), soft_wrap=True)

@@ -17,8 +17,7 @@ from oddroad.evaluation.objects import judge_objects
 from oddroad.evaluation.pixels import pixel_metrics
 
 LEVELS = 48
-MISS_COST = 4
-"""A missed object weighs as much as this many false ones, which makes the measure F2."""
+LEAST_RECALL = 0.5
 FLOOD = 0.03
 """With this share of normal pixels flagged, a region touches true objects by its size alone."""
 TRACK = ComponentTrack.OBSTACLE
@@ -68,7 +67,7 @@ class HeldOut:
                     for one in objects
                 )
                 row[:4] += counts.true_objects, counts.found, counts.false, counts.false_on_path
-                row[4:] += flagged, np.count_nonzero(normal)
+                row[4:] += int(flagged), int(np.count_nonzero(normal))
         return totals.T
 
     def figures(self, decision: Decision) -> Figures:
@@ -81,7 +80,7 @@ class HeldOut:
         return Figures(len(self.samples), decision.threshold, true, found, false, ap)
 
     def best_decision(self, outline: float | None, ceiling: float = np.inf) -> Decision:
-        """The threshold that best trades missed objects against false ones, or `ceiling` if that is lower."""
+        """The threshold with the best F1 over objects, among those that find half of them. At most `ceiling`."""
         scores = np.concatenate([one.score[::4, ::4].ravel() for one in self.maps])
         top, spread = max(float(one.score.max()) for one in self.maps), float(scores.std()) or 1
         levels = np.linspace(top + spread / LEVELS, float(np.median(scores)), LEVELS, endpoint=False)
@@ -90,7 +89,7 @@ class HeldOut:
         )
         # Objects merge as the threshold falls, and a lower count for that reason is no improvement.
         false, on_path = np.maximum.accumulate([false, on_path], 1)
-        merit = (1 + MISS_COST) * found / (MISS_COST * true + found + false).clip(min=1)
+        merit = 2 * found / (true + found + false).clip(min=1) + (found >= LEAST_RECALL * true)
         merit[flagged > FLOOD * normal] = 0
         best = levels[merit == merit.max()] if merit.any() else levels[:1]
         if outline is not None and best[0] > outline:
@@ -107,4 +106,4 @@ class HeldOut:
 
 
 def has_anomaly(labels: NDArray) -> bool:
-    return np.count_nonzero(labels == ANOMALY) >= TRACK.smallest_true
+    return int(np.count_nonzero(labels == ANOMALY)) >= TRACK.smallest_true
