@@ -33,7 +33,7 @@ class OutlierHeadSettings(WrapperSettings):
     edges: bool = True
     second_look: bool = True
     """See the whole image smaller, then the far road at full size."""
-    first_look: int = Field(16, ge=11, le=16)
+    first_look: int = Field(16, ge=8, le=16)
     """The size of that whole view, in 32nds."""
     own_vehicle: bool = False
     """Tell the own vehicle from the rest, in the layout."""
