@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 import oddroad
-from oddroad.detecting.scene import draw_scene
+from oddroad.media.scene import draw_scene
 
 
 def run(command, status=0):

@@ -14,7 +14,7 @@ import torch
 import oddroad
 from oddroad.core.labels import allowed_classes
 from oddroad.models.folder import find_model
-from oddroad.nn.eager import to_image
+from oddroad.nn.methods.base import to_image
 from oddroad.nn.weights import load_method
 from oddroad.runtimes.base import fit_frame
 from oddroad.training.datasets.semantic import read_semantic

@@ -19,8 +19,8 @@ from oddroad.core.labels import OTHER, ROAD
 from oddroad.core.scorer import Rgb, Scorer, Scores
 from oddroad.detecting.job import detect
 from oddroad.detecting.naming import Extras
-from oddroad.detecting.scene import draw_scene
 from oddroad.detector import Detector
+from oddroad.media.scene import draw_scene
 from oddroad.scanning.job import scan
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings

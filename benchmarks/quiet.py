@@ -76,7 +76,9 @@ def measure(detector, data, pasted):
         placed[kind] += len(np.unique(numbers)) - 1
         found[kind] += len({n for one in objects if one.on_path for n in np.unique(numbers[one.mask])} - {0})
     for kind in frames:
-        print(f"  {kind}: {false[kind]} false in {frames[kind]} frames; {found[kind]} of {placed[kind]} found")
+        print(
+            f"  {kind}: {false[kind]} false in {frames[kind]} frames; {found[kind]} of {placed[kind]} found"
+        )
     print(f"  {false.total() / frames.total():.3f} false a frame; {found.total() / placed.total():.1%} found")
 
     real = json.loads((ROOT / "benchmarks/wild_real.json").read_bytes())

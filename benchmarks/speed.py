@@ -30,7 +30,7 @@ SECONDS_A_TURN = 2
 
 
 def frame():
-    from oddroad.detecting.scene import draw_scene
+    from oddroad.media.scene import draw_scene
 
     return np.array(Image.fromarray(draw_scene()[0]).resize(SHAPE[::-1]))
 
@@ -121,7 +121,8 @@ def seconds_at_peak(model, runtime_name, peaks):
     info = find_model(model).info
     settings = info.settings["segmenter"]
     rows, columns = (side // 14 for side in working_size(*SHAPE, info.pixels))
-    looks = np.array([(rows // 2) * (columns // 2), np.prod(far_window(rows, columns))])
+    first = info.settings["first_look"]
+    looks = np.array([(rows * first // 32) * (columns * first // 32), np.prod(far_window(rows, columns))])
     tokens = looks + 1 + settings["registers"]
     width, blocks = settings["token_width"], max(settings["taps"])
     floats = peaks["bf16" if "bf16" in runtime_name else "f32"]

@@ -7,8 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from oddroad.core.cache import Cache, identity
+from oddroad.core.decision import Decision
 from oddroad.core.errors import UsageError, installed, needs_extra
+from oddroad.media.scene import draw_scene
 from oddroad.models.folder import ModelFolder, find_model
 from oddroad.models.graphs import (
     PACKAGE,
@@ -78,11 +82,25 @@ def _open_eager(folder: ModelFolder, options: "DetectorOptions", device: str, wh
     from oddroad.nn.replacements import load_with_replacements
 
     method = load_with_replacements(folder, options.segmenter, options.class_map, options.inpainter)
-    if options.segmenter is not None and options.threshold is None:
+    scorer = EagerScorer(folder, method, device, options.threads, compiled=options.runtime == "compiled")
+    if options.segmenter is not None:
+        scorer.decision = _decision_for_own_segmenter(scorer, options)
+    return scorer
+
+
+def _decision_for_own_segmenter(scorer: ModelScorer, options: "DetectorOptions") -> Decision:
+    """The model's was set on other scores. This one is just above nearly all of a clean, drawn road."""
+    if options.false_alarms is not None:
         raise UsageError(
-            f"{folder.name}'s threshold was set on its own segmenter's scores: give a threshold for yours"
+            f"{scorer.name}'s false alarms were counted with its own segmenter: give a threshold"
         )
-    return EagerScorer(folder, method, device, options.threads, compiled=options.runtime == "compiled")
+    score = scorer(draw_scene(with_obstacle=False)[0]).score
+    threshold = float(np.quantile(score, 0.999))
+    if options.threshold is None:
+        print(
+            f"Threshold {threshold:.3g}, from one drawn road. Set your own for your footage.", file=sys.stderr
+        )
+    return Decision(threshold=threshold, spread=float(score.std()) or 1)
 
 
 def open_folder(folder: ModelFolder, options: "DetectorOptions") -> ModelScorer:

@@ -1,8 +1,8 @@
 from detect.command import run
 
 import oddroad
-from oddroad.detecting.scene import draw_scene
 from oddroad.media.images import read_image
+from oddroad.media.scene import draw_scene
 
 
 def test_the_demo_says_that_its_scene_is_drawn(tmp_path, capsys):

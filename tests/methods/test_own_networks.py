@@ -97,12 +97,24 @@ def test_baselines_on_known_logits(name, expected):
     assert result.drivable.all()
 
 
+def test_your_segmenter_gets_a_threshold_on_its_own_scale():
+    class Scaled(Constant):
+        def forward(self, image):
+            return super().forward(image) + 100
+
+    plain, shifted = (
+        oddroad.load("max-logit", segmenter=kind(), class_map=["road"]) for kind in (Constant, Scaled)
+    )
+    assert shifted.threshold == pytest.approx(plain.threshold - 100, abs=1e-3)
+    with pytest.raises(UsageError, match="give a threshold"):
+        oddroad.load("max-logit", segmenter=Constant(), class_map=["road"], false_alarms=0.1)
+
+
 @pytest.mark.parametrize(
     ("name", "class_map", "words"),
     [
         ("default", ["road"], "fitted to its own"),
         ("entropy", None, "say which"),
-        ("entropy", ["road"], "give a threshold"),
         ("entropy", ["street"], "'street' is none of"),
         ("entropy", {"7": "road"}, "no class '7'"),
     ],

@@ -12,7 +12,7 @@ import oddroad
 from oddroad.cli.adapt import adapt
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.detecting.adapting import Adapter, read_labelled, read_surface, recurring_prototypes
-from oddroad.detecting.scene import draw_scene
+from oddroad.media.scene import draw_scene
 from oddroad.models.folder import find_model
 
 SIZE = (224, 336)

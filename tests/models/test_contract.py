@@ -10,7 +10,7 @@ from streets import exported, shrunken, street
 import oddroad
 from oddroad.core.errors import UsageError
 from oddroad.core.masks import resized
-from oddroad.detecting.scene import draw_scene
+from oddroad.media.scene import draw_scene
 from oddroad.models.folder import BUNDLED, WEIGHTS, bundled_names, find_model
 from oddroad.models.graphs import bundled_graphs, read_graph, stored_graph
 from oddroad.models.tensors import read_tensors, serialised

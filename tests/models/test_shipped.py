@@ -12,8 +12,8 @@ import pytest
 
 import oddroad
 from oddroad.datasets.benchmarks.layouts import open_benchmark
-from oddroad.detecting.scene import draw_scene
 from oddroad.evaluation.pixels import pixel_metrics
+from oddroad.media.scene import draw_scene
 from oddroad.models.folder import bundled_names
 
 ROOT = Path(__file__).parents[2]

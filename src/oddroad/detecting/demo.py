@@ -6,8 +6,8 @@ from pathlib import Path
 
 from oddroad.core.overlay import draw_overlay, write_picture
 from oddroad.core.result import Result
-from oddroad.detecting.scene import draw_scene
 from oddroad.detector import Detector
+from oddroad.media.scene import draw_scene
 from oddroad.writers.output import claim_folder
 
 NOTICE = "The scene is drawn by oddroad, not photographed; the detection is the model's own."

@@ -44,6 +44,8 @@ class Recipe(Schema):
     crops: tuple[CropSet, ...] = Field(min_length=1)
     validation: tuple[CropSet, ...] = ()
     train: Schedule
+    outline: float | None = None
+    """The score at which objects are outlined, in place of the method's."""
     clean: tuple[Source, ...] = ()
     """Frames without anomalies, on which the threshold is set."""
     false_alarms: PositiveFloat = 0.1

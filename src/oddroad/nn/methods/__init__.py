@@ -9,7 +9,6 @@ from oddroad.nn.methods.base import Method
 METHODS = {
     "segmenter": "segmenter:SegmenterTraining",
     "outlier-head": "outlier_head:OutlierHead",
-    "partner-head": "outlier_head:PartnerTraining",
     "dacup": "dacup.dacup:Dacup",
     "jsrnet": "dacup.jsrnet:JsrNet",
     "inpainter": "inpainter:InpainterTraining",

@@ -4,8 +4,6 @@ The score is the log-odds that a pixel belongs to no known class. Each head also
 under an outlier, so that the road stays whole. At inference it takes a second, closer look at the far road.
 """
 
-from typing import ClassVar, Literal
-
 import torch
 from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
@@ -13,13 +11,14 @@ from torch.nn import functional as F
 
 from oddroad.core.labels import LABELS, OUTLIER, OWN, ROAD, layout_of
 from oddroad.nn.methods.base import Batch, Maps
+from oddroad.nn.methods.peaks import peak_loss
 from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, class_colours, is_label, shrink_labels
 from oddroad.nn.networks.camera_memory import CameraMemory
 from oddroad.nn.networks.dinov2 import PATCH
 from oddroad.nn.networks.edges import follow_edges
 from oddroad.nn.networks.far_road import far_road_corner, far_window, place_window, take_window
 from oddroad.nn.networks.layers import resize, shares
-from oddroad.nn.networks.outlier_head import CELLS, Head, find_cues
+from oddroad.nn.networks.outlier_head import CELLS, Cues, Head, find_cues
 
 NO_LAYOUT = -100
 
@@ -39,8 +38,14 @@ class OutlierHeadSettings(WrapperSettings):
     """Tell the own vehicle from the rest, in the layout."""
     unsure: tuple[str, ...] = ()
     """Labels that may hide outliers, as "vehicle" hides carts and diggers. They teach the score nothing."""
+    heads: PositiveInt = 1
+    """They are averaged, and each learns from its own share of a batch."""
+    object_heads: NonNegativeInt = 0
+    """So many of them learn through the edge filter, and from each object's peak. They find more, and outline worse."""
     partner: bool = False
-    """Average with a second head, trained apart and named under the recipe's `parts`."""
+    """One more head, by the name that it has in model folders of format 1."""
+    overrule: bool = True
+    """Let the second look lower what the first is sure of. It may see only a part of a large thing."""
     small_object_weight: float = Field(0.5, ge=0)
     """The power of an outlier's sparseness by which its pixels are weighted."""
     normal_prototypes: NonNegativeInt = 0
@@ -50,7 +55,7 @@ class OutlierHeadSettings(WrapperSettings):
 
 class OutlierHead(Wrapper):
     Settings = OutlierHeadSettings
-    scope: ClassVar[Literal["scene", "part"]] = "scene"
+    scope = "scene"
     outline = 0.0
 
     def __init__(self, settings: OutlierHeadSettings) -> None:
@@ -63,9 +68,9 @@ class OutlierHead(Wrapper):
             "lookalikes": settings.grouping,
         }
         self.layouts = OWN + settings.own_vehicle
-        self.head = Head(tokens, width, self.layouts, settings.dropout, **cues)
-        if settings.partner:
-            self.partner = Head(tokens, width, self.layouts, settings.dropout, **cues).requires_grad_(False)
+        names = ["head", *(f"head{number + 1}" for number in range(1, settings.heads))]
+        for name in names + ["partner"] * settings.partner:
+            self.add_module(name, Head(tokens, width, self.layouts, settings.dropout, **cues))
         self.memory = CameraMemory(
             torch.zeros(settings.normal_prototypes, token_width),
             torch.zeros(2, settings.surface_prototypes, token_width),
@@ -81,21 +86,33 @@ class OutlierHead(Wrapper):
         logits, last, _ = self.segmenter(image, tokens)
         stages = {"logits": logits, "last": last}
         cues = find_cues(F.avg_pool2d(logits.float(), CELLS), last)
-        # A head learns alone: a frozen partner is left in evaluation mode, and joins only at inference.
-        heads = [
-            head for head in self.children() if isinstance(head, Head) and head.training == self.training
-        ]
-        outputs, distances = zip(*(head(tokens, cues) for head in heads), strict=True)
+        heads = [head for head in self.children() if isinstance(head, Head)]
+        if self.training:
+            # Heads that saw the same batches would make the same mistakes.
+            parts = (each.chunk(len(heads)) for each in (tokens, *cues))
+            outputs, distances = zip(
+                *(head(own, Cues(*rest)) for head, own, *rest in zip(heads, *parts, strict=False)),
+                strict=True,
+            )
+            output = torch.cat(outputs)
+        else:
+            outputs, distances = zip(*(head(tokens, cues) for head in heads), strict=True)
+            output = sum(outputs[1:], outputs[0]) / len(outputs)
         if self.settings.uncertainty:
             stages["entropy"] = cues.doubt[:, :1]
         if self.settings.road_distance:
             stages["distance to this road"] = distances[0]
-        score, layout = (sum(outputs[1:], outputs[0]) / len(outputs)).split([1, self.layouts], 1)
+        score, layout = output.split([1, self.layouts], 1)
         stages["score from tokens"] = score
-        # Trained through the filter, a head would only learn to undo it.
-        if self.settings.edges and not self.training:
-            score = follow_edges(score, resize(F.avg_pool2d(image, 2), score.shape[2:]), (1, 2), rounds=2)
-        return stages | {"score": score, "layout": layout}
+        return stages | {
+            "score": score if self.training else self._follow_edges(score, image),
+            "layout": layout,
+        }
+
+    def _follow_edges(self, score: Tensor, image: Tensor) -> Tensor:
+        if not self.settings.edges:
+            return score
+        return follow_edges(score, resize(F.avg_pool2d(image, 2), score.shape[2:]), (1, 2), rounds=2)
 
     def _whole(self, image: Tensor) -> Tensor:
         if not self.settings.second_look:
@@ -116,9 +133,9 @@ class OutlierHead(Wrapper):
         titles = ("entropy", "distance to this road", "score from tokens")
         shown = {"classes": class_colours(self.segmenter, stages["logits"])}
         shown |= {title: stages[title] for title in titles if title in stages}
-        return Maps(
-            *self.memory(tokens, score, layout), tokens, shown, {"plain_score": score, "plain_layout": layout}
-        )
+        joints = {"plain_score": score, "plain_layout": layout}
+        score, layout = self.memory(tokens, score, layout)
+        return Maps(score, layout, tokens, shown, joints)
 
     def forward(self, image: Tensor) -> Maps:
         small = self._whole(image)
@@ -134,6 +151,8 @@ class OutlierHead(Wrapper):
         if self.settings.edges:
             score = follow_edges(score, resize(small, size), (2,), rounds=1)
         closer, weight = place_window(far.score, corner * CELLS, size)
+        if not self.settings.overrule:
+            closer = closer + score.clamp(0, 1) * (score - closer).clamp(min=0)
         assert whole.joints and far.joints and far.tokens is not None
         joints = {
             "far_corner": corner,
@@ -145,6 +164,10 @@ class OutlierHead(Wrapper):
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         stages = self.stages(batch["image"], batch.get("tokens"))
         score, labels = stages["score"].float(), batch["labels"]
+        # The object heads' crops come first.
+        first = len(score) * self.settings.object_heads // self.settings.heads if self.training else 0
+        if first:
+            score = torch.cat([self._follow_edges(score[:first], batch["image"][:first]), score[first:]])
         target = shares((labels == OUTLIER)[:, None], score.shape[2:])
         labels = shrink_labels(labels, score.shape[2:])[:, None]
         density = F.avg_pool2d(F.avg_pool2d(target, CELLS), 5, 1, 2)
@@ -157,19 +180,9 @@ class OutlierHead(Wrapper):
         layout[is_label(under, ("ignore", "outlier", "scenery", "void object", "normal"))] = NO_LAYOUT
         layout[layout >= self.layouts] = NO_LAYOUT
         layout_loss = F.cross_entropy(stages["layout"], layout, ignore_index=NO_LAYOUT, reduction="none")
+        peaks = peak_loss(score[:first], target[:first], taught[:first]) if first else score.new_zeros(())
         return {
+            "peaks": 0.03 * peaks / len(score),
             "outliers": 4 * F.binary_cross_entropy_with_logits(score, target, weight),
             "layout": 0.5 * layout_loss.mean(),
         }
-
-
-class PartnerTraining(OutlierHead):
-    """One head, kept under the name by which another model takes it in."""
-
-    scope = "part"
-
-    def __init__(self, settings: OutlierHeadSettings) -> None:
-        super().__init__(settings.model_copy(update={"partner": False}))
-        self.settings = settings.model_copy(update={"partner": True})
-        self.partner = self.head
-        del self.head
