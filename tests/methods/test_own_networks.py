@@ -54,11 +54,11 @@ def own(request, tmp_path_factory):
 @pytest.mark.parametrize("name", ["synboost", "entropy", "odin"])
 def test_methods_wrap_any_segmenter(own, name, tmp_path):
     folder, image = shrunken(name, tmp_path / name), street()[0]
-    detector = oddroad.load(folder, segmenter=own[0], class_map=own[1], threshold=0)
     if name == "odin" and str(own[0]).endswith(".onnx"):
         with pytest.raises(UsageError, match="gradients"):
-            detector(image)
+            oddroad.load(folder, segmenter=own[0], class_map=own[1])
         return
+    detector = oddroad.load(folder, segmenter=own[0], class_map=own[1])
     bundled = oddroad.load(folder, runtime="eager")
     assert detector(image).score.shape == image.shape[:2]
     assert not np.allclose(detector(image).score, bundled(image).score)

@@ -202,6 +202,8 @@ import gc, os, signal, sys, numpy, oddroad
 frame = numpy.random.default_rng(0).integers(256, size=(112, 168, 3), dtype="u1")
 detector = oddroad.load(sys.argv[1], runtime=sys.argv[2], device="cpu", threads=2)
 expected = detector(frame).score
+oddroad.load(sys.argv[1], runtime=sys.argv[2], device="cpu", threads=2)(frame)  # leaves idle threads
+gc.collect()
 for use in (False, True):
     if not os.fork():
         signal.alarm(100)
@@ -318,4 +320,4 @@ def test_whole_numbers_do_not_saturate_on_avx2_alone(tmp_path):
     printed, errors = python(code, folder, tmp_path / "frame.npy", ONEDNN_MAX_CPU_ISA="AVX2").communicate()
     assert printed.strip() == "openvino int7+f32", errors
     expected = oddroad.load(folder, runtime="eager")(image).score
-    assert np.abs(np.load(tmp_path / "frame.npy") - expected).mean() < 0.15 * expected.std()
+    assert np.abs(np.load(tmp_path / "frame.npy") - expected).mean() < 0.2  # in log-odds

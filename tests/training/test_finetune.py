@@ -52,7 +52,8 @@ def test_one_command_teaches_a_model_that_runs_without_torch(tmp_path, monkeypat
     old, new = find_model(base).weights, find_model(tmp_path / "new").weights
     assert {name.split(".")[0] for name in old if not np.array_equal(old[name], new[name])} == {
         "head",
-        "partner",
+        "head2",
+        "head3",
     }
     Image.fromarray(stained(10)[0]).save(tmp_path / "unseen.png")
     program = (

@@ -18,8 +18,18 @@ if TYPE_CHECKING:
     import onnx
 
 
+def _drop_idle_threads() -> None:
+    """OpenVINO lends the threads of freed models to new ones, until a core that used the CPU is freed.
+
+    In a forked process those threads are gone, and a model that was lent them would wait for ever.
+    """
+    ov.Core().get_versions("CPU")
+
+
 @cache
 def _core() -> PerProcess[ov.Core]:
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=_drop_idle_threads)
     return PerProcess(ov.Core)
 
 
