@@ -8,6 +8,7 @@ from typing import Any
 _LONGEST_NAME_BYTES = 200  # file systems allow 255, and a number and a suffix follow
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _UNFIT = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
 class UniqueNames:
@@ -59,6 +60,11 @@ def strict_json(value: Any, indent: int | None = None) -> str:
     # Written as ASCII, since some readers open a file in the locale's encoding.
     spelt = _LONE_SURROGATE.sub(lambda match: "\\" + valid_unicode(match[0]), text)
     return json.dumps(json.loads(spelt), indent=indent)
+
+
+def no_formula(text: str) -> str:
+    """A spreadsheet runs a cell that begins as a formula does, unless an apostrophe comes first."""
+    return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
 
 
 def counted(count: int, noun: str) -> str:

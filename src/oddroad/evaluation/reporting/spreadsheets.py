@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from oddroad.core.names import printable
+from oddroad.core.names import no_formula, printable
 from oddroad.evaluation.differences import differences
 from oddroad.evaluation.report import COMPONENT_FIGURES, PIXEL_FIGURES, Report
 
@@ -88,8 +88,6 @@ def _csv(columns: Sequence[str], rows: Sequence[_Row]) -> str:
 
 
 def _cell(value: Any) -> Any:
-    """A leading apostrophe stops a spreadsheet from running a name as a formula."""
     if not isinstance(value, str):
         return None if isinstance(value, float) and math.isnan(value) else value
-    text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return no_formula(printable(value))

@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from oddroad.core.names import printable, valid_unicode
+from oddroad.core.names import no_formula, printable, valid_unicode
 from oddroad.scanning.accepted.scenes import Mark, Scene
 from oddroad.scanning.annotations import DESCRIPTION, origin_of
 from oddroad.writers.coco import coco_writer
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
 def write_coco(path: Path, scenes: Mapping[str, Scene], categories: Sequence[str]) -> None:
@@ -100,10 +98,7 @@ def table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> bytes:
 
 
 def _as_text(value: Any) -> Any:
-    """A spreadsheet runs a cell that begins as a formula does, unless an apostrophe comes first."""
-    if not isinstance(value, str):
-        return value
-    return "'" * value.lstrip(" ").startswith(_FORMULA_STARTS) + valid_unicode(value)
+    return no_formula(valid_unicode(value)) if isinstance(value, str) else value
 
 
 def _text(parent: ElementTree.Element, **children: object) -> None:
