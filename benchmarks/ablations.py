@@ -1,13 +1,14 @@
 """Variants of one model, quickly: the backbone runs once a picture, and each variant from its tokens.
 
-Usage: python benchmarks/ablations.py DATA PASTED MODEL[:SETTING=JSON]...
+Usage: python benchmarks/ablations.py DATA [--pasted FOLDER] [--sets NAME,...] [--record] MODEL[:SETTING=JSON]...
 
-PASTED is the folder that benchmarks/quiet.py makes. All models must share one backbone. Each is given the threshold
-at which it raises four false on-path objects in wild/val.
+All models must share one backbone. With the folder that benchmarks/quiet.py makes, each is given the threshold at which
+it raises four false on-path objects in wild/val, and its pasted finds are counted. --record puts AP and FPR95 into the
+models, for `oddroad models`.
 """
 
+import argparse
 import json
-import sys
 import zlib
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +24,7 @@ from oddroad.datasets.benchmarks.layouts import open_benchmark
 from oddroad.evaluation.pixels import pixel_metrics
 from oddroad.media.images import read_image
 from oddroad.models.folder import find_model
-from oddroad.nn.eager import has_fast_bfloat16
+from oddroad.nn.floats import quickest_floats
 from oddroad.nn.methods.base import to_image
 from oddroad.nn.weights import load_method
 from oddroad.runtimes.base import fit_frame
@@ -59,7 +60,7 @@ class Variants:
         self.remembered.clear()
         for folder, method in zip(self.folders, self.methods, strict=True):
             image = to_image(torch.from_numpy(fit_frame(frame, folder.info.pixels))[None])
-            with torch.autocast("cpu", torch.bfloat16, enabled=has_fast_bfloat16(image.device)):
+            with quickest_floats(image.device):
                 maps = method(image)
             yield maps.score[0, 0].float().numpy(), maps.layout[0].byte().numpy()
 
@@ -69,30 +70,49 @@ class Variants:
             yield [found for found in result.objects if found.on_path]
 
 
-def main(data, pasted, *names):
-    variants, rows = Variants(names), [[name] for name in names]
-    for name in SETS:
-        samples = open_benchmark(Path(data) / "dev" / name).samples
-        scores = zip(*([score for score, _ in variants.maps(one.image())] for one in samples), strict=True)
-        labels = [sample.labels() for sample in samples]
-        for row, own in zip(rows, scores, strict=True):
-            pairs = ((resized(score, truth.shape), truth) for score, truth in zip(own, labels, strict=True))
-            metrics = pixel_metrics(pairs, resamples=0)
-            row.append(f"{100 * metrics.ap:.1f} / {100 * metrics.fpr95:.2f}")
-
-    false, best = [[0.0] * (FALSE_OBJECTS + 1) for _ in names], [[] for _ in names]
-    for path in sorted((Path(data) / "wild/val").glob("*/*")):
+def pasted_found(variants, data, pasted):
+    false, best = [[0.0] * (FALSE_OBJECTS + 1) for _ in variants.folders], [[] for _ in variants.folders]
+    for path in sorted((data / "wild/val").glob("*/*")):
         for peaks, objects in zip(false, variants.on_path(read_image(path)), strict=True):
             peaks += [found.score for found in objects]
-    for path in sorted(Path(pasted).glob("*.png")):
+    for path in sorted(pasted.glob("*.png")):
         pixels = np.array(Image.open(path))
         masks = [pixels[..., 3] == number for number in np.unique(pixels[..., 3])[1:]]
         for peaks, objects in zip(best, variants.on_path(pixels[..., :3].copy()), strict=True):
             peaks += [max((o.score for o in objects if mask[o.mask].any()), default=0) for mask in masks]
-    for row, wrong, right in zip(rows, false, best, strict=True):
-        threshold = sorted(wrong, reverse=True)[FALSE_OBJECTS]
-        print(f"| {' | '.join(row)} | {100 * np.mean(np.array(right) > threshold):.0f} |")
+    thresholds = [sorted(wrong, reverse=True)[FALSE_OBJECTS] for wrong in false]
+    return [np.mean(np.array(right) > threshold) for right, threshold in zip(best, thresholds, strict=True)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("models", nargs="+")
+    parser.add_argument("--pasted", type=Path)
+    parser.add_argument("--sets", default=",".join(SETS))
+    parser.add_argument("--record", action="store_true")
+    given = parser.parse_args()
+    variants, figures = Variants(given.models), [{} for _ in given.models]
+    for name in given.sets.split(","):
+        samples = open_benchmark(given.data / "dev" / name).samples
+        scores = zip(*([score for score, _ in variants.maps(one.image())] for one in samples), strict=True)
+        labels = [sample.labels() for sample in samples]
+        for measured, own in zip(figures, scores, strict=True):
+            pairs = ((resized(score, truth.shape), truth) for score, truth in zip(own, labels, strict=True))
+            metrics = pixel_metrics(pairs, resamples=0)
+            measured[name] = metrics.ap, metrics.fpr95
+    found = pasted_found(variants, given.data, given.pasted) if given.pasted else []
+    for place, (name, measured) in enumerate(zip(given.models, figures, strict=True)):
+        cells = [f"{100 * ap:.1f} / {100 * fpr95:.2f}" for ap, fpr95 in measured.values()]
+        print(
+            "|",
+            " | ".join([f"`{name}`", *cells, *[f"{100 * share:.0f}" for share in found[place : place + 1]]]),
+            "|",
+        )
+        if given.record and ":" not in name:
+            folder = find_model(name)
+            folder.info.model_copy(update={"figures": folder.info.figures | measured}).write(folder.path)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

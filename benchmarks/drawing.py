@@ -12,9 +12,10 @@ import numpy as np
 import torch
 from PIL import Image
 
-from oddroad.core.labels import ROAD_CLASSES
+from oddroad.core.labels import LABELS
 from oddroad.models.folder import find_model
 from oddroad.nn.methods.base import to_image
+from oddroad.nn.methods.dacup.reconstruction import blur
 from oddroad.nn.methods.inpainter import random_strokes
 from oddroad.nn.methods.synboost.synthesiser import (
     PERCEPTUAL_TAPS,
@@ -42,7 +43,7 @@ def held_out(data):
             labels = cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT)[middle]
             yield (
                 to_image(torch.from_numpy(image)[None]),
-                classes_of(torch.from_numpy(labels)[None], ROAD_CLASSES),
+                torch.from_numpy(labels)[None],
             )
 
 
@@ -50,17 +51,24 @@ def as_array(image):
     return to_bytes(image[0]).permute(1, 2, 0).contiguous().numpy()
 
 
+def texture(picture, hole):
+    return masked_mean((picture - blur(picture, 1)).abs(), hole).mean()
+
+
+def draw(method, labels, photo):
+    classes = method.settings.synthesiser.classes
+    return method.synthesiser(condition_of(classes_of(labels, classes), len(classes)), photo)[0]
+
+
 @torch.no_grad()
 def main(data, sheet=None):
     torch.manual_seed(0)
     inpainter = load_method(find_model("inpainter")).inpainter
-    generators = {
-        name: load_method(find_model(name)).synthesiser for name in ("synthesiser", "synthesiser-light")
-    }
+    generators = {name: load_method(find_model(name)) for name in ("synthesiser", "synthesiser-light")}
     vgg = Vgg(VggSettings(), PERCEPTUAL_TAPS)
     load_published_parts(vgg)
-    errors, rows, count = defaultdict(list), [], len(ROAD_CLASSES)
-    for photo, classes in held_out(Path(data)):
+    errors, rows = defaultdict(list), []
+    for photo, labels in held_out(Path(data)):
         hole = random_strokes(photo, 0.4, fewest=1)
         telea = cv2.inpaint(as_array(photo), hole[0, 0].byte().numpy(), 3, cv2.INPAINT_TELEA)
         fills = {
@@ -72,10 +80,13 @@ def main(data, sheet=None):
             errors[f"L1 in the hole, of 255: {name}"].append(
                 255 * masked_mean((fill - photo).abs(), hole).mean()
             )
+            errors[f"fine texture in the hole, against the photograph's: {name}"].append(
+                texture(fill, hole) / texture(photo, hole)
+            )
         # Each class in its mean colour in this very photograph, which is the strongest form of that baseline.
-        flat = sum(mask * masked_mean(photo, mask) for mask in one_hot(classes, count + 1).split(1, 1))
+        flat = sum(mask * masked_mean(photo, mask) for mask in one_hot(labels, len(LABELS)).split(1, 1))
         drawn = {"class colours": flat} | {
-            n: draw(condition_of(classes, count), photo)[0] for n, draw in generators.items()
+            name: draw(method, labels, photo) for name, method in generators.items()
         }
         for name, picture in drawn.items():
             errors[f"perceptual error: {name}"].append(

@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +13,9 @@ from oddroad.nn.methods.dacup.dacup import distance_to_mean, exceeds
 from oddroad.nn.methods.dacup.losses import ANOMALY, IGNORED, ROAD
 from oddroad.nn.methods.dacup.reconstruction import ssim_error
 from oddroad.nn.methods.inpainter import dilate, random_strokes
+from oddroad.nn.networks.contextual_attention import attend
 from oddroad.nn.weights import load_method
+from oddroad.training.recipe import read_recipe
 
 
 def test_ssim_error_matches_the_textbook_formula():
@@ -122,3 +125,28 @@ def test_the_inpainter_neither_sees_the_hole_nor_touches_the_rest():
     filled = inpainter(image, hole)
     assert torch.allclose(filled * (1 - hole), image * (1 - hole), atol=1e-6)
     assert torch.equal(filled, inpainter(torch.where(hole > 0, 1.0, image), hole))
+
+
+def test_attention_copies_the_texture_of_what_matches():
+    """Stripes on the left and a plain right, with a hole in each."""
+    picture, hole, features = (
+        torch.zeros(1, 3, 64, 128),
+        torch.zeros(1, 1, 64, 128),
+        torch.zeros(1, 2, 16, 32),
+    )
+    picture[..., :64:2] = 0.2
+    hole[..., 24:40, 24:40] = hole[..., 24:40, 88:104] = 1
+    features[:, 0, :, :16] = features[:, 1, :, 16:] = 1
+    _, texture = attend(features, torch.where(hole > 0, 0.05, picture), hole)
+    assert texture[..., 24:40, 24:40].std() == pytest.approx(0.1, abs=0.02)
+    assert texture[..., 24:40, 88:104].std() < 0.01
+    assert not attend(features, picture, torch.ones_like(hole))[1].any()
+
+
+@pytest.mark.parametrize("name", ["dacup", "dacup-no-inpaint", "dacup-maritime", "jsrnet"])
+def test_every_tap_of_the_shipped_pyramids_was_within_its_training_crops(name):
+    recipe = read_recipe(Path(__file__).parents[2] / f"recipes/{name}.toml")
+    widest = max(
+        layer.dilation[0] for layer in load_method(find_model(name)).modules() if hasattr(layer, "groups")
+    )
+    assert min(recipe.train.window or recipe.crops[0].size) // 14 > widest + 4

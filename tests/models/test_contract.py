@@ -12,7 +12,7 @@ from oddroad.core.errors import UsageError
 from oddroad.core.masks import resized
 from oddroad.media.scene import draw_scene
 from oddroad.models.folder import BUNDLED, WEIGHTS, bundled_names, find_model
-from oddroad.models.graphs import bundled_graphs, read_graph, stored_graph
+from oddroad.models.graphs import EAGER_ONLY, bundled_graphs, read_graph, stored_graph
 from oddroad.models.tensors import read_tensors, serialised
 from oddroad.nn.graphs import make_graph
 from oddroad.nn.weights import load_method, save_weights
@@ -20,7 +20,16 @@ from oddroad.training.bundle import needs_graph, parts_of
 
 DETECTORS = [name for name in bundled_names() if find_model(name).info.scope != "part"]
 # Compiling takes a while, so one model stands for each network.
-COMPILED = ("default", "dacup", "jsrnet", "synboost", "synboost-light", "max-softmax", "mahalanobis")
+COMPILED = (
+    "default",
+    "dacup",
+    "jsrnet",
+    "synboost",
+    "synboost-light",
+    "max-softmax",
+    "mahalanobis",
+    "dirichlet",
+)
 
 
 @pytest.fixture(scope="module", params=DETECTORS)
@@ -94,8 +103,8 @@ def test_saving_gives_the_same_weights(folder, tmp_path):
 
 def test_its_graph_gives_what_its_code_gives(folder, detector, tmp_path):
     """Both in single precision, at sizes that the graph was not made at."""
-    if folder.name == "odin":
-        with pytest.raises(UsageError, match="gradient"):
+    if reason := EAGER_ONLY.get(find_model(folder).info.method):
+        with pytest.raises(UsageError, match=reason):
             exported(folder, tmp_path / "model.onnx")
         return
     onnx = oddroad.load(exported(folder, tmp_path / "model.onnx"), threads=1)
@@ -147,9 +156,7 @@ def test_bundled_graphs_are_what_the_code_makes(path):
 
 
 def test_bundled_models_are_calibrated_and_small_and_store_each_part_once():
-    assert all(
-        find_model(name).info.decision.false_alarm_curve for name in set(DETECTORS) - {"dacup-maritime"}
-    )
+    assert all(find_model(name).info.decision.false_alarm_curve for name in DETECTORS)
     assert all(stored_graph(folder) for folder in map(find_model, bundled_names()) if needs_graph(folder))
     assert sum(path.stat().st_size for path in BUNDLED.rglob("*.safetensors")) < 60e6
     parts = [part for path in BUNDLED.rglob(WEIGHTS) for part in parts_of(read_tensors(path, "")).values()]

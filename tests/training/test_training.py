@@ -12,8 +12,8 @@ from PIL import Image
 from streets import CLASS_MAP, exported, street, write_streets
 
 import oddroad
-from oddroad.core.errors import UsageError
-from oddroad.core.labels import OUTLIER
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.labels import IGNORE, OUTLIER
 from oddroad.models.folder import bundled_names, find_model
 from oddroad.nn.methods import build_method
 from oddroad.training import loop
@@ -30,6 +30,7 @@ RUNNABLE = sorted(
     for p in RECIPES.rglob("*.toml")
     if "crops" not in p.parts[len(RECIPES.parts) :] and p.name != "common.toml"
 )
+RETRAINED = ("max-entropy", "nflowjs", "bayesian-deeplab", "dirichlet")
 OWN = {"layout": "folder", "path": "streets", "class_map": CLASS_MAP}
 
 
@@ -72,7 +73,13 @@ def small(name, root, steps=3, source=OWN, **changes):
     """A recipe of the repository, cut down to a few steps on drawn streets."""
     recipe = read_recipe(RECIPES / f"{name}.toml")
     crops = {"sources": [source], "count": 4, "size": [112, 168], "polygon_sides": [8, 24]}
-    schedule = {"steps": steps if recipe.train.steps else 0, "batch": 2, "window": None, "validate_every": 2}
+    schedule = {
+        "steps": steps if recipe.train.steps else 0,
+        "batch": 2,
+        "window": None,
+        "validate_every": 2,
+        "workers": 0,
+    }
     validation = [crops] if recipe.validation else []
     common = {
         "data": root,
@@ -81,6 +88,7 @@ def small(name, root, steps=3, source=OWN, **changes):
         "hold_out": 0,
         "int8": 0,
         "validation": validation,
+        "fitting": [],
     }
     return read_recipe(RECIPES / f"{name}.toml", common | {"crops": [crops], "train": schedule} | changes)
 
@@ -118,7 +126,8 @@ def test_bundled_models_come_from_their_recipes(name):
         "synboost",
         "ablations/synboost-learned",
         "mahalanobis",
-        "max-entropy",
+        *RETRAINED,
+        "road-inpainting",
     ],
 )
 def test_every_method_trains_and_leaves_its_parts_frozen(name, root, tmp_path):
@@ -131,7 +140,7 @@ def test_every_method_trains_and_leaves_its_parts_frozen(name, root, tmp_path):
         kept = all(
             np.array_equal(tensor, weights[key]) for key, tensor in original.items() if key.startswith(part)
         )
-        assert kept == (name != "max-entropy")
+        assert kept == (name not in RETRAINED)
     if find_model(tmp_path / "model").info.scope != "part":
         assert oddroad.load(tmp_path / "model", runtime="eager")(street()[0]).score.std() > 0
         assert (tmp_path / "model/graph.zip").is_file()
@@ -211,8 +220,10 @@ def test_sets_of_linked_folders_do_not_share_crops(root, tmp_path):
         for folder in ("images", "masks"):
             (link := tmp_path / "data/streets" / folder).unlink(missing_ok=True)
             link.symlink_to(tmp_path / name / folder)
-        crops = TrainingSet(recipe.crops, recipe.data, assemble(recipe, {}), torch.device("cpu"), cache=True)
-        images.append(crops.batch(0, 1, 0, None)["image"])
+        crops = TrainingSet(
+            recipe.crops, recipe.data, assemble(recipe, {}), torch.device("cpu"), recipe.train
+        )
+        images.append(next(crops.in_order())["image"])
     assert not torch.equal(*images)
 
 
@@ -233,11 +244,14 @@ def test_the_papers_sizes_train_for_a_few_steps(root, tmp_path):
     cityscapes = {"layout": "cityscapes", "path": "cityscapes"}
     resnet = {"segmenter": {"backbone": {"name": "microsoft/resnet-50"}, "depths": [3, 4, 6, 3]}}
     vgg = {"depth": 16, "weights": find_model("synboost").info.settings["vgg"]["weights"]}
-    segmenter, synthesiser = (str(tmp_path / name) for name in ("segmenter", "synthesiser"))
+    segmenter, synthesiser, inpainter = (
+        str(tmp_path / name) for name in ("segmenter", "synthesiser", "inpainter")
+    )
     for name, changes in {
         "segmenter": {"settings": resnet},
         "synthesiser": {"settings": {"vgg": vgg}},
-        "dacup": {"parts": {"segmenter": segmenter}},
+        "inpainter": {},
+        "dacup": {"parts": {"segmenter": segmenter, "inpainter": inpainter}},
         "synboost": {
             "parts": {"segmenter": segmenter, "synthesiser": synthesiser},
             "settings": {"perceptual_vgg": vgg},
@@ -286,11 +300,11 @@ def test_a_killed_run_ends_as_an_unbroken_one(root, tmp_path, monkeypatch):
     train(recipe, tmp_path / "unbroken", "cpu")
     step, taken = loop.Trainer._step, []
 
-    def die_once(self, objective, training, number):
+    def die_once(self, objective, batch, number):
         taken.append(number)
         if taken == [0, 1, 2, 3]:
             raise KeyboardInterrupt
-        return step(self, objective, training, number)
+        return step(self, objective, batch, number)
 
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(loop.Trainer, "_step", die_once)
@@ -302,6 +316,31 @@ def test_a_killed_run_ends_as_an_unbroken_one(root, tmp_path, monkeypatch):
     assert find_model(tmp_path / "killed").weights_hash == find_model(tmp_path / "unbroken").weights_hash
     with pytest.raises(UsageError, match="another model or run"):
         train(small("jsrnet", root, steps=7), tmp_path / "killed", "cpu")
+
+
+def test_worker_processes_give_the_same_batches_and_one_line_for_a_bad_file(root, tmp_path):
+    shutil.copytree(root / "streets", tmp_path / "streets")
+    recipe, changes = small("inpainter", tmp_path), {"window": (32, 32), "cache": False}
+
+    def batches(workers):
+        schedule = recipe.train.model_copy(update=changes | {"workers": workers})
+        crops = TrainingSet(recipe.crops, tmp_path, assemble(recipe, {}), torch.device("cpu"), schedule)
+        return torch.cat([batch["image"] for batch in crops.batches(range(1, 4), 0)])
+
+    assert torch.equal(batches(0), batches(1))
+    for path in tmp_path.glob("streets/images/*"):
+        path.write_bytes(b"cut")
+    with pytest.raises(OddroadError, match=r"^[^\n]*\.png[^\n]*$"):
+        batches(1)
+
+
+def test_in_turn_takes_every_frame_and_a_small_scale_is_padded(root):
+    spec = CropSet(sources=[OWN], count=12, size=(112, 168), scale=(0.5, 0.5), in_turn=True, develop=False)
+    crops = list(map(CropMaker(spec, root), range(12)))
+    totals = [int(crop["image"].sum()) for crop in crops]
+    assert len(set(totals)) == 6
+    assert sorted(totals[:6]) == sorted(totals[6:])
+    assert (crops[0]["labels"] != IGNORE).sum() == crops[0]["image"].any(0).sum() == 56 * 84
 
 
 def test_two_processes_train_one_model(root, tmp_path):

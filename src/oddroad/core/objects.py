@@ -15,8 +15,8 @@ from oddroad.core.ground import Ground
 from oddroad.core.masks import Box, Mask, close_groups, resized, resized_mask
 from oddroad.core.result import DetectedObject, Result
 
-SMALLEST_OBJECT = 2e-5
-"""Of the frame: 18 pixels at 1280×720."""
+SMALLEST_OBJECT = 5e-6
+"""Of the frame: 10 pixels at 1920×1080."""
 FRAGMENT_GAP = 0.5
 """Regions closer than this share of the smaller one's size are parts of one thing."""
 MOST_FAINT = 16

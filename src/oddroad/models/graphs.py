@@ -24,6 +24,10 @@ PACKAGE = Path(__file__).parents[1]
 OPSET, IR_VERSION = 18, 8
 STAGE = "stage/"
 """Begins the names of the outputs that explain a score."""
+EAGER_ONLY = {
+    "odin": "it takes a gradient with respect to the image",
+    "meta-classifier": "it judges connected segments",
+}
 
 
 class NoGraph(UsageError):
@@ -95,8 +99,8 @@ def graph_settings(info: ModelInfo) -> dict[str, Any]:
 
 
 def check_has_graph(folder: ModelFolder) -> None:
-    if folder.info.method == "odin":
-        raise NoGraph(f"{folder.name} has no graph: it takes a gradient with respect to the image")
+    if reason := EAGER_ONLY.get(folder.info.method):
+        raise NoGraph(f"{folder.name} has no graph: {reason}")
     if folder.info.settings.get("segmenter", {}).get("kind") == "external":
         raise NoGraph(f"{folder.name} has no graph: its segmenter is your own, which runs as you gave it")
 

@@ -29,14 +29,6 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
-def has_fast_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    from oddroad.runtimes.engine import float_format
-
-    return float_format() == "bf16"
-
-
 class EagerScorer(FolderScorer):
     """Single precision on the CPU. On a GPU the backbone runs in half precision, compiled on request."""
 

@@ -9,6 +9,7 @@ from oddroad.core.decision import Decision
 from oddroad.core.progress import progress_bar
 from oddroad.core.sample import Sample
 from oddroad.core.scorer import Scores
+from oddroad.datasets.benchmarks.conventions import ComponentTrack
 from oddroad.detecting.thresholds import CleanFrame, fit_decision
 from oddroad.detector import Detector, DetectorOptions
 from oddroad.media.blind import is_blind
@@ -16,7 +17,7 @@ from oddroad.models.folder import INT8_RANGES, ModelFolder
 from oddroad.models.tensors import write_weights
 from oddroad.nn.int8 import least_harmed, measure_ranges
 from oddroad.scorers import open_folder
-from oddroad.training.examples import TrainingSet
+from oddroad.training.examples import TrainingSet, collate
 from oddroad.training.held_out import Figures, HeldOut, has_anomaly
 
 RANGE_CROPS = 24
@@ -45,7 +46,9 @@ def calibrate_on_held_out(
 ) -> tuple[Decision, Figures]:
     """By the anomalies in `samples`. Only if there are none, by `false_alarms`."""
     frames, outline = _look_at(folder, samples, device), folder.info.decision.outline
-    held_out = HeldOut(samples, [frame.scores for frame in frames], road_only=folder.info.scope == "road")
+    is_boat = folder.info.settings.get("segmenter", {}).get("classes", [None])[0] == "water"
+    track = ComponentTrack.MARITIME if is_boat else ComponentTrack.OBSTACLE
+    held_out = HeldOut(samples, [frame.scores for frame in frames], folder.info.scope == "road", track=track)
     if any(has_anomaly(sample.labels()) for sample in samples):
         decision = held_out.best_decision(outline)
     else:
@@ -54,7 +57,8 @@ def calibrate_on_held_out(
 
 
 def save_int8_ranges(backbone: nn.Module, training: TrainingSet, share: float, folder: Path) -> None:
-    images = [training.batch(number, 1, 0, None)["image"] for number in range(RANGE_CROPS)]
+    examples = training.examples(training.shuffled(range(RANGE_CROPS), 0))
+    images = [collate([example], training.device)["image"] for example in examples]
     ranges = measure_ranges(backbone, images)
     chosen = least_harmed(backbone, ranges, images[0][..., -PROBE[0] :, : PROBE[1]], share)
     write_weights({name: ranges[name].numpy() for name in chosen}, folder / INT8_RANGES)

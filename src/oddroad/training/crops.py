@@ -55,7 +55,7 @@ class Source(Schema):
     every: PositiveInt = 1
     """Take only one frame in this many."""
     class_map: dict[str, str] = Field(default_factory=dict)
-    labeller: str = "segmenter-wide"
+    labeller: str = "segmenter"
     """For `unlabelled`: the segmenter whose classes stand in for labels."""
     notes: Path | None = None
     """For `unlabelled`: where the own vehicle, real obstacles and lookalikes are."""
@@ -82,6 +82,10 @@ class CropSet(Schema):
     size: tuple[PositiveInt, PositiveInt] = (336, 448)
     zoom: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.7)
     """The source is scaled to this many times the size at which it just covers the crop."""
+    scale: tuple[PositiveFloat, PositiveFloat] | None = None
+    """In place of `zoom`: the range of the source's own scale. What then falls short of the crop is padded."""
+    in_turn: bool = False
+    """Take every frame once before any twice, whatever the sources' weights."""
     outliers: tuple[Literal["things", "animals", "shapes", "debris", "craft"], ...] = ()
     cutouts: Path | None = None
     """A folder of RGBA pictures to paste beside COCO's objects."""
@@ -138,9 +142,7 @@ class CropMaker:
 
     def __call__(self, number: int) -> dict[str, Array]:
         spec, rng = self.spec, np.random.default_rng([self.spec.seed, number])
-        weights = np.array([source.weight for source in spec.sources])
-        samples = self.samples[rng.choice(len(weights), p=weights / weights.sum())]
-        canvas = random_crop(samples[rng.integers(len(samples))], spec.size, spec.zoom, rng)
+        canvas = random_crop(self._frame(number, rng), spec, rng)
         if not spec.void_objects:
             canvas.labels[canvas.labels == VOID_OBJECT] = IGNORE
         if spec.develop:
@@ -169,6 +171,15 @@ class CropMaker:
         if spec.develop:
             camera.develop(canvas, rng, spec.hue)
         return as_arrays(canvas)
+
+    def _frame(self, number: int, rng: Generator) -> Sample:
+        if self.spec.in_turn:
+            frames = [sample for samples in self.samples for sample in samples]
+            epoch, turn = divmod(number, len(frames))
+            return frames[np.random.default_rng([self.spec.seed, epoch, 2]).permutation(len(frames))[turn]]
+        weights = np.array([source.weight for source in self.spec.sources])
+        samples = self.samples[rng.choice(len(weights), p=weights / weights.sum())]
+        return samples[rng.integers(len(samples))]
 
     def _outlier(self, kind: str, rng: Generator) -> Cutout:
         if kind in DRAWN:
@@ -212,11 +223,13 @@ def as_arrays(canvas: Canvas) -> dict[str, Array]:
     return arrays | ({"instances": canvas.instances} if canvas.instances.any() else {})
 
 
-def random_crop(sample: Sample, size: tuple[int, int], zoom: tuple[float, float], rng: Generator) -> Canvas:
-    image, labels = sample.image(), sample.labels()
+def random_crop(sample: Sample, spec: CropSet, rng: Generator) -> Canvas:
+    image, labels, size = sample.image(), sample.labels(), spec.size
     if image.shape[:2] != labels.shape:
         raise OddroadError(f"{sample.name}: the image is {image.shape[:2]} but its mask is {labels.shape}")
-    scale = max(size[0] / labels.shape[0], size[1] / labels.shape[1]) * log_uniform(rng, *zoom)
+    covering = max(size[0] / labels.shape[0], size[1] / labels.shape[1])
+    scale = rng.uniform(*spec.scale) if spec.scale else covering * log_uniform(rng, *spec.zoom)
+    filled = [min(side, round(whole * scale)) for side, whole in zip(size, labels.shape, strict=True)]
     height, width = (min(round(side / scale), whole) for side, whole in zip(size, labels.shape, strict=True))
     # Crops lean towards the bottom of the frame, where the road is.
     top = round((labels.shape[0] - height) * rng.random() ** 0.6)
@@ -228,7 +241,9 @@ def random_crop(sample: Sample, size: tuple[int, int], zoom: tuple[float, float]
 
     def cut(layer: Array, interpolation: int) -> Array:
         window = layer[top : top + height, left : left + width][:, ::step]
-        return cv2.resize(window, size[::-1], interpolation=interpolation)
+        window = cv2.resize(window, filled[::-1], interpolation=interpolation)
+        # Zero is black, and the label to ignore.
+        return cv2.copyMakeBorder(window, 0, size[0] - filled[0], 0, size[1] - filled[1], cv2.BORDER_CONSTANT)
 
     labels = cut(labels, cv2.INTER_NEAREST_EXACT)
     instances = np.zeros(size, np.int16)

@@ -1,21 +1,26 @@
 """From a recipe's crop sets to batches. A batch depends only on the seed and its number."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate, islice
 from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from oddroad.core.cache import identity
 from oddroad.core.errors import UsageError
-from oddroad.nn.eager import has_fast_bfloat16
+from oddroad.nn.floats import quickest_floats
 from oddroad.nn.graphs import source_code
 from oddroad.nn.methods.base import Batch, Method
 from oddroad.nn.networks.dinov2 import PATCH
 from oddroad.training.crops import CropMaker, CropSet
+from oddroad.training.fetching import Fetcher, Place
+from oddroad.training.recipe import Schedule
 from oddroad.training.reserve import Reserve
-from oddroad.training.store import Example, Examples, TokenEncoder
+from oddroad.training.store import Example, Shelf, TokenEncoder
 
 
 def collate(examples: Sequence[Example], device: torch.device) -> Batch:
@@ -58,6 +63,11 @@ def _preparation_identity(method: Method) -> str:
     return identity(method.preparation(), frozen, source_code(method))
 
 
+@lru_cache(1)
+def _shuffled(count: int, seed: int, epoch: int) -> NDArray[np.int64]:
+    return np.random.default_rng([seed, epoch]).permutation(count)
+
+
 class TrainingSet:
     def __init__(
         self,
@@ -65,14 +75,14 @@ class TrainingSet:
         data: Path,
         method: Method,
         device: torch.device,
-        cache: bool,
+        schedule: Schedule,
         reserve: Reserve | None = None,
     ) -> None:
-        self.method, self.device, self.cache = method, device, cache
+        self.method, self.device, self.schedule, self.specs = method, device, schedule, specs
         if len({spec.size for spec in specs}) > 1:
             raise UsageError("all crop sets of a recipe need the same size")
         backbone = method.frozen_backbone()
-        self.encoder = TokenEncoder(backbone) if backbone and cache else None
+        self.encoder = TokenEncoder(backbone) if backbone and schedule.cache else None
         if backbone and any(side % PATCH for spec in specs for side in spec.size):
             raise UsageError(f"crop sides must be multiples of {PATCH}")
         makers = [CropMaker(spec, data) for spec in specs]
@@ -80,40 +90,66 @@ class TrainingSet:
             for maker in makers:
                 reserve.withhold(maker)
         self.data_keys = [maker.data_key for maker in makers]
-        self.sets = [self._open(maker) for maker in makers]
-        self.index = [(examples, number) for examples in self.sets for number in range(examples.count)]
+        self._steps, step_keys = [self._encoded], [self.encoder and self.encoder.identity]
+        if method.preparation() is not None:
+            self._steps.append(self._prepared)
+            step_keys.append(_preparation_identity(method))
+        keys = [list(accumulate(step_keys, identity, initial=maker.key))[1:] for maker in makers]
+        shelves = [[Shelf(key if schedule.cache else None) for key in each] for each in keys]
+        self._fetcher = Fetcher(makers, shelves)
+        self.places = [(which, number) for which, spec in enumerate(specs) for number in range(spec.count)]
 
-    def _open(self, maker: CropMaker) -> Examples:
-        def crop(number: int) -> Example:
-            example = {name: torch.from_numpy(array) for name, array in maker(number).items()}
-            return example | (self.encoder(example["image"]) if self.encoder else {})
+    def _encoded(self, crop: Example, place: Place) -> Example:
+        return crop | (self.encoder(crop["image"]) if self.encoder else {})
 
-        key = identity(maker.key, self.encoder and self.encoder.identity)
-        crops = Examples(crop, maker.spec.count, key if self.cache else None)
-        if self.method.preparation() is None:
-            return crops
+    @torch.no_grad()
+    def _prepared(self, crop: Example, place: Place) -> Example:
+        rng = np.random.default_rng([self.specs[place[0]].seed, place[1], 1])
+        with quickest_floats(self.device):
+            batch = self.method.prepare(collate([crop], self.device), rng)
+        return {name: tensor[0].cpu() for name, tensor in batch.items()}
 
-        @torch.no_grad()
-        def prepared(number: int) -> Example:
-            rng = np.random.default_rng([maker.spec.seed, number, 1])
-            batch = collate([crops[number]], self.device)
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=has_fast_bfloat16(self.device)):
-                batch = self.method.prepare(batch, rng)
-            return {name: tensor[0].cpu() for name, tensor in batch.items()}
+    def missing(self) -> list[Place]:
+        """Those that belong in the cache, and are not there."""
+        shelves = self._fetcher.shelves
+        return [
+            (i, number) for i, number in self.places if self.schedule.cache and not shelves[i][-1].has(number)
+        ]
 
-        key = identity(key, _preparation_identity(self.method))
-        return Examples(prepared, crops.count, key if self.cache else None)
+    def examples(self, places: Iterable[Place], workers: int = 0) -> Iterator[Example]:
+        for (which, number), done, example in self._fetcher.fetch(places, workers):
+            for step, shelf in list(zip(self._steps, self._fetcher.shelves[which], strict=True))[done:]:
+                example = step(example, (which, number))
+                shelf.put(number, example)
+            yield example
 
-    def batch(self, number: int, size: int, seed: int, window: tuple[int, int] | None) -> Batch:
+    def _turns(self, positions: Iterable[int]) -> Iterator[tuple[int, int]]:
+        return (divmod(position, len(self.places)) for position in positions)
+
+    def shuffled(self, positions: Iterable[int], seed: int) -> Iterator[Place]:
         """Each pass over the examples is a fresh shuffle."""
-        examples = []
-        for position in range(number * size, (number + 1) * size):
-            epoch, place = divmod(position, len(self.index))
-            store, item = self.index[np.random.default_rng([seed, epoch]).permutation(len(self.index))[place]]
-            rng = np.random.default_rng([seed, epoch, place])
-            examples.append(random_window(store[item], window, rng) if window else store[item])
-        return collate(examples, self.device)
+        return (
+            self.places[_shuffled(len(self.places), seed, epoch)[turn]]
+            for epoch, turn in self._turns(positions)
+        )
 
-    def in_order(self, size: int) -> Iterator[Batch]:
-        for start in range(0, len(self.index), size):
-            yield collate([store[item] for store, item in self.index[start : start + size]], self.device)
+    def batches(self, numbers: range, seed: int) -> Iterator[Batch]:
+        size, window = self.schedule.batch, self.schedule.window
+
+        def positions() -> Iterator[int]:
+            return (number * size + place for number in numbers for place in range(size))
+
+        examples = self.examples(self.shuffled(positions(), seed), self.schedule.workers)
+        if window:
+            examples = (
+                random_window(example, window, np.random.default_rng([seed, *turn]))
+                for example, turn in zip(examples, self._turns(positions()), strict=True)
+            )
+        return self._collated(examples)
+
+    def in_order(self) -> Iterator[Batch]:
+        return self._collated(self.examples(self.places))
+
+    def _collated(self, examples: Iterator[Example]) -> Iterator[Batch]:
+        while some := list(islice(examples, self.schedule.batch)):
+            yield collate(some, self.device)

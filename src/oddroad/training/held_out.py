@@ -46,6 +46,7 @@ class HeldOut:
     maps: Sequence[Scores]
     road_only: bool = False
     ignored: Mask | None = None
+    track: ComponentTrack = TRACK
 
     def _result(self, scores: Scores, labels: NDArray, decision: Decision) -> Result:
         shape = labels.shape[0], labels.shape[1]
@@ -61,7 +62,7 @@ class HeldOut:
             normal = labels == INLIER
             for row, decision in zip(totals, decisions, strict=True):
                 objects = self._result(scores, labels, decision).objects
-                counts = judge_objects(objects, labels, TRACK).counts()
+                counts = judge_objects(objects, labels, self.track).counts()
                 flagged = sum(
                     np.count_nonzero(normal[one.box[1] : one.box[3], one.box[0] : one.box[2]] & one.box_mask)
                     for one in objects

@@ -3,12 +3,14 @@
 import math
 import time
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
 from accelerate import Accelerator
 from safetensors.torch import save_file
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.utils.tensorboard import SummaryWriter
 
 from oddroad.core.errors import OddroadError
@@ -44,16 +46,22 @@ class Position:
     halvings: float = 0
 
 
+def _with_spare_channels(layer: nn.Conv2d, features: Tensor) -> Tensor:
+    spare = (0, -layer.in_channels % 16)
+    features, weight = (
+        F.pad(t.permute(0, 2, 3, 1), spare).permute(0, 3, 1, 2) for t in (features, layer.weight)
+    )
+    return F.conv2d(features, weight, layer.bias, layer.stride, layer.padding, layer.dilation)
+
+
 def use_channels_last(network: nn.Module) -> None:
-    """The quicker layout, for every convolution that is safe in it."""
+    """The quicker layout, for every convolution."""
     for layer in network.modules():
-        if not isinstance(layer, nn.Conv2d):
-            continue
-        if layer.dilation != (1, 1) and layer.in_channels % 16:
-            # In bf16 on a CPU, torch 2.13 reads past its buffers for such a layer's channels-last gradient.
-            layer.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
-        else:
+        if isinstance(layer, nn.Conv2d):
             layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            if layer.dilation != (1, 1) and layer.in_channels % 16:
+                # In bf16 on a CPU, torch 2.13 reads past its buffers for such a layer's gradient.
+                layer.forward = partial(_with_spare_channels, layer)  # type: ignore[method-assign]
 
 
 def rate_share(schedule: Schedule, progress: float, halvings: float = 0) -> float:
@@ -101,8 +109,12 @@ class Trainer:
         log = SummaryWriter(str(self.folder / LOGS), purge_step=start, flush_secs=20) if main else None
         with progress_bar(hidden=not main) as bar:
             task = bar.add_task("training", total=schedule.steps, completed=start)
-            for step in range(start, schedule.steps):
-                losses = self._step(objective, training, step)
+            every = accelerator.num_processes
+            numbers = range(start * every + accelerator.process_index, schedule.steps * every, every)
+            for number, batch in zip(numbers, training.batches(numbers, self.seed), strict=True):
+                step = number // every
+                torch.manual_seed(self.seed * 1_000_003 + number)
+                losses = self._step(objective, batch, step)
                 self.position.step = step + 1
                 if validation and ((step + 1) % schedule.validate_every == 0 or step + 1 == schedule.steps):
                     losses["validation"] = self._validate(validation)
@@ -118,16 +130,13 @@ class Trainer:
         self.method.load_state_dict(self.best, strict=False)
         self.method.eval()
 
-    def _step(self, objective: nn.Module, training: TrainingSet, step: int) -> dict[str, float]:
+    def _step(self, objective: nn.Module, batch: Batch, step: int) -> dict[str, float]:
         accelerator, schedule = self.accelerator, self.schedule
-        number = step * accelerator.num_processes + accelerator.process_index
-        torch.manual_seed(self.seed * 1_000_003 + number)
         progress = step / schedule.steps
         for group in self.optimiser.param_groups:
             group["lr"] = (
                 schedule.rate * group["factor"] * rate_share(schedule, progress, self.position.halvings)
             )
-        batch = training.batch(number, schedule.batch, self.seed, schedule.window)
         if not self.method.training:
             self.method.train()
         losses = objective(batch, progress)
@@ -146,10 +155,7 @@ class Trainer:
     def _validate(self, validation: TrainingSet) -> float:
         self.method.eval()
         with self.accelerator.autocast():
-            totals = [
-                sum(self.method.losses(batch, 1.0).values())
-                for batch in validation.in_order(self.schedule.batch)
-            ]
+            totals = [sum(self.method.losses(batch, 1.0).values()) for batch in validation.in_order()]
         loss, position = float(sum(totals)) / len(totals), self.position
         position.stale_validations += 1
         if loss < position.best_loss:

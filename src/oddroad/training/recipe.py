@@ -22,10 +22,13 @@ class Schedule(Schema):
     weight_decay: NonNegativeFloat = 0.01
     decay: Literal["cosine", "poly", "linear-half", "plateau"] = "cosine"
     warmup: float = Field(0.04, ge=0, lt=1)
-    clip: PositiveFloat | None = 1.0
+    clip: NonNegativeFloat = 1.0
+    """The largest norm of the gradient; 0 for any."""
     window: tuple[PositiveInt, PositiveInt] | None = None
     """Train on random windows of this height and width within the crops."""
     cache: bool = True
+    workers: NonNegativeInt = 0
+    """Processes that read and make crops, beside each one that trains."""
     validate_every: PositiveInt = 200
 
 
@@ -41,8 +44,12 @@ class Recipe(Schema):
     settings: dict[str, Any] = Field(default_factory=dict)
     parts: dict[str, str] = Field(default_factory=dict)
     """Parts copied from other models before training: the part's name, and a model's name or folder."""
+    weights: str | None = None
+    """A model whose weights are all taken, in place of training."""
     crops: tuple[CropSet, ...] = Field(min_length=1)
     validation: tuple[CropSet, ...] = ()
+    fitting: tuple[CropSet, ...] = ()
+    """For what is fitted after training. Without them, the validation crops serve, or else the training crops."""
     train: Schedule
     outline: float | None = None
     """The score at which objects are outlined, in place of the method's."""
@@ -66,7 +73,7 @@ def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 
 def _resolve(table: dict[str, Any], folder: Path, chain: tuple[Path, ...]) -> dict[str, Any]:
-    for key in ("crops", "validation"):
+    for key in ("crops", "validation", "fitting"):
         if isinstance(table.get(key), list):
             entries = [entry if isinstance(entry, dict) else {"extends": entry} for entry in table[key]]
             table[key] = [_resolve(entry, folder, chain) for entry in entries]

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from oddroad.core.cache import identity
 from oddroad.core.errors import UsageError
-from oddroad.core.labels import OUTLIER, THINGS, codes
+from oddroad.core.labels import CODES, OUTLIER, THINGS, codes
 from oddroad.core.sample import Sample
 from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, VOID
+from oddroad.datasets.benchmarks.mastr import ashore
 from oddroad.training.crops import CropMaker, CropSet
 from oddroad.training.held_out import has_anomaly
 
@@ -79,4 +80,9 @@ def _truth(sample: Sample, road_only: bool) -> NDArray[np.uint8]:
     table[codes(("outlier", "obstacle"))] = ANOMALY
     # A road model is meant to flag traffic, which is thus neither a find nor a fault.
     table[codes(("ignore", "void object", *(THINGS if road_only else ())))] = VOID
-    return table[sample.labels()]
+    labels = sample.labels()
+    truth, water = table[labels], labels == CODES["water"]
+    if road_only and water.any():
+        # So it is with the shore, which would be found at any threshold.
+        truth[ashore(water, labels == CODES["sky"])] = VOID
+    return truth

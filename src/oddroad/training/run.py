@@ -17,7 +17,8 @@ from oddroad.detector import DetectorOptions
 from oddroad.models.folder import FILES, GRAPH, ModelFolder, ModelInfo, find_model
 from oddroad.models.graphs import NoGraph
 from oddroad.models.published import published_identity
-from oddroad.nn.eager import choose_device, has_fast_bfloat16
+from oddroad.nn.eager import choose_device
+from oddroad.nn.floats import has_fast_bfloat16
 from oddroad.nn.methods import build_method
 from oddroad.nn.methods.base import Method
 from oddroad.nn.weights import load_own_state, load_published_parts, pretrained_parts, save_weights
@@ -50,6 +51,8 @@ def assemble(recipe: Recipe, parts: dict[str, ModelFolder]) -> Method:
             ]
             if own and not any(parameter.requires_grad for parameter in own):
                 raise UsageError(f"{recipe.method} keeps its {name} frozen: name a trained one under [parts]")
+    if recipe.weights:
+        load_own_state(method.requires_grad_(False), find_model(recipe.weights))
     trainable = any(parameter.requires_grad for parameter in method.parameters())
     if trainable != (recipe.train.steps > 0):
         raise UsageError(f"train.steps must be {'above 0' if trainable else '0'} for {recipe.method}")
@@ -68,13 +71,14 @@ def _claim(output: Path, run_key: str, overwrite: bool) -> Iterator[OutputFolder
         yield claimed
 
 
-def _fill(sets: list[TrainingSet], accelerator: Accelerator) -> None:
-    missing = [(store, number) for each in sets for store in each.sets for number in store.missing()]
+def _fill(examples: TrainingSet, accelerator: Accelerator) -> None:
+    missing = examples.missing()
     accelerator.wait_for_everyone()
-    with progress_bar(hidden=not (missing and accelerator.is_main_process)) as bar:
-        share = missing[accelerator.process_index :: accelerator.num_processes]
-        for store, number in bar.track(share, description="caching crops"):
-            store[number]
+    if share := missing[accelerator.process_index :: accelerator.num_processes]:
+        with progress_bar(hidden=not accelerator.is_main_process) as bar:
+            made = examples.examples(share, examples.schedule.workers)
+            for _ in bar.track(made, len(share), description="caching crops"):
+                pass
     accelerator.wait_for_everyone()
 
 
@@ -102,14 +106,15 @@ def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool
     use_channels_last(method)
     holds_out = method.scope != "part" and not recipe.clean and recipe.hold_out
     reserve = Reserve(recipe.crops, recipe.data, recipe.hold_out) if holds_out else None
-    training, validation = (
-        TrainingSet(specs, recipe.data, method, accelerator.device, recipe.train.cache, withheld)
-        for specs, withheld in ((recipe.crops, reserve), (recipe.validation, None))
+    training, validation, fitting = (
+        TrainingSet(specs, recipe.data, method, accelerator.device, recipe.train, withheld)
+        for specs, withheld in ((recipe.crops, reserve), (recipe.validation, None), (recipe.fitting, reserve))
     )
     clean = [sample for source in recipe.clean for sample in source.read(recipe.data)]
     described = recipe.model_dump(mode="json", exclude={"data", "parts"}, exclude_defaults=True)
     backbones = tuple({part.source: None for part in pretrained_parts(method).values()})
     weights = [folder.weights_hash for folder in parts.values()] + list(map(published_identity, backbones))
+    weights += [find_model(recipe.weights).weights_hash] if recipe.weights else []
     run_key = identity(described, training.data_keys, weights, accelerator.num_processes)
     layouts = {source.layout for spec in recipe.crops for source in spec.sources}
     layouts |= {"coco" for spec in recipe.crops if spec.outliers or spec.known_objects}
@@ -126,15 +131,18 @@ def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool
         recipe=described | {"parts": {name: folder.weights_hash for name, folder in parts.items()}},
     )
     with _claim(output, run_key, overwrite) if accelerator.is_main_process else nullcontext() as claimed:
-        _fill([training, validation], accelerator)
+        for examples in () if recipe.weights else (training, validation, fitting):
+            _fill(examples, accelerator)
         if recipe.train.steps:
             trainer = Trainer(method, recipe.train, recipe.seed, accelerator, output / WORK)
             trainer.run(training, validation if recipe.validation else None)
         accelerator.wait_for_everyone()
         if claimed is None:
             return None
-        with torch.no_grad():
-            method.finish((validation if recipe.validation else training).in_order(recipe.train.batch))
+        if not recipe.weights:
+            torch.manual_seed(recipe.seed)
+            with torch.no_grad():
+                method.finish(next(one for one in (fitting, validation, training) if one.places).in_order())
         with claimed.writing_folder() as folder:
             if recipe.int8 and (backbone := method.token_backbone()):
                 save_int8_ranges(backbone, training, recipe.int8, folder)

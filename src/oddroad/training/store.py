@@ -1,6 +1,7 @@
 """Training examples on disk, one file each, so that costly frozen work is done once and survives a kill."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
@@ -17,31 +18,31 @@ from oddroad.runtimes.engine import compile_model
 Example = dict[str, Tensor]
 
 
-class Examples:
-    """`count` examples from `make`, kept under `key` unless it is None."""
+@dataclass(frozen=True)
+class Shelf:
+    """Examples by number. Without a key, nothing is kept."""
 
-    def __init__(self, make: Callable[[int], Example], count: int, key: str | None) -> None:
-        self.make, self.count, self.key, self._cache = make, count, key, Cache("crops")
+    key: str | None
 
-    def missing(self) -> list[int]:
-        return [n for n in range(self.count) if self.key and not self._cache.keep(identity(self.key, n))]
+    def has(self, number: int) -> bool:
+        return bool(self.key) and Cache("crops").keep(identity(self.key, number))
 
-    def __getitem__(self, number: int) -> Example:
-        key = self.key and identity(self.key, number)
-        if key and (stored := self._cache.get(key)):
-            return load(stored)
-        example = {name: tensor.contiguous() for name, tensor in self.make(number).items()}
-        if key:
-            self._cache.put(key, save(example))
-        return example
+    def get(self, number: int) -> Example | None:
+        stored = self.key and Cache("crops").get(identity(self.key, number))
+        return load(stored) if stored else None
+
+    def put(self, number: int, example: Example) -> None:
+        if self.key:
+            packed = save({name: tensor.contiguous() for name, tensor in example.items()})
+            Cache("crops").put(identity(self.key, number), packed)
 
 
 def frozen_runner(backbone: nn.Module) -> Callable[[Tensor], Tensor]:
-    """Runs a frozen backbone on one image at a time, compiled if it is on the CPU."""
+    """Runs a frozen backbone, compiled if it is on the CPU."""
     device = next(backbone.parameters()).device
     if device.type != "cpu":
         return lambda image: backbone(image.to(device)).cpu()
-    graph = trace(backbone, {"image": torch.zeros(1, 3, 56, 84)}, free=(2, 3))
+    graph = trace(backbone, {"image": torch.zeros(2, 3, 56, 84)}, free=(0, 2, 3))
     weights = {name: tensor.numpy() for name, tensor in backbone.state_dict().items()}
     compiled = compile_model(as_model(with_weights(graph, weights)), torch.get_num_threads())
     return lambda image: torch.from_numpy(compiled(image.contiguous().numpy())[0])

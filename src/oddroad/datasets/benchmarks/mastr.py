@@ -55,11 +55,15 @@ def _labels(path: Path) -> NDArray[np.uint8]:
     return recoded(read_values(path), _TABLE, path)
 
 
+def ashore(water: NDArray[np.bool_], sky: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """All that water does not surround: whatever joins the sky or the frame's edge."""
+    _, ids = cv2.connectedComponents((~water).view(np.uint8), connectivity=8)
+    attached = np.unique(np.concatenate([ids[sky], ids[0], ids[-1], ids[:, 0], ids[:, -1]]))
+    return np.isin(ids, attached[attached > 0])
+
+
 def _afloat_labels(path: Path) -> NDArray[np.uint8]:
-    """Keeps the obstacles that water surrounds: whatever joins the sky or the frame's edge is ignored."""
     values = read_values(path)
-    _, ids = cv2.connectedComponents((values != _WATER).view(np.uint8), connectivity=8)
-    attached = np.unique(np.concatenate([ids[values == _SKY], ids[0], ids[-1], ids[:, 0], ids[:, -1]]))
     labels = recoded(values, _TABLE, path)
-    labels[np.isin(ids, attached[attached > 0])] = VOID
+    labels[ashore(values == _WATER, values == _SKY)] = VOID
     return labels

@@ -14,12 +14,17 @@ METHODS = {
     "inpainter": "inpainter:InpainterTraining",
     "synthesiser": "synboost.synthesiser:SynthesiserTraining",
     "synboost": "synboost.synboost:SynBoost",
+    "road-inpainting": "road_inpainting:RoadInpainting",
     "max-softmax": "baselines:MaxSoftmax",
     "entropy": "baselines:Entropy",
     "max-logit": "baselines:MaxLogit",
     "odin": "baselines:Odin",
     "mahalanobis": "baselines:Mahalanobis",
-    "max-entropy": "baselines:MaxEntropy",
+    "max-entropy": "retrained.max_entropy:MaxEntropy",
+    "meta-classifier": "retrained.max_entropy:MetaClassifier",
+    "nflowjs": "retrained.nflowjs:NFlowJs",
+    "bayesian": "retrained.bayesian:Bayesian",
+    "dirichlet": "retrained.dirichlet:PriorNetwork",
 }
 
 

@@ -70,7 +70,7 @@ class Method(nn.Module):
         return 1.0
 
     def finish(self, batches: Iterable[Batch]) -> None:
-        """Fits what needs no gradient, on the validation crops or, without any, the training crops."""
+        """Fits what comes after training, on the recipe's `fitting` crops."""
 
     def train(self, mode: bool = True) -> Self:
         """Frozen parts stay in evaluation mode, so that their statistics and dropout do not move."""
@@ -84,7 +84,7 @@ class Method(nn.Module):
 
 def to_image(frames: Tensor) -> Tensor:
     """uint8 N×H×W×3 → float N×3×H×W in [0, 1]."""
-    return frames.float().permute(0, 3, 1, 2) / 255
+    return (frames.float() / 255).permute(0, 3, 1, 2)
 
 
 class Network(nn.Module):

@@ -1,6 +1,5 @@
 """Scores read from a segmenter, with no network of their own. z are its logits and p their softmax."""
 
-import math
 from collections.abc import Iterable
 
 import torch
@@ -9,12 +8,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from oddroad.core.errors import UsageError
-from oddroad.core.labels import OUTLIER, allowed_classes
+from oddroad.core.labels import allowed_classes
 from oddroad.nn.methods.base import Batch, Maps
 from oddroad.nn.methods.segmenter import (
     Wrapper,
     WrapperSettings,
-    class_set_loss,
     shrink_labels,
 )
 from oddroad.nn.networks.layers import IMAGENET_STD
@@ -131,24 +129,3 @@ class Mahalanobis(Baseline):
         values, vectors = torch.linalg.eigh(covariances)
         self.means.copy_(means)
         self.whitening.copy_(vectors / (values[:, None] + ridge).sqrt())
-
-
-class MaxEntropy(Entropy):
-    """Entropy, after training the segmenter to be unsure of outliers (Chan et al., 2021)."""
-
-    accepts_any_segmenter = False
-
-    def __init__(self, settings: WrapperSettings) -> None:
-        super().__init__(settings)
-        if settings.segmenter.kind == "external":
-            raise UsageError("max-entropy retrains its segmenter, so it cannot wrap yours")
-        self.unfreeze_segmenter()
-
-    def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        logits = self.segmenter(batch["image"], batch.get("tokens")).logits.float()
-        outlier = shrink_labels(batch["labels"], logits.shape[2:]) == OUTLIER
-        from_uniform = -logits.log_softmax(1).mean(1) - math.log(logits.shape[1])
-        return {
-            "classes": 0.1 * class_set_loss(logits, batch["labels"], self.segmenter.classes),
-            "outliers": 0.9 * (from_uniform * outlier).mean(),
-        }

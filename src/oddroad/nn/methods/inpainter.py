@@ -3,13 +3,15 @@
 import cv2
 import numpy as np
 import torch
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oddroad.core.schema import Schema
+from oddroad.nn.methods.adversarial import CRITIC_RATE, adversarial_losses
 from oddroad.nn.methods.base import Batch, Method
 from oddroad.nn.networks.inpainter import Inpainter
+from oddroad.nn.networks.spade import PatchDiscriminator
 from oddroad.nn.networks.vgg import Vgg, VggSettings
 
 PERCEPTUAL_TAPS = ("1_2", "2_2", "3_3")
@@ -18,6 +20,10 @@ DILATION = 7
 
 class InpainterSettings(Schema):
     width: PositiveInt = 16
+    attention: bool = False
+
+    def build(self) -> Inpainter:
+        return Inpainter(self.width, attention=self.attention)
 
 
 def random_strokes(like: Tensor, scale: float, fewest: int = 0) -> Tensor:
@@ -44,6 +50,8 @@ def dilate(hole: Tensor) -> Tensor:
 class InpainterTrainingSettings(Schema):
     inpainter: InpainterSettings = InpainterSettings()
     vgg: VggSettings = VggSettings()
+    critic_width: NonNegativeInt = 0
+    """Above 0, a patch discriminator judges the fills, as in DeepFillv2."""
 
 
 class InpainterTraining(Method):
@@ -54,17 +62,23 @@ class InpainterTraining(Method):
 
     def __init__(self, settings: InpainterTrainingSettings) -> None:
         super().__init__(settings)
-        self.inpainter = Inpainter(settings.inpainter.width)
+        self.inpainter = settings.inpainter.build()
+        self.critic = PatchDiscriminator(1, settings.critic_width) if settings.critic_width else None
         self.vgg = Vgg(settings.vgg, PERCEPTUAL_TAPS[:2])
+
+    def rate_factor(self, parameter_name: str) -> float:
+        return CRITIC_RATE if parameter_name.startswith("critic.") else 1.0
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         image = batch["image"]
         hole = random_strokes(image, image.shape[2] / 260, fewest=1)
-        coarse, fine = self.inpainter.stages(image, hole)
+        coarse, fine, textured = self.inpainter.stages(image, hole)
         share = hole.mean()
         losses = {"coarse": F.l1_loss(coarse, image) / share, "fine": F.l1_loss(fine, image) / share}
         if progress > 0.7:
-            losses["perceptual"] = 0.03 * sum(d.mean() for d in self.vgg.differences(fine, image)) / share
+            losses["perceptual"] = 0.03 * sum(d.mean() for d in self.vgg.differences(textured, image)) / share
+        if self.critic:
+            losses |= adversarial_losses(self.critic, image, textured, hole)
         return losses
 
 

@@ -1,8 +1,11 @@
 """The method of `default` and `fast`: small heads on frozen DINOv2 tokens, trained on pasted outliers.
 
 The score is the log-odds that a pixel belongs to no known class. Each head also predicts what lies
-under an outlier, so that the road stays whole. At inference it takes a second, closer look at the far road.
+under an outlier, so that the road stays whole. At inference it takes a second, closer look at the far road,
+and a third at whatever is still in doubt.
 """
+
+from collections.abc import Iterable
 
 import torch
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -10,17 +13,21 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oddroad.core.labels import LABELS, OUTLIER, OWN, ROAD, layout_of
+from oddroad.nn.floats import quickest_floats
 from oddroad.nn.methods.base import Batch, Maps
+from oddroad.nn.methods.judging import judge_peaks, lessons
 from oddroad.nn.methods.peaks import peak_loss
 from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, class_colours, is_label, shrink_labels
 from oddroad.nn.networks.camera_memory import CameraMemory
 from oddroad.nn.networks.dinov2 import PATCH
 from oddroad.nn.networks.edges import follow_edges
 from oddroad.nn.networks.far_road import far_road_corner, far_window, place_window, take_window
+from oddroad.nn.networks.judge import BATCH, Judge
 from oddroad.nn.networks.layers import resize, shares
 from oddroad.nn.networks.outlier_head import CELLS, Cues, Head, find_cues
 
 NO_LAYOUT = -100
+JUDGE_PASSES, JUDGE_RATE = 6, 1e-3
 
 
 class OutlierHeadSettings(WrapperSettings):
@@ -34,6 +41,10 @@ class OutlierHeadSettings(WrapperSettings):
     """See the whole image smaller, then the far road at full size."""
     first_look: int = Field(16, ge=8, le=16)
     """The size of that whole view, in 32nds."""
+    visible_road: bool = False
+    """Aim the second look by the road that the segmenter sees. The layout's also runs under and behind things."""
+    close_ups: NonNegativeInt = 0
+    """The most doubtful peaks of a frame that are enlarged and judged."""
     own_vehicle: bool = False
     """Tell the own vehicle from the rest, in the layout."""
     unsure: tuple[str, ...] = ()
@@ -48,6 +59,8 @@ class OutlierHeadSettings(WrapperSettings):
     """Let the second look lower what the first is sure of. It may see only a part of a large thing."""
     small_object_weight: float = Field(0.5, ge=0)
     """The power of an outlier's sparseness by which its pixels are weighted."""
+    rim_weight: float = Field(0, ge=0)
+    """More weight for the normal pixels beside large outliers, into which their score would spread."""
     normal_prototypes: NonNegativeInt = 0
     """This and the next are set by `oddroad adapt`."""
     surface_prototypes: NonNegativeInt = 0
@@ -71,6 +84,7 @@ class OutlierHead(Wrapper):
         names = ["head", *(f"head{number + 1}" for number in range(1, settings.heads))]
         for name in names + ["partner"] * settings.partner:
             self.add_module(name, Head(tokens, width, self.layouts, settings.dropout, **cues))
+        self.judge = Judge(tokens) if settings.close_ups else None
         self.memory = CameraMemory(
             torch.zeros(settings.normal_prototypes, token_width),
             torch.zeros(2, settings.surface_prototypes, token_width),
@@ -80,13 +94,15 @@ class OutlierHead(Wrapper):
     def backbone(self) -> nn.Module:
         return self.segmenter.get_submodule("backbone")
 
-    def stages(self, image: Tensor, tokens: Tensor | None = None) -> dict[str, Tensor]:
+    def stages(
+        self, image: Tensor, tokens: Tensor | None = None, *, first_only: bool = False
+    ) -> dict[str, Tensor]:
         if tokens is None:
             tokens = self.backbone(image)
         logits, last, _ = self.segmenter(image, tokens)
         stages = {"logits": logits, "last": last}
         cues = find_cues(F.avg_pool2d(logits.float(), CELLS), last)
-        heads = [head for head in self.children() if isinstance(head, Head)]
+        heads = [head for head in self.children() if isinstance(head, Head)][: 1 if first_only else None]
         if self.training:
             # Heads that saw the same batches would make the same mistakes.
             parts = (each.chunk(len(heads)) for each in (tokens, *cues))
@@ -134,17 +150,37 @@ class OutlierHead(Wrapper):
         shown = {"classes": class_colours(self.segmenter, stages["logits"])}
         shown |= {title: stages[title] for title in titles if title in stages}
         joints = {"plain_score": score, "plain_layout": layout}
+        if self.settings.visible_road:
+            joints["plain_classes"] = stages["logits"].argmax(1)
         score, layout = self.memory(tokens, score, layout)
         return Maps(score, layout, tokens, shown, joints)
 
     def forward(self, image: Tensor) -> Maps:
+        maps = self._two_looks(image)
+        if self.judge is None:
+            return maps
+        change = judge_peaks(
+            self.backbone, self.judge, image, maps.score, maps.layout, self.settings.close_ups
+        )
+        return maps._replace(score=maps.score + change, stages=maps.stages | {"change by close-ups": change})
+
+    def _two_looks(self, image: Tensor) -> Maps:
         small = self._whole(image)
         whole = self._look(small)
         if not self.settings.second_look:
             return whole
         rows, columns = (side // PATCH for side in image.shape[2:])
         window = far_window(rows, columns)
-        corner = far_road_corner(whole.layout == ROAD, (rows, columns), window)
+        road = whole.layout == ROAD
+        assert whole.joints
+        if self.settings.visible_road:
+            # Wherever the camera's memory changed the layout, it knows best.
+            road = torch.where(
+                whole.layout == whole.joints["plain_layout"],
+                (whole.joints["plain_classes"] == 0).long(),
+                road.long(),
+            )
+        corner = far_road_corner(road, (rows, columns), window)
         far = self._look(take_window(image, corner * PATCH, (window[0] * PATCH, window[1] * PATCH)))
         size = (rows * CELLS, columns * CELLS)
         score = resize(whole.score, size)
@@ -153,7 +189,7 @@ class OutlierHead(Wrapper):
         closer, weight = place_window(far.score, corner * CELLS, size)
         if not self.settings.overrule:
             closer = closer + score.clamp(0, 1) * (score - closer).clamp(min=0)
-        assert whole.joints and far.joints and far.tokens is not None
+        assert far.joints and far.tokens is not None
         joints = {
             "far_corner": corner,
             "far_tokens": far.tokens,
@@ -161,19 +197,22 @@ class OutlierHead(Wrapper):
         }
         return whole._replace(score=score + weight * (closer - score), joints=whole.joints | joints)
 
+    def _is_taught(self, labels: Tensor) -> Tensor:
+        return ~is_label(labels, ("ignore", "void object", *self.settings.unsure))
+
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         stages = self.stages(batch["image"], batch.get("tokens"))
         score, labels = stages["score"].float(), batch["labels"]
         # The object heads' crops come first.
-        first = len(score) * self.settings.object_heads // self.settings.heads if self.training else 0
+        first = sum(map(len, score.chunk(self.settings.heads)[: self.settings.object_heads])) * self.training
         if first:
             score = torch.cat([self._follow_edges(score[:first], batch["image"][:first]), score[first:]])
         target = shares((labels == OUTLIER)[:, None], score.shape[2:])
         labels = shrink_labels(labels, score.shape[2:])[:, None]
-        density = F.avg_pool2d(F.avg_pool2d(target, CELLS), 5, 1, 2)
-        emphasis = resize(density, score.shape[2:]).clamp(min=0.01) ** -self.settings.small_object_weight
-        taught = ~is_label(labels, ("ignore", "void object", *self.settings.unsure))
-        weight = taught * (1 + target * (emphasis - 1))
+        density = resize(F.avg_pool2d(F.avg_pool2d(target, CELLS), 5, 1, 2), score.shape[2:])
+        emphasis = density.clamp(min=0.01) ** -self.settings.small_object_weight
+        taught = self._is_taught(labels)
+        weight = taught * torch.lerp(1 + self.settings.rim_weight * density, emphasis, target)
 
         under = shrink_labels(batch["under"], score.shape[2:])
         layout = under.new_tensor([layout_of(name) for name in LABELS])[under]
@@ -186,3 +225,20 @@ class OutlierHead(Wrapper):
             "outliers": 4 * F.binary_cross_entropy_with_logits(score, target, weight),
             "layout": 0.5 * layout_loss.mean(),
         }
+
+    def finish(self, batches: Iterable[Batch]) -> None:
+        if self.judge is None:
+            return
+        # One head has more false peaks to learn from than their mean has.
+        gathered = []
+        for batch in batches:
+            image, labels = batch["image"], batch["labels"][:, None]
+            with quickest_floats(image.device):
+                score = self.stages(image, batch.get("tokens"), first_only=True)["score"].float()
+                gathered.append(
+                    lessons(self.backbone, image, score, labels == OUTLIER, self._is_taught(labels))
+                )
+        described, truth = map(torch.cat, zip(*gathered, strict=True))
+        if len(truth):
+            self.judge.standardise(described)
+            self.judge.fit(described, truth, JUDGE_PASSES * len(truth) // BATCH + 1, JUDGE_RATE)

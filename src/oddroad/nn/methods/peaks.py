@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 TRUE_PEAK, FALSE_PEAK = 2.0, -1.0
 """An outlier's peak is pushed above the first, and the highest normal places below the second."""
-FALSE_WEIGHT = 0.35
+FALSE_WEIGHT = 0.2
 """More would also silence the real things that unlabelled frames hold."""
 TOP = 4
 """Cells that make an outlier's peak; and normal places that count in a crop."""

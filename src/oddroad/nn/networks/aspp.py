@@ -24,6 +24,7 @@ class Aspp(nn.Module):
                 nn.init.kaiming_normal_(module.weight)
 
     def forward(self, features: Tensor) -> Tensor:
+        features = features.contiguous(memory_format=torch.channels_last)
         branches = [branch(features) for branch in self.branches]
         pooled = self.pooled(features.mean((2, 3), keepdim=True))
         return self.fuse(torch.cat([*branches, torch.zeros_like(branches[0]) + pooled], 1))

@@ -77,7 +77,14 @@ class CcFpseGenerator(Generator):
     """A condition and the photograph, seen only through a style code → RGB in [0, 1], and the code's KL term."""
 
     def __init__(
-        self, conditions: int, widths: Sequence[int], hidden: int, subpixels: int, code: int
+        self,
+        conditions: int,
+        widths: Sequence[int],
+        hidden: int,
+        subpixels: int,
+        code: int,
+        *,
+        style_norm: bool,
     ) -> None:
         pyramid = max(hidden // 2, 16)
         super().__init__(ConditionalUnit, widths, conditions + pyramid, hidden, subpixels)
@@ -85,11 +92,12 @@ class CcFpseGenerator(Generator):
         stack = [3, *(min(pyramid << level, 8 * pyramid) for level in range(len(widths) - 1))]
         self.style_side = 4 << len(widths) - 1
         self.style = nn.Sequential(
-            # The first layer keeps the picture's brightness and colour, which instance normalisation would drop.
-            *(critic_layer(a, b, 3, 2, norm=a > 3) for a, b in pairwise(stack)),
+            *(critic_layer(a, b, 3, 2, norm=style_norm and a > 3) for a, b in pairwise(stack)),
             nn.Flatten(),
             nn.Linear(16 * stack[-1], 2 * code),
         )
+        # With noise as large as the code from the first step, the generator learns to do without it.
+        nn.init.constant_(self.style[-1].get_parameter("bias")[code:], -8)
         self.start = nn.Sequential(nn.Linear(code, widths[0] * 4 * 8), nn.Unflatten(1, (widths[0], 4, 8)))
 
     def forward(self, condition: Tensor, photo: Tensor) -> tuple[Tensor, Tensor]:

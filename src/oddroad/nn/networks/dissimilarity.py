@@ -76,7 +76,9 @@ class Dissimilarity(nn.Module):
             [nn.Conv2d(width, 2, 1), *(nn.ConvTranspose2d(w, w, 2, 2) for w in widths[1:])]
         )
 
-    def forward(self, photo: Tensor, synthesis: Tensor, one_hot: Tensor, uncertainty: Tensor) -> Tensor:
+    def forward(
+        self, photo: Tensor, synthesis: Tensor, one_hot: Tensor, uncertainty: Tensor | None
+    ) -> Tensor:
         seen, drawn, semantic = self.vgg(photo), self.vgg(synthesis), self.semantic(one_hot)
         doubts = self.uncertainty(uncertainty) if self.uncertainty else None
         below: list[Tensor] = []

@@ -36,14 +36,14 @@ def far_road_corner(road: Tensor, grid: Sequence[int], window: Sequence[int]) ->
     return torch.stack(corner, 1)
 
 
-def take_window(maps: Tensor, corner: Tensor, size: Sequence[int]) -> Tensor:
-    """From each of N×C×H×W `maps`, the window at its own corner. Beyond the edge, the edge repeats."""
-    maps = maps.permute(0, 2, 3, 1)
+def take_window(maps: Tensor, corner: Tensor, size: Sequence[int], owner: Tensor | None = None) -> Tensor:
+    """For each corner, the window of the map in its place or that `owner` names. Beyond the edge, the edge repeats."""
+    maps, count = maps.permute(0, 2, 3, 1), corner.shape[0]
     for axis in (0, 1):
-        count, length = maps.shape[0], maps.shape[1]
+        length, own = maps.shape[1], torch.arange(count, device=maps.device)
         lines = (corner[:, axis, None] + torch.arange(size[axis], device=maps.device)).clamp(min=0)
         lines = torch.minimum(lines, torch.zeros_like(lines) + (length - 1))
-        lines = lines + torch.arange(count, device=maps.device)[:, None] * length
+        lines = lines + (own if axis or owner is None else owner)[:, None] * length
         taken = maps.flatten(0, 1).index_select(0, lines.flatten())
         maps = taken.reshape(count, size[axis], maps.shape[2], maps.shape[3]).transpose(1, 2)
     return maps.permute(0, 3, 1, 2)

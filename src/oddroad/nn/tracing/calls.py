@@ -174,6 +174,11 @@ def _log_softmax(g: Nodes, out: Tensor, x: Tensor, dim: int) -> str:
     return g.add("LogSoftmax", x, axis=dim)
 
 
+@translates("nonzero")
+def _places(g: Nodes, out: Tensor, x: Tensor) -> str:
+    return g.add("Transpose", g.add("NonZero", x), perm=[1, 0])
+
+
 @translates("cumsum")
 def _running_sum(g: Nodes, out: Tensor, x: Tensor, dim: int) -> str:
     return g.add("CumSum", g.cast(x, out.dtype), np.int64(dim))
@@ -232,7 +237,7 @@ def _unflatten(g: Nodes, out: Tensor, x: Tensor, dim: int, sizes: Any) -> str:
 
 @translates("permute")
 def _permute(g: Nodes, out: Tensor, x: Tensor, *order: Any) -> str:
-    return g.add("Transpose", x, perm=[axis % x.ndim for axis in _listed(order)])
+    return g.transpose(g.name(x), [axis % x.ndim for axis in _listed(order)])
 
 
 @translates("transpose T mT")

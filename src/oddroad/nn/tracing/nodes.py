@@ -65,6 +65,7 @@ class Nodes:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
         self._known: dict[object, str] = {}
+        self._transposed: dict[str, tuple[str, list[int]]] = {}
         self._tensors: dict[int, tuple[Tensor, str]] = {}  # held, so that no id is used again
 
     def remember(self, tensor: Tensor, name: str) -> None:
@@ -85,6 +86,15 @@ class Nodes:
             self._known[key] = f"{op}{len(self.nodes)}"
             self.nodes.append(helper.make_node(op, names, [self._known[key]], **attributes))
         return self._known[key]
+
+    def transpose(self, name: str, order: list[int]) -> str:
+        """One that undoes the last is left out. OpenVINO would run both, if anything else reads the first."""
+        source, before = self._transposed.get(name, (name, sorted(order)))
+        if [before[axis] for axis in order] == sorted(order):
+            return source
+        result = self.add("Transpose", name, perm=order)
+        self._transposed[result] = name, order
+        return result
 
     def name(self, value: Any) -> str:
         if value is None or isinstance(value, str):

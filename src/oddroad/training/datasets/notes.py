@@ -94,9 +94,13 @@ def _loose_objects(sample: Sample) -> tuple[NDArray[np.uint8], list[Place]]:
     return labels, places
 
 
+def _loose_labels(sample: Sample) -> NDArray[np.uint8]:
+    return _loose_objects(sample)[0]
+
+
 def with_loose_objects(cityscapes: Iterable[Sample]) -> Iterator[Sample]:
     """Bins, cones, buggies and barriers are real outliers, where nearly all others are pasted."""
     for sample in cityscapes:
         if places := _loose_objects(sample)[1]:
-            labels = partial(lambda one: _loose_objects(one)[0], sample)
+            labels = partial(_loose_labels, sample)
             yield NotedSample(sample.name, sample.image, labels, files=sample.files, places=places)

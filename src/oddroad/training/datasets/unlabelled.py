@@ -42,12 +42,12 @@ class Labeller:
     def _segment(self, path: Path) -> bytes:
         import torch
 
-        from oddroad.nn.eager import has_fast_bfloat16
+        from oddroad.nn.floats import quickest_floats
         from oddroad.nn.methods.base import to_image
 
         frame = read_image(path)
         image = to_image(torch.from_numpy(fit_frame(frame, PIXELS))[None])
-        with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=has_fast_bfloat16(image.device)):
+        with torch.no_grad(), quickest_floats(image.device):
             chance, best = self._segmenter(image).logits[0].float().softmax(0).max(0)
         classes = np.array(codes(self.folder.info.settings["segmenter"]["classes"]), np.uint8)
         labels = np.where(chance.numpy() > SURE, classes[best.numpy()], np.uint8(NORMAL))

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from oddroad.core.labels import NORMAL
-from oddroad.nn.eager import has_fast_bfloat16
+from oddroad.core.labels import NORMAL, OUTLIER
+from oddroad.nn.floats import quickest_floats
 from oddroad.nn.methods.base import Batch
+from oddroad.nn.methods.judging import lessons
 from oddroad.nn.methods.outlier_head import OutlierHead
 from oddroad.nn.networks.layers import resize, shares
 from oddroad.nn.networks.outlier_head import CELLS, Cues, Head, find_cues
@@ -22,6 +23,8 @@ from oddroad.training.store import Example, frozen_runner, rounded_tokens
 from oddroad.training.synthesis.canvas import Canvas
 
 RATE, BATCH = 1e-3, 6
+JUDGE_RATE, JUDGE_STEPS = 1e-4, 60
+CLOSE_UPS = ("described", "truth")
 ANOMALY_ABOVE, NORMAL_BELOW = -1.0, -2.0
 ANOMALY_CAP, NORMAL_FLOOR = 1.0, -8.0
 """Scores are moved no further than these, so that lookalikes of what is taught stay below plain obstacles."""
@@ -53,13 +56,11 @@ class Tuner:
         self._method, self.device = method, next(method.parameters()).device
         self._heads = nn.ModuleList(head for head in method.children() if isinstance(head, Head))
         self._originals = copy.deepcopy(self._heads)
+        self._original_judge = copy.deepcopy(method.judge)
         self.encode = frozen_runner(method.backbone)
 
-    def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=has_fast_bfloat16(self.device))
-
     def _answer(self, heads: nn.ModuleList, tokens: Tensor, cues: Cues) -> Tensor:
-        with self._autocast():
+        with quickest_floats(self.device):
             return torch.stack([head(tokens, cues)[0] for head in heads]).mean(0)
 
     @torch.no_grad()
@@ -68,7 +69,7 @@ class Tuner:
         image = torch.from_numpy(canvas.image).permute(2, 0, 1)[None].clamp(0, 255) / 255
         example = rounded_tokens(self.encode(image)[0])
         tokens = collate([example], self.device)["tokens"]
-        with self._autocast():
+        with quickest_floats(self.device):
             logits, last, _ = self._method.segmenter(image, tokens)
             cues = find_cues(F.avg_pool2d(logits.float(), CELLS), last)
         former = self._answer(self._originals, tokens, cues)[0].cpu()
@@ -78,6 +79,12 @@ class Tuner:
         near = F.max_pool2d(anomaly, 5, 1, 2) > 0
         # A small anomaly's pixels weigh more.
         density = resize(F.avg_pool2d(F.avg_pool2d(anomaly, CELLS), 5, 1, 2)[None], size)[0]
+        if self._method.judge:
+            # Untaught, the judge would overrule the heads on just what they are learning.
+            expected = torch.maximum(former[None, :1], 8 * F.avg_pool2d(anomaly[None], 5, 1, 2) - 6)
+            masks = (labels == TAUGHT) | (labels == OUTLIER), labels == NORMAL
+            close_ups = lessons(self.encode, image, expected, *(mask[None, None] for mask in masks))
+            example |= dict(zip(CLOSE_UPS, close_ups, strict=True))
         return {
             **example,
             **{name: cue[0].cpu().half() for name, cue in cues._asdict().items()},
@@ -88,23 +95,33 @@ class Tuner:
         }
 
     def tune(self, examples: Sequence[Example], steps: int, on_step: Callable[[], None]) -> None:
-        """Gives the method new heads. Each call starts from the original ones."""
+        """Gives the method new heads and a new judge. Each call starts from the original ones."""
         schedule, rng = Schedule(steps=steps, warmup=0.1), np.random.default_rng(0)
         heads = copy.deepcopy(self._originals).requires_grad_(True).train()
         use_channels_last(heads)
+        crops = [{name: one[name] for name in one.keys() - CLOSE_UPS} for one in examples]
         optimiser = torch.optim.AdamW(heads.parameters(), betas=schedule.betas, weight_decay=0)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             for step in range(steps):
                 optimiser.param_groups[0]["lr"] = RATE * rate_share(schedule, step / steps)
-                batch = collate([examples[n] for n in rng.integers(len(examples), size=BATCH)], self.device)
+                batch = collate([crops[n] for n in rng.integers(len(crops), size=BATCH)], self.device)
                 cues = Cues(*(batch[name].float() for name in Cues._fields))
                 optimiser.zero_grad()
                 _loss(self._answer(heads, batch["tokens"], cues), batch).backward()
                 nn.utils.clip_grad_norm_(heads.parameters(), 1)
                 optimiser.step()
                 on_step()
-        originals = self._originals.state_dict()
-        self._heads.load_state_dict(
-            {name: originals[name].lerp(new, SHARE) for name, new in heads.state_dict().items()}
-        )
+            if self._method.judge and self._original_judge:
+                judge = copy.deepcopy(self._original_judge)
+                described, truth = (
+                    torch.cat([one[name] for one in examples]).to(self.device) for name in CLOSE_UPS
+                )
+                judge.fit(described, truth, JUDGE_STEPS, JUDGE_RATE)
+                _keep_part(self._method.judge, self._original_judge, judge)
+        _keep_part(self._heads, self._originals, heads)
+
+
+def _keep_part(target: nn.Module, original: nn.Module, tuned: nn.Module) -> None:
+    before = original.state_dict()
+    target.load_state_dict({name: before[name].lerp(new, SHARE) for name, new in tuned.state_dict().items()})

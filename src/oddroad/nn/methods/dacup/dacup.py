@@ -13,7 +13,6 @@ from oddroad.nn.methods.dacup.reconstruction import Decoder, block, blur, ssim_e
 from oddroad.nn.methods.inpainter import PERCEPTUAL_TAPS, InpainterSettings, dilate, random_strokes
 from oddroad.nn.methods.segmenter import shrink_labels
 from oddroad.nn.networks.aspp import Aspp
-from oddroad.nn.networks.inpainter import Inpainter
 from oddroad.nn.networks.layers import masked_mean, resize
 from oddroad.nn.networks.vgg import Vgg, VggSettings
 
@@ -71,7 +70,7 @@ class Dacup(RoadModel):
         )
         self.surface_classes = 2 if self.segmenter.classes[1] == "sidewalk" else 1
         if settings.inpainter:
-            self.inpainter: nn.Module = Inpainter(settings.inpainter.width).requires_grad_(False)
+            self.inpainter: nn.Module = settings.inpainter.build().requires_grad_(False)
             self.vgg = Vgg(settings.vgg, PERCEPTUAL_TAPS)
             self.threshold_logit = nn.Parameter(torch.tensor(0.1))
             self.layer_weights = nn.Parameter(torch.full((3,), 0.33))
@@ -103,7 +102,9 @@ class Dacup(RoadModel):
         if self.settings.inpainter:
             stages["to_inpaint"] = image
             stages["hole"], stages["inpainting"], cues["perceptual error"] = self._inpaint(image, error)
-        verdict = self.coupling(torch.cat([resize(logits, size), *cues.values()], 1))
+        verdict = self.coupling(
+            torch.cat([resize(logits, size), *(cue.to(logits.dtype) for cue in cues.values())], 1)
+        )
         return stages | cues | {"score": verdict[:, :1] - verdict[:, 1:]}
 
     def _inpaint(self, image: Tensor, error: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -129,7 +130,7 @@ class Dacup(RoadModel):
         terms = {
             "classification": losses.classification_loss(stages["score"], targets),
             "triplet": losses.triplet_loss(stages["embedding"], cells),
-            "reconstruction": losses.reconstruction_loss(stages["SSIM error"], targets),
+            "reconstruction": self.reconstruction_loss(stages, batch["image"], targets),
         }
         weights = losses.stage_weights(progress, self.settings.stages)
         return {

@@ -3,16 +3,22 @@
 from typing import ClassVar
 
 import torch
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
 from oddroad.core.errors import UsageError
 from oddroad.core.schema import Schema
 from oddroad.nn.methods.base import Batch, Maps
-from oddroad.nn.methods.dacup.losses import classification_loss, reconstruction_loss, road_targets
+from oddroad.nn.methods.dacup.losses import (
+    classification_loss,
+    colour_loss,
+    reconstruction_loss,
+    road_targets,
+)
 from oddroad.nn.methods.dacup.reconstruction import Decoder, ssim_error
 from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, shrink_labels
 from oddroad.nn.networks.aspp import Aspp
+from oddroad.nn.networks.edges import follow_edges
 from oddroad.nn.networks.layers import conv_bn_relu, resize
 from oddroad.nn.networks.segmenters import Segmentation
 
@@ -21,6 +27,10 @@ class RoadModelSettings(WrapperSettings):
     reduction: PositiveInt = 1
     """Everything after the segmenter runs at the image's size divided by this."""
     decoder_widths: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (128, 64, 32, 16)
+    edges: bool = False
+    """Move the score's edges onto the picture's, at inference. The papers do not."""
+    colour_weight: NonNegativeFloat = 0
+    """Of an L1 loss on the road. The papers have none, and SSIM alone hardly tells one grey from another."""
 
 
 class RoadModel(Wrapper):
@@ -44,10 +54,16 @@ class RoadModel(Wrapper):
     def stages(self, image: Tensor, tokens: Tensor | None = None) -> dict[str, Tensor]:
         raise NotImplementedError
 
+    def reconstruction_loss(self, stages: dict[str, Tensor], image: Tensor, targets: Tensor) -> Tensor:
+        colour = colour_loss(stages["reconstruction"], self.reduced(image), targets)
+        return reconstruction_loss(stages["SSIM error"], targets) + self.settings.colour_weight * colour
+
     def forward(self, image: Tensor) -> Maps:
         stages = self.stages(image)
         score, seen = stages.pop("score"), Segmentation(stages.pop("logits"), stages.pop("features"))
         stages.pop("embedding", None)
+        if self.settings.edges:
+            score = follow_edges(score.float(), self.reduced(image), (2, 4), rounds=3)
         joints: dict[str, Tensor] = {
             name: stages.pop(name) for name in ("to_inpaint", "hole") if name in stages
         }
@@ -81,5 +97,5 @@ class JsrNet(RoadModel):
         targets = shrink_labels(targets, stages["score"].shape[2:])
         return {
             "classification": classification_loss(stages["score"], targets),
-            "reconstruction": reconstruction_loss(stages["SSIM error"], targets),
+            "reconstruction": self.reconstruction_loss(stages, batch["image"], targets),
         }

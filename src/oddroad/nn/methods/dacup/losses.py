@@ -50,6 +50,10 @@ def reconstruction_loss(error: Tensor, targets: Tensor) -> Tensor:
     return (on_road + elsewhere) / 2
 
 
+def colour_loss(drawn: Tensor, image: Tensor, targets: Tensor) -> Tensor:
+    return _mean_over((drawn - image).abs().mean(1), targets == ROAD)
+
+
 def classification_loss(score: Tensor, targets: Tensor) -> Tensor:
     """Two-class cross-entropy; `score` is the anomaly logit less the road logit."""
     losses = F.binary_cross_entropy_with_logits(

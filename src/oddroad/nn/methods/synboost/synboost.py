@@ -3,7 +3,6 @@
 Without the uncertainty maps, SPADE and the ensemble, it is Image Resynthesis.
 """
 
-import math
 from collections.abc import Iterable
 from typing import Literal
 
@@ -14,8 +13,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oddroad.core.errors import UsageError
-from oddroad.core.labels import IGNORE, allowed_classes
+from oddroad.core.labels import allowed_classes
 from oddroad.nn.methods.base import Batch, Maps
+from oddroad.nn.methods.comparing import ANOMALY, IGNORED, NORMAL, balanced_loss, working_photo
 from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, is_label, shrink_labels
 from oddroad.nn.methods.synboost.ensemble import search_weights
 from oddroad.nn.methods.synboost.swaps import find_instances, swap_labels
@@ -27,13 +27,12 @@ from oddroad.nn.methods.synboost.synthesiser import (
     one_hot,
     perceptual_terms,
 )
-from oddroad.nn.networks.dinov2 import PATCH
 from oddroad.nn.networks.dissimilarity import IMAGE_TAPS, Dissimilarity
 from oddroad.nn.networks.layers import resize, to_bytes
 from oddroad.nn.networks.uncertainty import entropy, margin
 from oddroad.nn.networks.vgg import Vgg, VggSettings
 
-NORMAL, ANOMALY, IGNORED = range(3)
+PUBLISHED_WEIGHTS = (0.75, 0.25, 0, 0)
 SEARCH_PIXELS = 2_000_000
 
 
@@ -47,7 +46,7 @@ class SynBoostSettings(WrapperSettings):
     fine_tune_vgg: bool = False
     uncertainty: bool = True
     spade: bool = True
-    ensemble: Literal["grid", "learned", "none"] = "grid"
+    ensemble: Literal["grid", "published", "learned", "none"] = "grid"
     anomaly_share: float = Field(0.08, gt=0, lt=1)
     """Sets the classes' weights, 1 / ln(1.02 + share)."""
 
@@ -78,14 +77,7 @@ class SynBoost(Wrapper):
         if settings.ensemble == "learned":
             self.ensemble_logits = nn.Parameter(torch.zeros(4))
         else:
-            self.register_buffer("ensemble_weights", torch.tensor([1.0, 0, 0, 0]))
-
-    def _photo(self, image: Tensor) -> Tensor:
-        size = [
-            (side * self.settings.pixels_a_token + 8 * PATCH - 1) // (8 * PATCH) * 8
-            for side in image.shape[2:]
-        ]
-        return resize(F.avg_pool2d(image, 2), size)
+            self.register_buffer("ensemble_weights", torch.tensor(PUBLISHED_WEIGHTS))
 
     def _inputs(
         self, photo: Tensor, logits: Tensor, class_map: Tensor, instances: Tensor | None = None
@@ -124,7 +116,7 @@ class SynBoost(Wrapper):
         return (mixed + 1e-6).log() - ((1 - mixed).clamp(min=0) + 1e-6).log()
 
     def forward(self, image: Tensor) -> Maps:
-        photo, segmentation = self._photo(image), self.segmenter(image)
+        photo, segmentation = working_photo(image, self.settings.pixels_a_token), self.segmenter(image)
         enlarged = resize(segmentation.logits, photo.shape[2:])
         inputs = self._inputs(photo, enlarged, self.segmenter.class_map(enlarged))
         log_odds = self._log_odds(inputs)
@@ -139,7 +131,7 @@ class SynBoost(Wrapper):
 
     def prepare(self, batch: Batch, rng: Generator) -> Batch:
         """A crop with void objects goes through the pipeline as it is; any other gets its labels swapped."""
-        photo, classes = self._photo(batch["image"]), self.segmenter.classes
+        photo, classes = working_photo(batch["image"], self.settings.pixels_a_token), self.segmenter.classes
         size = photo.shape[2:]
         logits = resize(self.segmenter(batch["image"], batch.get("tokens")).logits.float(), size)
         labels, class_map = shrink_labels(batch["labels"], size), self.segmenter.class_map(logits)
@@ -160,7 +152,8 @@ class SynBoost(Wrapper):
                 truth + (len(classes) + 1) * torch.from_numpy(instances).to(truth),
             )
         inputs = self._inputs(photo, logits, class_map, edges)
-        targets = torch.where(anomalous, ANOMALY, torch.where(labels == IGNORE, IGNORED, NORMAL))
+        unjudged = is_label(labels, ("ignore", "own vehicle"))
+        targets = torch.where(anomalous, ANOMALY, torch.where(unjudged, IGNORED, NORMAL))
         pictures = {name: to_bytes(inputs[name]) for name in ("image", "synthesis", "uncertainty")}
         return pictures | {"classes": class_map.byte(), "targets": targets.byte()}
 
@@ -168,12 +161,7 @@ class SynBoost(Wrapper):
         score = self._log_odds(batch)
         if self.settings.ensemble == "learned":
             score = self._score(score, batch)
-        share, targets = self.settings.anomaly_share, batch["targets"].long()
-        weight = score.new_tensor([1 / math.log(2.02 - share), 1 / math.log(1.02 + share), 0])[targets]
-        loss = F.binary_cross_entropy_with_logits(
-            score[:, 0], (targets == ANOMALY).float(), weight, reduction="sum"
-        )
-        return {"anomaly": loss / weight.sum().clamp(min=1)}
+        return {"anomaly": balanced_loss(score, batch["targets"], self.settings.anomaly_share)}
 
     def rate_factor(self, parameter_name: str) -> float:
         # Four numbers that must travel far, beside weights that need only small steps.

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from oddroad.core.labels import ROAD_CLASSES, allowed_classes
 from oddroad.core.schema import Schema
+from oddroad.nn.methods.adversarial import CRITIC_RATE, adversarial_losses
 from oddroad.nn.methods.base import Batch, Method
 from oddroad.nn.networks.ccfpse import CcFpseGenerator, PyramidDiscriminator
 from oddroad.nn.networks.spade import PatchDiscriminator, SpadeGenerator
@@ -26,12 +27,16 @@ class SynthesiserSettings(Schema):
     hidden: PositiveInt = 128
     subpixels: Literal[1, 2] = 1
     code: PositiveInt = 256
+    style_norm: bool = True
+    """Instance normalisation in the style encoder. It hides most of the photograph's brightness and colour."""
 
     def build(self) -> nn.Module:
         conditions = len(self.classes) + 1
         if self.kind == "spade":
             return SpadeGenerator(conditions, self.widths, self.hidden, self.subpixels)
-        return CcFpseGenerator(conditions, self.widths, self.hidden, self.subpixels, self.code)
+        return CcFpseGenerator(
+            conditions, self.widths, self.hidden, self.subpixels, self.code, style_norm=self.style_norm
+        )
 
 
 def one_hot(class_map: Tensor, count: int) -> Tensor:
@@ -70,6 +75,7 @@ class SynthesiserTrainingSettings(Schema):
     perceptual_layers: int = Field(5, ge=1, le=5)
     perceptual_weight: NonNegativeFloat = 10
     matching_weight: NonNegativeFloat = 10
+    style_weight: NonNegativeFloat = 0.05
     colour_weight: NonNegativeFloat = 0
     """Of a plain L1 loss. The papers have none; it shortens training."""
     adversarial_from: float = Field(0, ge=0, lt=1)
@@ -77,7 +83,7 @@ class SynthesiserTrainingSettings(Schema):
 
 
 class SynthesiserTraining(Method):
-    """Hinge, feature-matching and perceptual losses. Both players take their step from one backward pass."""
+    """Hinge, feature-matching and perceptual losses."""
 
     Settings = SynthesiserTrainingSettings
     scope = "part"
@@ -90,7 +96,7 @@ class SynthesiserTraining(Method):
         self.vgg = Vgg(settings.vgg, PERCEPTUAL_TAPS[: settings.perceptual_layers])
 
     def rate_factor(self, parameter_name: str) -> float:
-        return 4.0 if parameter_name.startswith("critic.") else 1.0
+        return CRITIC_RATE if parameter_name.startswith("critic.") else 1.0
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         settings, photo = self.settings, batch["image"]
@@ -105,23 +111,9 @@ class SynthesiserTraining(Method):
             "perceptual": settings.perceptual_weight
             * sum(t.mean() for t in perceptual_terms(self.vgg, drawn, photo)),
             "colour": settings.colour_weight * F.l1_loss(drawn, photo),
-            "style": 0.05 * divergence,
+            "style": settings.style_weight * divergence,
         }
         if progress < settings.adversarial_from:
             return losses
-
-        scores, features = self.critic(torch.cat([photo, drawn.detach()]), torch.cat([condition, condition]))
-        hinges = [
-            (1 - real).relu().mean() + (1 + fake).relu().mean() for real, fake in (s.chunk(2) for s in scores)
-        ]
-        self.critic.requires_grad_(False)
-        fooled, drawn_features = self.critic(drawn, condition)
-        self.critic.requires_grad_(True)
-        matching = [
-            F.l1_loss(a, b[: len(photo)].detach()) for a, b in zip(drawn_features, features, strict=True)
-        ]
-        return losses | {
-            "critic": torch.stack(hinges).mean(),
-            "adversarial": -torch.stack([score.mean() for score in fooled]).mean(),
-            "matching": settings.matching_weight * torch.stack(matching).mean(),
-        }
+        game = adversarial_losses(self.critic, photo, drawn, condition)
+        return losses | game | {"matching": settings.matching_weight * game["matching"]}

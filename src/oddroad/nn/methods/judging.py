@@ -1,0 +1,83 @@
+"""The third look: the peaks that the heads are unsure of are enlarged, and judged as whole things."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from oddroad.core.labels import OWN, ROAD, VERGE
+from oddroad.nn.networks.close_ups import (
+    NO_PEAK,
+    Spots,
+    close_ups,
+    local_peaks,
+    measure_spots,
+    spread,
+)
+from oddroad.nn.networks.dinov2 import PATCH
+from oddroad.nn.networks.judge import Judge, describe
+from oddroad.nn.networks.outlier_head import CELLS
+
+Backbone = Callable[[Tensor], Tensor]
+
+DOUBT, DOUBT_REACH = 0.75, 2.75
+"""Peaks within the second of the first are judged, the nearest first."""
+PEAK_SHARE, VERDICT_SHARE, LIFT = 0.6, 0.55, 0.5
+"""A judged peak's new height: these shares of its old one and of the verdict, and a lift that leaves it an outline."""
+SPECK, LARGE = 4, 168
+"""Up to this area a close-up shows only a blur, and from this span the first look saw enough. Neither is judged."""
+LESSONS, FAINTEST = 2, -5.0
+"""A crop gives so many true peaks to learn from, and so many false ones, none lower than this."""
+
+
+def _near_ground(layout: Tensor, grid: tuple[int, int]) -> Tensor:
+    """N×hw, for tokens: within two of road or verge, and not on the own vehicle."""
+    layout = F.interpolate(layout[:, None].float(), grid)
+    ground = F.max_pool2d(((layout == ROAD) | (layout == VERGE)).float(), 5, 1, 2)
+    return ((ground > 0) & (layout != OWN)).flatten(1)
+
+
+def judge_peaks(
+    backbone: Backbone, judge: Judge, image: Tensor, score: Tensor, layout: Tensor, most: int
+) -> Tensor:
+    """The change to a `score` of four cells a token. The backbone sees only the close-ups that are needed."""
+    count, _, height, width = score.shape
+    peaks = torch.where(
+        _near_ground(layout, (height // CELLS, width // CELLS)), local_peaks(score, 1), NO_PEAK
+    )
+    nearness, token = (DOUBT_REACH - (peaks - DOUBT).abs()).topk(most, 1)
+    owner = (torch.zeros_like(token) + torch.arange(count, device=score.device)[:, None]).flatten()
+    peak = peaks.flatten()[token.flatten() + owner * peaks.shape[1]]
+    spots = measure_spots(score, owner, token.flatten(), peak)
+    doubtful = (nearness.flatten() > 0) & (spots.area > SPECK) & (spots.span < LARGE)
+    # Runtimes trip over empty tensors, so with nothing in doubt the first is looked at in vain.
+    seen = doubtful | (torch.arange(owner.shape[0], device=score.device) + doubtful.long().sum(0) == 0)
+    chosen = seen.nonzero()[:, 0]
+    verdicts = judge(describe(backbone(close_ups(image, Spots(*(field[chosen] for field in spots))))))
+    verdict = verdicts[(seen.long().cumsum(0) - 1).clamp(min=0)]
+    change = (PEAK_SHARE - 1) * peak + VERDICT_SHARE * verdict + LIFT
+    span = (spots.span * doubtful).reshape(count, most)
+    return spread(change.reshape(count, most), spots.centre.reshape(count, most, 2), span, (height, width))
+
+
+def lessons(
+    backbone: Backbone, image: Tensor, score: Tensor, outlier: Tensor, normal: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Descriptions of each crop's lowest true peaks and highest false ones, and whether each is true.
+
+    `outlier` and `normal` are masks N×1×H×W.
+    """
+    # Further apart than those that are judged, so that one thing does not give both lessons.
+    peaks, inside = local_peaks(score, 2), F.max_pool2d(outlier.float(), PATCH)
+    clear = (F.max_pool2d(inside, 3, 1, 1) == 0) & (F.avg_pool2d(normal.float(), PATCH) > 0.7)
+    merits = torch.stack([peaks, torch.randn_like(peaks) - peaks], 1)
+    eligible = torch.cat([clear, inside > 0], 1).flatten(2) & (peaks > FAINTEST)[:, None]
+    merit, tokens = merits.masked_fill(~eligible, -torch.inf).topk(LESSONS, 2)
+    owner, truth, rank = merit.isfinite().nonzero().T
+    if not len(owner):
+        return score.new_zeros(0), score.new_zeros(0)
+    token = tokens[owner, truth, rank]
+    views = close_ups(image, measure_spots(score, owner, token, peaks[owner, token]))
+    mirrored = torch.rand(len(views), 1, 1, 1, device=views.device) < 0.5
+    return describe(backbone(torch.where(mirrored, views.flip(3), views))).half(), truth.float()
