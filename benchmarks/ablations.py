@@ -10,7 +10,6 @@ models, for `oddroad models`.
 import argparse
 import json
 import zlib
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -35,16 +34,18 @@ FALSE_OBJECTS = 4
 
 
 def open_variant(name):
+    """A setting that is changed must be one of inference."""
     model, _, change = name.partition(":")
     folder = find_model(model)
+    method = load_method(folder).to(memory_format=torch.channels_last)
     changes = {key: json.loads(value) for key, _, value in [change.partition("=")] if key}
-    return replace(folder, info=folder.info.model_copy(update={"settings": folder.info.settings | changes}))
+    method.settings = method.settings.model_copy(update=changes)
+    return folder, method
 
 
 class Variants:
     def __init__(self, names):
-        self.folders = [open_variant(name) for name in names]
-        self.methods = [load_method(one).to(memory_format=torch.channels_last) for one in self.folders]
+        self.folders, self.methods = zip(*map(open_variant, names), strict=True)
         self.backbone, self.remembered = frozen_runner(load_method(self.folders[0]).frozen_backbone()), {}
         for method in self.methods:
             method.frozen_backbone().forward = self.tokens

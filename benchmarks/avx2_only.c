@@ -1,7 +1,7 @@
 /* Makes a Linux process see a CPU with AVX2, and without AVX-512, VNNI or AMX, whichever library asks.
  *
  *     cc -O2 -shared -fPIC benchmarks/avx2_only.c -o avx2_only.so
- *     LD_PRELOAD=./avx2_only.so python benchmarks/speed.py
+ *     LD_PRELOAD=./avx2_only.so python benchmarks/releases.py OTHER_CHECKOUT
  *
  * The kernel traps the process's own CPUID instructions, and this answers them. It needs the CPU flag cpuid_fault.
  */

@@ -139,7 +139,7 @@ def test_compiled_agrees_with_eager(name, tmp_path):
         assert (ours.layout == theirs.layout).mean() > same
     if name == "default":
         (ball,), (same_ball,) = ([o for o in one(scene()).objects if o.on_path] for one in (eager, compiled))
-        assert same_ball.box == pytest.approx(ball.box, abs=2)
+        assert same_ball.box == pytest.approx(ball.box, abs=3.5)  # one cell of the score
         assert same_ball.embedding @ ball.embedding > 0.95
         stages, expected = compiled.explain(scene()), eager.explain(scene())
         assert [(t, s.shape, s.dtype) for t, s in stages.items()] == [

@@ -54,6 +54,7 @@ def test_one_command_teaches_a_model_that_runs_without_torch(tmp_path, monkeypat
         "head",
         "head2",
         "head3",
+        "judge",
     }
     Image.fromarray(stained(10)[0]).save(tmp_path / "unseen.png")
     program = (

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from oddroad.core.labels import OWN, ROAD, VERGE
 from oddroad.nn.networks.close_ups import (
     NO_PEAK,
+    WIDEST,
     Spots,
     close_ups,
     local_peaks,
@@ -26,7 +27,7 @@ DOUBT, DOUBT_REACH = 0.75, 2.75
 PEAK_SHARE, VERDICT_SHARE, LIFT = 0.6, 0.55, 0.5
 """A judged peak's new height: these shares of its old one and of the verdict, and a lift that leaves it an outline."""
 SPECK, LARGE = 4, 168
-"""Up to this area a close-up shows only a blur, and from this span the first look saw enough. Neither is judged."""
+"""Up to this area a close-up shows only a blur, and from this span a faint thing is mostly halo. Neither is judged."""
 LESSONS, FAINTEST = 2, -5.0
 """A crop gives so many true peaks to learn from, and so many false ones, none lower than this."""
 
@@ -50,7 +51,9 @@ def judge_peaks(
     owner = (torch.zeros_like(token) + torch.arange(count, device=score.device)[:, None]).flatten()
     peak = peaks.flatten()[token.flatten() + owner * peaks.shape[1]]
     spots = measure_spots(score, owner, token.flatten(), peak)
-    doubtful = (nearness.flatten() > 0) & (spots.area > SPECK) & (spots.span < LARGE)
+    doubtful = (
+        (nearness.flatten() > 0) & (spots.area > SPECK) & (spots.span < torch.where(peak > 0, WIDEST, LARGE))
+    )
     # Runtimes trip over empty tensors, so with nothing in doubt the first is looked at in vain.
     seen = doubtful | (torch.arange(owner.shape[0], device=score.device) + doubtful.long().sum(0) == 0)
     chosen = seen.nonzero()[:, 0]

@@ -157,7 +157,7 @@ class OutlierHead(Wrapper):
 
     def forward(self, image: Tensor) -> Maps:
         maps = self._two_looks(image)
-        if self.judge is None:
+        if not (self.judge and self.settings.close_ups):
             return maps
         change = judge_peaks(
             self.backbone, self.judge, image, maps.score, maps.layout, self.settings.close_ups
