@@ -6,6 +6,7 @@ from streets import exported, shrunken, street
 import oddroad
 from oddroad.cli.export import Precision, export
 from oddroad.core.errors import OddroadError, UsageError
+from oddroad.media.scene import draw_scene
 from oddroad.runtimes.base import fit_frame
 from oddroad.runtimes.binding import as_model
 from oddroad.runtimes.export import fitting_graph
@@ -81,7 +82,7 @@ def test_a_refused_export_leaves_nothing(model, options, words, tmp_path):
 
 @pytest.mark.parametrize(("precision", "error"), [("single", 0.02), ("int8", 0.15)])
 def test_without_onnx_runtime_openvino_runs_it(folder, precision, error, tmp_path, monkeypatch):
-    path, image = exported(folder, tmp_path / "model.onnx", precision=precision), street(0, 300, 500)[0]
+    path, image = exported(folder, tmp_path / "model.onnx", precision=precision), draw_scene()[0]
     expected = oddroad.load(path)(image).score
     monkeypatch.setattr("oddroad.runtimes.onnx_file.installed", lambda package: False)
     detector = oddroad.load(path)

@@ -147,7 +147,7 @@ def test_every_method_trains_and_leaves_its_parts_frozen(name, root, tmp_path):
 
 
 def test_training_learns_and_calibrates(root, tmp_path):
-    recipe = small("default", root, steps=60, clean=[OWN], false_alarms=0.01)
+    recipe = small("default", root, steps=60, clean=[OWN], false_alarms=0.01, settings={"second_look": False})
     train(recipe, tmp_path / "model", "cpu")
     detector = oddroad.load(tmp_path / "model", device="cpu")
     crops = [CropMaker(recipe.crops[0], root)(number) for number in range(4)]

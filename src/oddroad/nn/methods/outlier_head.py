@@ -134,7 +134,8 @@ class OutlierHead(Wrapper):
         if not self.settings.second_look:
             return image
         share = self.settings.first_look
-        size = [side * share // (32 * PATCH) * PATCH for side in image.shape[2:]]
+        counts = (side * share // (32 * PATCH) for side in image.shape[2:])
+        size = [(count + 1 // count) * PATCH for count in counts]  # two tokens at least; a graph has no max()
         # Bilinear alone would pass over pixels, beyond a half.
         return resize(F.avg_pool2d(image, 2) if share < 16 else image, size)
 
@@ -241,4 +242,4 @@ class OutlierHead(Wrapper):
         described, truth = map(torch.cat, zip(*gathered, strict=True))
         if len(truth):
             self.judge.standardise(described)
-            self.judge.fit(described, truth, JUDGE_PASSES * len(truth) // BATCH + 1, JUDGE_RATE)
+            self.judge.fit(described, truth, max(JUDGE_PASSES * len(truth) // BATCH, 100), JUDGE_RATE)

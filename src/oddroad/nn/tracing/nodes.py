@@ -48,6 +48,7 @@ class Size(int):
     __mul__ = __rmul__ = _arithmetic("Mul", operator.mul)
     __sub__, __rsub__ = _arithmetic("Sub", operator.sub), _arithmetic("Sub", operator.sub, swapped=True)
     __floordiv__ = _arithmetic("Div", operator.floordiv)
+    __rfloordiv__ = _arithmetic("Div", operator.floordiv, swapped=True)
 
     def __truediv__(self, other: Any) -> Any:
         if isinstance(other, Tensor):
