@@ -8,11 +8,11 @@ from torch import nn
 from oddroad.core.labels import CITYSCAPES_CLASSES, OUTLIER
 from oddroad.nn.methods import build_method
 from oddroad.nn.methods.retrained.dirichlet import concentrations, differential_entropy
-from oddroad.nn.methods.retrained.max_entropy import describe_segments
 from oddroad.nn.methods.retrained.nflowjs import from_uniform
 from oddroad.nn.methods.road_inpainting import tents, with_enclosed
 from oddroad.nn.networks.flow import PatchFlow
 from oddroad.nn.networks.segmenters import Segmentation
+from oddroad.runtimes.segments import describe_segments
 
 CPU = torch.device("cpu")
 
@@ -63,11 +63,11 @@ def doubting(*boxes):
 
 
 def test_a_segment_has_the_papers_75_features():
-    ids, features = describe_segments(doubting((2, 2, 5), (20, 20, 1)), 0.7)
+    ids, features = describe_segments(doubting((2, 2, 5), (20, 20, 1)).numpy(), 0.7)
     assert (ids.max(), features.shape) == (2, (2, 75))
     assert features[0, :8].tolist() == pytest.approx([25, 9, 16, 25 / 16, 9 / 16, 0.1, 0.1, 1])
     assert features[:, -19].tolist() == [1, 1]
-    assert describe_segments(doubting(), 0.7)[1].shape == (0, 75)
+    assert describe_segments(doubting().numpy(), 0.7)[1].shape == (0, 75)
 
 
 def test_the_meta_classifier_drops_the_kind_of_segment_that_was_false():

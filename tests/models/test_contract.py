@@ -28,6 +28,7 @@ COMPILED = (
     "synboost-light",
     "max-softmax",
     "mahalanobis",
+    "max-entropy-meta",
     "dirichlet",
 )
 
@@ -103,7 +104,8 @@ def test_saving_gives_the_same_weights(folder, tmp_path):
 
 def test_its_graph_gives_what_its_code_gives(folder, detector, tmp_path):
     """Both in single precision, at sizes that the graph was not made at."""
-    if reason := EAGER_ONLY.get(find_model(folder).info.method):
+    unexportable = EAGER_ONLY | {"meta-classifier": "connected segments"}
+    if reason := unexportable.get(find_model(folder).info.method):
         with pytest.raises(UsageError, match=reason):
             exported(folder, tmp_path / "model.onnx")
         return

@@ -24,10 +24,7 @@ PACKAGE = Path(__file__).parents[1]
 OPSET, IR_VERSION = 18, 8
 STAGE = "stage/"
 """Begins the names of the outputs that explain a score."""
-EAGER_ONLY = {
-    "odin": "it takes a gradient with respect to the image",
-    "meta-classifier": "it judges connected segments",
-}
+EAGER_ONLY = {"odin": "it takes a gradient with respect to the image"}
 
 
 class NoGraph(UsageError):

@@ -40,7 +40,7 @@ def make_graph(method_name: str, settings: dict[str, Any]) -> Graph:
     free: tuple[int, ...]
     if weighted is method:
         inputs = {"frames": torch.zeros(2, 112, 168, 3, dtype=torch.uint8)}
-        module, free, prefix = Network(method), (0, 1, 2), "method."
+        module, free, prefix = Network(method, for_graph=True), (0, 1, 2), "method."
     else:
         inputs = {"image": torch.zeros(1, 3, 56, 84), "hole": torch.zeros(1, 1, 56, 84)}
         module, free, prefix = weighted, (2, 3), ""

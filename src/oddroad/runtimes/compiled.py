@@ -4,6 +4,8 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from oddroad.core.cache import identity
 from oddroad.core.scorer import Rgb, Scores, Stages
 from oddroad.models.folder import ModelFolder
@@ -13,6 +15,7 @@ from oddroad.runtimes.base import RESULTS, FolderScorer, fit_frame, scores_from,
 from oddroad.runtimes.engine import Engine, float_format
 from oddroad.runtimes.own_networks import OnnxInpainter
 from oddroad.runtimes.precision import WITHOUT_VNNI, weight_bits
+from oddroad.runtimes.segments import SEGMENT_LOGITS, false_segments
 
 if TYPE_CHECKING:
     import onnx
@@ -51,7 +54,9 @@ class CompiledScorer(FolderScorer):
         bits = bits_for(folder)
         self.runtime_name = f"openvino {f'int{bits}+' if bits else ''}{float_format()}"
         self._given = [INPAINTING] if inpainter else []
-        self._results = self._open([name for name in graph.about.outputs if name in RESULTS])
+        self._results = self._open(
+            [name for name in graph.about.outputs if name in (*RESULTS, SEGMENT_LOGITS)]
+        )
 
     def _open(self, outputs: Sequence[str]) -> Engine:
         return open_engine(self._graph, self.folder, outputs, self._given, self._threads)
@@ -75,10 +80,16 @@ class CompiledScorer(FolderScorer):
             inputs[INPAINTING] = self._inpainter(found["to_inpaint"], found["hole"])
         return inputs
 
+    def _scores(self, frame: Rgb) -> Scores:
+        inputs = self._inputs(frame)
+        outputs = self._results(inputs)
+        if SEGMENT_LOGITS in outputs:
+            fitted = (self.folder.weights[name].astype(np.float32) for name in ("standard", "regression"))
+            outputs["score"] -= false_segments(outputs[SEGMENT_LOGITS], self.info.settings["level"], *fitted)
+        return scores_from(outputs, inputs["frames"].shape[1:3])[0]
+
     def batch(self, frames: Sequence[Rgb]) -> list[Scores]:
-        return [
-            scores_from(self._results(one), one["frames"].shape[1:3])[0] for one in map(self._inputs, frames)
-        ]
+        return [self._scores(frame) for frame in frames]
 
     def explain(self, frame: Rgb) -> Stages:
         inputs = self._inputs(frame)

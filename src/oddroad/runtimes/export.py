@@ -8,11 +8,13 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import TensorProto, compose, helper, numpy_helper, parser
 
+from oddroad.core.errors import UsageError
 from oddroad.media.ignore_mask import check_ignore_mask, read_ignore_mask
 from oddroad.models.folder import ModelFolder
 from oddroad.models.graphs import Graph
 from oddroad.runtimes.base import FEWEST_TOKENS, MULTIPLE, RESULTS
 from oddroad.runtimes.binding import as_model, bind
+from oddroad.runtimes.segments import SEGMENT_LOGITS
 
 Precision = Literal["single", "half", "int8"]
 WEIGHT_BITS = 7
@@ -122,6 +124,8 @@ def export(
     size: tuple[int, int] | None = None,
 ) -> None:
     """With a `size`, as height and width, the file takes one frame of just that size."""
+    if SEGMENT_LOGITS in graph.about.outputs:
+        raise UsageError(f"{folder.name} cannot be exported: ONNX cannot label its connected segments")
     enlarge = parser.parse_graph(ENLARGE_AND_IGNORE if folder.ignore_mask else ENLARGE)
     metadata = {
         "threshold": repr(folder.info.decision.threshold),

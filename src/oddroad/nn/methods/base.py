@@ -45,6 +45,10 @@ class Method(nn.Module):
     def forward(self, image: Tensor) -> Maps:
         raise NotImplementedError
 
+    def in_graph(self, image: Tensor) -> Maps:
+        """As much of `forward` as a graph can hold. The compiled runtime must do the rest."""
+        return self(image)
+
     def token_backbone(self) -> Dinov2 | None:
         """The network that may run in 8 bits or half precision, tuned or not."""
         return next((module for module in self.modules() if isinstance(module, Dinov2)), None)
@@ -90,12 +94,13 @@ def to_image(frames: Tensor) -> Tensor:
 class Network(nn.Module):
     """A method as every runtime sees it: uint8 N×H×W×3 → its maps by name."""
 
-    def __init__(self, method: Method) -> None:
+    def __init__(self, method: Method, *, for_graph: bool = False) -> None:
         super().__init__()
-        self.method = method
+        self.method, self.for_graph = method, for_graph
 
     def forward(self, frames: Tensor) -> dict[str, Tensor]:
-        score, layout, tokens, stages, joints = self.method(to_image(frames))
+        run = self.method.in_graph if self.for_graph else self.method
+        score, layout, tokens, stages, joints = run(to_image(frames))
         outputs = {"score": score[:, 0].float(), "layout": layout} | (
             {} if tokens is None else {"tokens": tokens}
         )
