@@ -27,7 +27,7 @@ from oddroad.training.synthesis.debris import draw_debris
 from oddroad.training.synthesis.marks import add_marks
 from oddroad.training.synthesis.pasting import cut_out, paste
 from oddroad.training.synthesis.polygons import paste_polygons
-from oddroad.training.synthesis.shapes import Cutout, draw_shape
+from oddroad.training.synthesis.shapes import Cutout, draw_board, draw_shape
 
 CODE = [
     Path(__file__),
@@ -37,7 +37,7 @@ CODE = [
         for path in sorted(Path(__file__).with_name(room).glob("*.py"))
     ),
 ]
-DRAWN = {"shapes": draw_shape, "debris": draw_debris}
+DRAWN = {"shapes": draw_shape, "debris": draw_debris, "boards": draw_board}
 FLOATING_SIDES, NEAR_SIDES = (20, 160), (50, 170)
 EXTRA_SHARES = {"things": 0.4, "animals": 0.8, "craft": 1}
 """How often an outlier of each kind comes from `cutouts` rather than COCO."""
@@ -55,6 +55,8 @@ class Source(Schema):
     every: PositiveInt = 1
     """Take only one frame in this many."""
     class_map: dict[str, str] = Field(default_factory=dict)
+    ignored: tuple[int, ...] = ()
+    """Values of the masks that teach nothing, whatever the class map says."""
     labeller: str = "segmenter"
     """For `unlabelled`: the segmenter whose classes stand in for labels."""
     notes: Path | None = None
@@ -70,7 +72,10 @@ class Source(Schema):
         if self.layout == "coco":
             return Coco(data / self.path).scenes(self.splits)[:: self.every]
         class_map = parse_class_map(self.class_map)
-        splits = (read_semantic(self.layout, data / self.path, split, class_map) for split in self.splits)
+        splits = (
+            read_semantic(self.layout, data / self.path, split, class_map, self.ignored)
+            for split in self.splits
+        )
         samples = [sample for samples in splits for sample in samples][:: self.every]
         return list(with_loose_objects(samples)) if self.around else samples
 
@@ -86,7 +91,7 @@ class CropSet(Schema):
     """In place of `zoom`: the range of the source's own scale. What then falls short of the crop is padded."""
     in_turn: bool = False
     """Take every frame once before any twice, whatever the sources' weights."""
-    outliers: tuple[Literal["things", "animals", "shapes", "debris", "craft"], ...] = ()
+    outliers: tuple[Literal["things", "animals", "shapes", "debris", "boards", "craft"], ...] = ()
     cutouts: Path | None = None
     """A folder of RGBA pictures to paste beside COCO's objects."""
     cutout_kinds: Path | None = None

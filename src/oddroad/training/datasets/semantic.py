@@ -182,7 +182,9 @@ def _read_instances(path: Path) -> NDArray[Any]:
     return np.where(values >= FIRST_INSTANCE, values, 0)
 
 
-def read_semantic(layout: str, root: Path, split: str, class_map: ClassMap | None = None) -> list[Sample]:
+def read_semantic(
+    layout: str, root: Path, split: str, class_map: ClassMap | None = None, ignored: Sequence[int] = ()
+) -> list[Sample]:
     find_pairs, own_map = LAYOUTS[layout]
     class_map = class_map or own_map
     if not class_map:
@@ -193,6 +195,7 @@ def read_semantic(layout: str, root: Path, split: str, class_map: ClassMap | Non
     if missing := [mask for _, mask in pairs if not mask.is_file()]:
         raise OddroadError(f"{root}: {len(missing)} of {len(pairs)} images lack a mask, such as {missing[0]}")
     _check_class_map(root, [mask for _, mask in pairs], class_map)
+    class_map = {**class_map, **dict.fromkeys(ignored, "ignore")}
     samples = []
     for image, mask in pairs:
         instances = mask.with_name(mask.name.replace("_labelIds", "_instanceIds"))

@@ -34,10 +34,8 @@ def _lit(material: Array, shade: Array) -> Cutout:
     return material * shade[..., None], (shade > 0).astype(np.float32)
 
 
-def box(rng: Generator, photo: Array) -> Cutout:
-    """A carton, crate, pallet or plank: three faces of a cuboid."""
-    size = np.array([log_uniform(rng, 0.3, 1), log_uniform(rng, 0.12, 1), log_uniform(rng, 0.3, 1)])
-    yaw, pitch = rng.uniform(0.05, 1.5), rng.uniform(0.08, 0.45)
+def _cuboid(size: Array, yaw: float, pitch: float, rng: Generator) -> Array:
+    """The shade of its three faces, and 0 beside it."""
     left = size[0] * np.array([-np.cos(yaw), -np.sin(yaw) * pitch])
     up = size[1] * np.array([0, -1.0])
     right = size[2] * np.array([np.sin(yaw), -np.cos(yaw) * pitch])
@@ -46,11 +44,29 @@ def box(rng: Generator, photo: Array) -> Cutout:
     for start, a, b, light in ((0 * up, left, up, 0.9), (0 * up, right, up, 0.7), (up, left, right, 1.15)):
         corners = foot + scale * np.array([start, start + a, start + a + b, start + b])
         _fill(shade, corners, light * rng.uniform(0.75, 1.15))
+    return shade
+
+
+def box(rng: Generator, photo: Array) -> Cutout:
+    """A carton, crate or pallet."""
+    size = np.array([log_uniform(rng, 0.3, 1), log_uniform(rng, 0.12, 1), log_uniform(rng, 0.3, 1)])
+    shade = _cuboid(size, rng.uniform(0.05, 1.5), rng.uniform(0.08, 0.45), rng)
     if rng.random() < 0.35:
         period = rng.integers(8, 24)
         rows, columns = np.indices(SHAPE) % period < period * rng.uniform(0.3, 0.6)
         shade *= np.where(rows & (columns | (rng.random() < 0.5)), 0.35, 1)
     return _lit(_material(rng, photo), shade)
+
+
+def draw_board(rng: Generator, photo: Array) -> Cutout:
+    """A plank or sheet that lies flat. Most are pale, and so hard to tell from paint."""
+    size = np.array([1, log_uniform(rng, 0.02, 0.1), log_uniform(rng, 0.1, 0.7)])
+    shade = _cuboid(size, rng.uniform(0, 0.7), rng.uniform(0.08, 0.3), rng)
+    material = _material(rng, photo)
+    if rng.random() < 0.65:
+        pale = rng.uniform(170, 250) * (1 - rng.uniform(0, 0.12) * np.arange(3, dtype=np.float32))
+        material = pale + (material - material.mean((0, 1))) / 3
+    return _lit(material, shade)
 
 
 def rock(rng: Generator, photo: Array) -> Cutout:
