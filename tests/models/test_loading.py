@@ -318,6 +318,6 @@ def test_whole_numbers_do_not_saturate_on_avx2_alone(tmp_path):
         "numpy.save(sys.argv[2], detector(numpy.load(sys.argv[2])).score)"
     )
     printed, errors = python(code, folder, tmp_path / "frame.npy", ONEDNN_MAX_CPU_ISA="AVX2").communicate()
-    assert printed.strip() == "openvino int7+f32", errors
+    assert printed.strip() == "openvino int8+f32", errors
     expected = oddroad.load(folder, runtime="eager")(image).score
     assert np.abs(np.load(tmp_path / "frame.npy") - expected).mean() < 0.2  # in log-odds

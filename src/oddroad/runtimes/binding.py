@@ -12,7 +12,10 @@ from oddroad.models.graphs import IR_VERSION, OPSET, Graph
 from oddroad.models.memory import COUNTS
 from oddroad.models.published import read_published
 from oddroad.models.tensors import Arrays, halved, read_tensors
-from oddroad.runtimes.int8 import RoundedLayer, round_layer
+from oddroad.runtimes.int8 import RoundedLayer, Rounding, round_layer
+
+ELEMENTWISE = ("Add", "Mul", "Div", "Erf")
+"""All that a bias and a GELU are made of."""
 
 
 def as_model(graph: onnx.GraphProto) -> onnx.ModelProto:
@@ -26,23 +29,21 @@ def bind(
     outputs: Sequence[str],
     given: Collection[str] = (),
     *,
-    weight_bits: int | None = None,
-    convolve: bool = False,
+    rounding: Rounding | None = None,
     half: bool = False,
 ) -> onnx.ModelProto:
     """The part of `graph` that `outputs` need.
 
     Args:
         given: Weights and outputs of the graph that become inputs, so that whatever makes them is left out.
-        weight_bits: If set, the layers that the folder has ranges for run on whole numbers.
-        convolve: Those layers become 1×1 convolutions.
+        rounding: If set, the layers that the folder has ranges for run in 8 bits, in this form.
         half: Other weights are stored in half precision.
     """
     part = select(onnx.load_from_string(graph.onnx).graph, outputs, given)
     wanted = [value for value in part.input if value.name not in (*graph.about.inputs, *given)]
     weights = _gather(graph, folder, wanted)
-    if weight_bits and folder.int8_ranges:
-        _round_backbone(part, weights, _ranges(graph, folder), weight_bits, convolve)
+    if rounding and folder.int8_ranges:
+        part = _round_backbone(part, weights, _ranges(graph, folder), convolve=rounding == "convolutions")
     return as_model(with_weights(part, weights, half=half))
 
 
@@ -124,28 +125,42 @@ def _ranges(graph: Graph, folder: ModelFolder) -> Arrays:
 
 
 def _round_backbone(
-    graph: onnx.GraphProto, weights: Arrays, ranges: Arrays, weight_bits: int, convolve: bool
-) -> None:
+    graph: onnx.GraphProto, weights: Arrays, ranges: Arrays, *, convolve: bool
+) -> onnx.GraphProto:
     """A linear layer is a product with its transposed weight. Both factors get quantise nodes."""
     layers = {f"{layer}.weight": layer for layer in ranges}
     nodes: list[onnx.NodeProto] = []
     transposed: dict[str, str] = {}
+    # OpenVINO fuses what lies between two convolutions, if it is not turned back into tokens on the way.
+    as_planes = {constant.name: constant.name for constant in graph.initializer if not constant.dims}
     for node in graph.node:
         if node.op_type == "Transpose" and (layer := layers.get(node.input[0])):
             if layer not in transposed.values():
                 if ranges[layer].shape != (3, weights[f"{layer}.weight"].shape[1]):
                     raise OddroadError(f"the 8-bit ranges of {layer} are of another backbone")
-                rounded = round_layer(
-                    weights[f"{layer}.weight"], weights[f"{layer}.bias"], ranges[layer], weight_bits
-                )
+                rounded = round_layer(weights[f"{layer}.weight"], weights[f"{layer}.bias"], ranges[layer])
                 weights |= _rounded_tensors(layer, rounded)
+                as_planes[f"{layer}.bias"] = f"{layer}.bias_planes"
             transposed[node.output[0]] = layer
-        elif node.op_type == "MatMul" and node.input[1] in transposed:
-            product = _rounded_convolution if convolve else _rounded_product
-            nodes += product(transposed[node.input[1]], node.input[0], node.output[0])
+        elif node.op_type == "MatMul" and (layer := transposed.get(node.input[1])):
+            tokens, product = node.input[0], node.output[0]
+            if convolve:
+                nodes += _rounded_convolution(layer, tokens, as_planes.get(tokens), product)
+                as_planes[product] = f"{product}/planes"
+            else:
+                nodes += _rounded_product(layer, tokens, product)
+        elif convolve and node.op_type in ELEMENTWISE and _is_on_planes(node, as_planes):
+            as_planes[node.output[0]] = planes = f"{node.output[0]}/planes"
+            nodes.append(helper.make_node(node.op_type, [as_planes[name] for name in node.input], [planes]))
+            nodes += _as_tokens(planes, node.output[0])
         else:
             nodes.append(node)
     _set_nodes(graph, nodes)
+    return select(graph, [value.name for value in graph.output], ())
+
+
+def _is_on_planes(node: onnx.NodeProto, as_planes: dict[str, str]) -> bool:
+    return all(name in as_planes for name in node.input) and as_planes[node.input[0]].endswith("/planes")
 
 
 def _rounded_tensors(layer: str, rounded: RoundedLayer) -> Arrays:
@@ -159,6 +174,8 @@ def _rounded_tensors(layer: str, rounded: RoundedLayer) -> Arrays:
         f"{layer}.weight_steps": rounded.weight_steps,
         f"{layer}.weight_zeros": np.zeros(len(rounded.weight), np.int8),
         f"{layer}.bias": rounded.bias,
+        f"{layer}.gain_planes": rounded.gain[:, None, None],
+        f"{layer}.bias_planes": rounded.bias[:, None, None],
         "row_axis": np.array([1]),
     }
 
@@ -181,14 +198,27 @@ def _rounded_product(layer: str, tokens: str, product: str) -> list[onnx.NodePro
     ]
 
 
-def _rounded_convolution(layer: str, tokens: str, product: str) -> list[onnx.NodeProto]:
-    """The tokens as a picture of one row."""
+def _rounded_convolution(layer: str, tokens: str, planes: str | None, product: str) -> list[onnx.NodeProto]:
+    """The tokens as a picture of one row, unless they are at hand as such `planes`."""
+    given = f"{product}/given"
+    if planes:
+        smoothing = [helper.make_node("Mul", [planes, f"{layer}.gain_planes"], [given])]
+    else:
+        smoothing = [
+            helper.make_node("Mul", [tokens, f"{layer}.gain"], [f"{product}/smooth"]),
+            helper.make_node("Unsqueeze", [f"{product}/smooth", "row_axis"], [f"{product}/given_row"]),
+            helper.make_node("Transpose", [f"{product}/given_row"], [given], perm=[0, 3, 1, 2]),
+        ]
     return [
-        helper.make_node("Mul", [tokens, f"{layer}.gain"], [f"{product}/smooth"]),
-        helper.make_node("Unsqueeze", [f"{product}/smooth", "row_axis"], [f"{product}/row"]),
-        helper.make_node("Transpose", [f"{product}/row"], [f"{product}/planes"], perm=[0, 3, 1, 2]),
-        *_rounded_factors(layer, f"{product}/planes", "kernel", product),
-        helper.make_node("Conv", [f"{product}/tokens", f"{product}/weight"], [f"{product}/convolved"]),
-        helper.make_node("Transpose", [f"{product}/convolved"], [f"{product}/new_row"], perm=[0, 2, 3, 1]),
-        helper.make_node("Squeeze", [f"{product}/new_row", "row_axis"], [product]),
+        *smoothing,
+        *_rounded_factors(layer, given, "kernel", product),
+        helper.make_node("Conv", [f"{product}/tokens", f"{product}/weight"], [f"{product}/planes"]),
+        *_as_tokens(f"{product}/planes", product),
+    ]
+
+
+def _as_tokens(planes: str, tokens: str) -> list[onnx.NodeProto]:
+    return [
+        helper.make_node("Transpose", [planes], [f"{tokens}/row"], perm=[0, 2, 3, 1]),
+        helper.make_node("Squeeze", [f"{tokens}/row", "row_axis"], [tokens]),
     ]

@@ -13,8 +13,9 @@ from oddroad.models.graphs import STAGE, Graph
 from oddroad.models.tensors import Arrays
 from oddroad.runtimes.base import RESULTS, FolderScorer, fit_frame, scores_from, stages_from, weights_identity
 from oddroad.runtimes.engine import Engine, float_format
+from oddroad.runtimes.int8 import Rounding
 from oddroad.runtimes.own_networks import OnnxInpainter
-from oddroad.runtimes.precision import WITHOUT_VNNI, weight_bits
+from oddroad.runtimes.precision import quickest_rounding
 from oddroad.runtimes.segments import SEGMENT_LOGITS, false_segments
 
 if TYPE_CHECKING:
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 INPAINTING = f"{STAGE}inpainting"
 
 
-def bits_for(folder: ModelFolder) -> int | None:
-    return weight_bits() if folder.int8_ranges else None
+def rounding_for(folder: ModelFolder) -> Rounding | None:
+    return quickest_rounding() if folder.int8_ranges else None
 
 
 def open_engine(
@@ -35,14 +36,16 @@ def open_engine(
     threads: int | None = None,
 ) -> Engine:
     """See `bind`."""
-    bits = bits_for(folder)
+    rounding = rounding_for(folder)
 
     def model() -> "onnx.ModelProto":
         from oddroad.runtimes.binding import bind
 
-        return bind(graph, folder, outputs, given, weight_bits=bits, convolve=bits == WITHOUT_VNNI)
+        return bind(graph, folder, outputs, given, rounding=rounding)
 
-    return Engine(identity(graph.identity, weights_identity(folder), outputs, given, bits), model, threads)
+    return Engine(
+        identity(graph.identity, weights_identity(folder), outputs, given, rounding), model, threads
+    )
 
 
 class CompiledScorer(FolderScorer):
@@ -51,8 +54,7 @@ class CompiledScorer(FolderScorer):
     ) -> None:
         super().__init__(folder)
         self._graph, self._threads, self._inpainter = graph, threads, inpainter
-        bits = bits_for(folder)
-        self.runtime_name = f"openvino {f'int{bits}+' if bits else ''}{float_format()}"
+        self.runtime_name = f"openvino {'int8+' if rounding_for(folder) else ''}{float_format()}"
         self._given = [INPAINTING] if inpainter else []
         self._results = self._open(
             [name for name in graph.about.outputs if name in (*RESULTS, SEGMENT_LOGITS)]

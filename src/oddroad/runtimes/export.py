@@ -14,11 +14,10 @@ from oddroad.models.folder import ModelFolder
 from oddroad.models.graphs import Graph
 from oddroad.runtimes.base import FEWEST_TOKENS, MULTIPLE, RESULTS
 from oddroad.runtimes.binding import as_model, bind
+from oddroad.runtimes.int8 import Rounding
 from oddroad.runtimes.segments import SEGMENT_LOGITS
 
 Precision = Literal["single", "half", "int8"]
-WEIGHT_BITS = 7
-"""With 8, ONNX Runtime's sums overflow on x86 CPUs without VNNI."""
 
 # `working_size` and `fit_frame`, as a graph. Resize gets whole shapes: its `axes` trip up ONNX Runtime's optimiser.
 # The nudges repeat OpenCV's rounding, which takes halves up after stretching and in blocks of two by two.
@@ -104,8 +103,8 @@ def fitting_graph(pixels: int) -> onnx.GraphProto:
 def _network(graph: Graph, folder: ModelFolder, precision: Precision) -> onnx.GraphProto:
     """It takes floats, and its score and layout have names of their own."""
     outputs = [name for name in RESULTS if name in graph.about.outputs]
-    bits = WEIGHT_BITS if precision == "int8" else None
-    network = bind(graph, folder, outputs, weight_bits=bits, half=precision != "single").graph
+    rounding: Rounding | None = "products" if precision == "int8" else None
+    network = bind(graph, folder, outputs, rounding=rounding, half=precision != "single").graph
     network.input[0].type.tensor_type.elem_type = TensorProto.FLOAT
     renamed = {"score": "low_score", "layout": "low_layout"}
     for node in network.node:

@@ -10,11 +10,10 @@ from openvino import opset13 as ops
 
 from oddroad.core.cache import Cache, identity
 from oddroad.runtimes.engine import compile_model, machine
+from oddroad.runtimes.int8 import Rounding
 
 WORTHWHILE = 0.85
 """The share of the time in floats below which rounding is worth its error."""
-WITHOUT_VNNI = 7
-"""Bits of a weight with which nothing saturates. On such CPUs OpenVINO is quick at convolutions only."""
 
 
 def _layer(
@@ -42,8 +41,10 @@ def _saturates() -> bool:
     return not np.allclose(request.infer(ones)[0], 64, rtol=0.02)
 
 
-def _share_of_float_time(bits: int) -> float:
-    layers = [_layer(1000, 384, rounded=rounded, convolve=bits == WITHOUT_VNNI) for rounded in (True, False)]
+def _share_of_float_time(form: Rounding) -> float:
+    layers = [
+        _layer(1000, 384, rounded=rounded, convolve=form == "convolutions") for rounded in (True, False)
+    ]
     best = [np.inf, np.inf]
     for _ in range(12):
         for place, (request, ones) in enumerate(layers):
@@ -54,12 +55,13 @@ def _share_of_float_time(bits: int) -> float:
 
 
 @cache
-def weight_bits() -> int | None:
-    """8, 7, or None for floats. A timing is kept, so that runs agree."""
-    bits = WITHOUT_VNNI if _saturates() else 8
-    if bits == 8 and platform.machine().lower() in ("x86_64", "amd64"):
-        return bits
+def quickest_rounding() -> Rounding | None:
+    """None for floats. A timing is kept, so that runs agree."""
+    # Without VNNI, OpenVINO is quick at convolutions only.
+    form: Rounding = "convolutions" if _saturates() else "products"
+    if form == "products" and platform.machine().lower() in ("x86_64", "amd64"):
+        return form
     share = Cache("timings").get_or_make(
-        identity(machine(), bits), lambda: str(_share_of_float_time(bits)).encode()
+        identity(machine(), form), lambda: str(_share_of_float_time(form)).encode()
     )
-    return bits if float(share) < WORTHWHILE else None
+    return form if float(share) < WORTHWHILE else None

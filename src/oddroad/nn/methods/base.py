@@ -88,7 +88,8 @@ class Method(nn.Module):
 
 def to_image(frames: Tensor) -> Tensor:
     """uint8 N×H×W×3 → float N×3×H×W in [0, 1]."""
-    return (frames.float() / 255).permute(0, 3, 1, 2)
+    # By whole rows, since OpenVINO would work a pixel at a time.
+    return (frames.flatten(2).float() / 255).unflatten(2, (frames.shape[2], 3)).permute(0, 3, 1, 2)
 
 
 class Network(nn.Module):

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from oddroad.core.labels import OWN, ROAD, VERGE
 from oddroad.nn.networks.close_ups import (
     NO_PEAK,
+    SIDE,
     WIDEST,
     Spots,
     close_ups,
@@ -54,10 +55,14 @@ def judge_peaks(
     doubtful = (
         (nearness.flatten() > 0) & (spots.area > SPECK) & (spots.span < torch.where(peak > 0, WIDEST, LARGE))
     )
-    # Runtimes trip over empty tensors, so with nothing in doubt the first is looked at in vain.
-    seen = doubtful | (torch.arange(owner.shape[0], device=score.device) + doubtful.long().sum(0) == 0)
+    # Runtimes trip over empty tensors, so with nothing in doubt they get one token of the first.
+    doubts = doubtful.long().sum(0)
+    seen = doubtful | (torch.arange(owner.shape[0], device=score.device) + doubts == 0)
     chosen = seen.nonzero()[:, 0]
-    verdicts = judge(describe(backbone(close_ups(image, Spots(*(field[chosen] for field in spots))))))
+    lines = (torch.arange(SIDE, device=score.device) < PATCH + SIDE * doubts).nonzero()[:, 0]
+    side = lines.shape[0]
+    tokens = backbone(close_ups(image, Spots(*(field[chosen] for field in spots)))[:, :, :side, :side])
+    verdicts = judge(describe(tokens.expand(-1, -1, SIDE // PATCH, SIDE // PATCH)))
     verdict = verdicts[(seen.long().cumsum(0) - 1).clamp(min=0)]
     change = (PEAK_SHARE - 1) * peak + VERDICT_SHARE * verdict + LIFT
     span = (spots.span * doubtful).reshape(count, most)
