@@ -21,6 +21,7 @@ from oddroad.media.bags.storage import (
     Channel,
     Chunk,
     Message,
+    RecordStorage,
     Storage,
     decompress,
     join_blocks,
@@ -33,14 +34,9 @@ _MAGIC = b"\x89MCAP0\r\n"
 _MALFORMED = (KeyError, ValueError, OverflowError, struct.error, McapError)
 
 
-class McapStorage(Storage):
-    def messages(self, block: Block, channel_ids: frozenset[int]) -> Iterator[Message | Damage]:
-        with self.path.open("rb") as file:
-            for _, item in _contents(file, block.begin, block.end):
-                if isinstance(item, Damage):
-                    yield Damage(self.damage or item.note)
-                elif isinstance(item, Message) and item.channel_id in channel_ids:
-                    yield item
+class McapStorage(RecordStorage):
+    def contents(self, file: BinaryIO, block: Block) -> Iterator[object]:
+        return (item for _, item in _contents(file, block.begin, block.end))
 
     def chunks(self, block: Block, channel_ids: frozenset[int]) -> list[Chunk] | None:
         """Each chunk is followed by an index for each of its channels."""

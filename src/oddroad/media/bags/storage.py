@@ -104,6 +104,22 @@ class Storage(ABC):
             yield from content.damage[:1]
 
 
+class RecordStorage(Storage):
+    """A file that is a run of records."""
+
+    @abstractmethod
+    def contents(self, file: BinaryIO, block: Block) -> Iterator[object]:
+        """Messages and damage, among whatever else the block holds."""
+
+    def messages(self, block: Block, channel_ids: frozenset[int]) -> Iterator[Message | Damage]:
+        with self.path.open("rb") as file:
+            for item in self.contents(file, block):
+                if isinstance(item, Damage):
+                    yield Damage(self.damage or item.note)
+                elif isinstance(item, Message) and item.channel_id in channel_ids:
+                    yield item
+
+
 class _ChunkContent:
     def __init__(self, unread: Iterator[Message | Damage]) -> None:
         self._unread = unread

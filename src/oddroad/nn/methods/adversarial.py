@@ -4,8 +4,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from oddroad.nn.methods.base import Method
+
 CRITIC_RATE = 4.0
 """Times the drawing network's."""
+
+
+class Adversarial(Method):
+    """The training of a part that draws. Its child `critic`, if it has one, learns faster."""
+
+    scope = "part"
+
+    def rate_factor(self, parameter_name: str) -> float:
+        return CRITIC_RATE if parameter_name.startswith("critic.") else 1.0
 
 
 def adversarial_losses(

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oddroad.core.schema import Schema
-from oddroad.nn.methods.adversarial import CRITIC_RATE, adversarial_losses
-from oddroad.nn.methods.base import Batch, Method
+from oddroad.nn.methods.adversarial import Adversarial, adversarial_losses
+from oddroad.nn.methods.base import Batch
 from oddroad.nn.networks.inpainter import Inpainter
 from oddroad.nn.networks.spade import PatchDiscriminator
 from oddroad.nn.networks.vgg import Vgg, VggSettings
@@ -54,20 +54,16 @@ class InpainterTrainingSettings(Schema):
     """Above 0, a patch discriminator judges the fills, as in DeepFillv2."""
 
 
-class InpainterTraining(Method):
+class InpainterTraining(Adversarial):
     """L1 in the hole for both stages, then a perceptual loss too, which is what the fills are judged by."""
 
     Settings = InpainterTrainingSettings
-    scope = "part"
 
     def __init__(self, settings: InpainterTrainingSettings) -> None:
         super().__init__(settings)
         self.inpainter = settings.inpainter.build()
         self.critic = PatchDiscriminator(1, settings.critic_width) if settings.critic_width else None
         self.vgg = Vgg(settings.vgg, PERCEPTUAL_TAPS[:2])
-
-    def rate_factor(self, parameter_name: str) -> float:
-        return CRITIC_RATE if parameter_name.startswith("critic.") else 1.0
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         image = batch["image"]

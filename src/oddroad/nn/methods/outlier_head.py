@@ -15,6 +15,7 @@ from torch.nn import functional as F
 from oddroad.core.labels import LABELS, OUTLIER, OWN, ROAD, layout_of
 from oddroad.nn.floats import quickest_floats
 from oddroad.nn.methods.base import Batch, Maps
+from oddroad.nn.methods.emphasis import emphasis
 from oddroad.nn.methods.judging import judge_peaks, lessons
 from oddroad.nn.methods.peaks import peak_loss
 from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, class_colours, is_label, shrink_labels
@@ -210,10 +211,8 @@ class OutlierHead(Wrapper):
             score = torch.cat([self._follow_edges(score[:first], batch["image"][:first]), score[first:]])
         target = shares((labels == OUTLIER)[:, None], score.shape[2:])
         labels = shrink_labels(labels, score.shape[2:])[:, None]
-        density = resize(F.avg_pool2d(F.avg_pool2d(target, CELLS), 5, 1, 2), score.shape[2:])
-        emphasis = density.clamp(min=0.01) ** -self.settings.small_object_weight
         taught = self._is_taught(labels)
-        weight = taught * torch.lerp(1 + self.settings.rim_weight * density, emphasis, target)
+        weight = taught * emphasis(target, self.settings.small_object_weight, self.settings.rim_weight)
 
         under = shrink_labels(batch["under"], score.shape[2:])
         layout = under.new_tensor([layout_of(name) for name in LABELS])[under]

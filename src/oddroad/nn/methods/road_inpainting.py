@@ -14,6 +14,7 @@ from oddroad.nn.networks.dissimilarity import IMAGE_TAPS, Dissimilarity
 from oddroad.nn.networks.layers import resize, to_bytes
 from oddroad.nn.networks.vgg import Vgg, VggSettings
 
+SURFACE = (*DRIVABLE, "sidewalk")
 ANOMALY_SHARE = 0.0335
 """It gives the authors' class weights."""
 
@@ -57,7 +58,7 @@ class RoadInpainting(Wrapper):
         self.network = Dissimilarity(
             Vgg(settings.vgg, IMAGE_TAPS), 1, settings.width, uncertainty=False, spade=False
         )
-        is_surface = [name in (*DRIVABLE, "sidewalk") for name in self.segmenter.classes]
+        is_surface = [name in SURFACE for name in self.segmenter.classes]
         self.register_buffer("surface", torch.tensor(is_surface).float(), persistent=False)
 
     def _erase(self, image: Tensor, logits: Tensor) -> Batch:
@@ -103,7 +104,7 @@ class RoadInpainting(Wrapper):
     def prepare(self, batch: Batch, rng: Generator) -> Batch:
         seen = self._erase(batch["image"], self.segmenter(batch["image"], batch.get("tokens")).logits.float())
         labels = shrink_labels(batch["labels"], seen["image"].shape[2:])
-        normal = torch.where(is_label(labels, (*DRIVABLE, "sidewalk")), NORMAL, IGNORED)
+        normal = torch.where(is_label(labels, SURFACE), NORMAL, IGNORED)
         targets = torch.where(is_label(labels, ("outlier",)), ANOMALY, normal)
         return {name: to_bytes(seen[name]) for name in ("image", "erased", "area")} | {
             "targets": targets.byte()

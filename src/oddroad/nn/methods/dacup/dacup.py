@@ -128,7 +128,7 @@ class Dacup(RoadModel):
         targets = shrink_labels(targets, stages["score"].shape[2:])
         cells = losses.majority_labels(targets, stages["embedding"].shape[2:])
         terms = {
-            "classification": losses.classification_loss(stages["score"], targets),
+            "classification": self.classification_loss(stages["score"], targets),
             "triplet": losses.triplet_loss(stages["embedding"], cells),
             "reconstruction": self.reconstruction_loss(stages, batch["image"], targets),
         }

@@ -10,12 +10,14 @@ from oddroad.core.errors import UsageError
 from oddroad.core.schema import Schema
 from oddroad.nn.methods.base import Batch, Maps
 from oddroad.nn.methods.dacup.losses import (
+    ANOMALY,
     classification_loss,
     colour_loss,
     reconstruction_loss,
     road_targets,
 )
 from oddroad.nn.methods.dacup.reconstruction import Decoder, ssim_error
+from oddroad.nn.methods.emphasis import emphasis
 from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, shrink_labels
 from oddroad.nn.networks.aspp import Aspp
 from oddroad.nn.networks.edges import follow_edges
@@ -31,6 +33,9 @@ class RoadModelSettings(WrapperSettings):
     """Move the score's edges onto the picture's, at inference. The papers do not."""
     colour_weight: NonNegativeFloat = 0
     """Of an L1 loss on the road. The papers have none, and SSIM alone hardly tells one grey from another."""
+    small_object_weight: NonNegativeFloat = 0
+    rim_weight: NonNegativeFloat = 0
+    """These two are as in `default`. The papers weigh all pixels alike."""
 
 
 class RoadModel(Wrapper):
@@ -53,6 +58,11 @@ class RoadModel(Wrapper):
 
     def stages(self, image: Tensor, tokens: Tensor | None = None) -> dict[str, Tensor]:
         raise NotImplementedError
+
+    def classification_loss(self, score: Tensor, targets: Tensor) -> Tensor:
+        anomalous = (targets == ANOMALY)[:, None].float()
+        weight = emphasis(anomalous, self.settings.small_object_weight, self.settings.rim_weight)
+        return classification_loss(score, targets, weight[:, 0])
 
     def reconstruction_loss(self, stages: dict[str, Tensor], image: Tensor, targets: Tensor) -> Tensor:
         colour = colour_loss(stages["reconstruction"], self.reduced(image), targets)
@@ -96,6 +106,6 @@ class JsrNet(RoadModel):
         targets = road_targets(batch["labels"], batch["under"], road_box=False)
         targets = shrink_labels(targets, stages["score"].shape[2:])
         return {
-            "classification": classification_loss(stages["score"], targets),
+            "classification": self.classification_loss(stages["score"], targets),
             "reconstruction": self.reconstruction_loss(stages, batch["image"], targets),
         }

@@ -54,12 +54,12 @@ def colour_loss(drawn: Tensor, image: Tensor, targets: Tensor) -> Tensor:
     return _mean_over((drawn - image).abs().mean(1), targets == ROAD)
 
 
-def classification_loss(score: Tensor, targets: Tensor) -> Tensor:
+def classification_loss(score: Tensor, targets: Tensor, weight: Tensor | float = 1) -> Tensor:
     """Two-class cross-entropy; `score` is the anomaly logit less the road logit."""
     losses = F.binary_cross_entropy_with_logits(
         score[:, 0].float(), (targets == ANOMALY).float(), reduction="none"
     )
-    return _mean_over(losses, targets != IGNORED)
+    return _mean_over(losses, weight * (targets != IGNORED))
 
 
 @torch.no_grad()

@@ -10,8 +10,8 @@ from torch.nn import functional as F
 
 from oddroad.core.labels import ROAD_CLASSES, allowed_classes
 from oddroad.core.schema import Schema
-from oddroad.nn.methods.adversarial import CRITIC_RATE, adversarial_losses
-from oddroad.nn.methods.base import Batch, Method
+from oddroad.nn.methods.adversarial import Adversarial, adversarial_losses
+from oddroad.nn.methods.base import Batch
 from oddroad.nn.networks.ccfpse import CcFpseGenerator, PyramidDiscriminator
 from oddroad.nn.networks.spade import PatchDiscriminator, SpadeGenerator
 from oddroad.nn.networks.vgg import Vgg, VggSettings
@@ -82,11 +82,10 @@ class SynthesiserTrainingSettings(Schema):
     """The share of training after which the discriminator joins."""
 
 
-class SynthesiserTraining(Method):
+class SynthesiserTraining(Adversarial):
     """Hinge, feature-matching and perceptual losses."""
 
     Settings = SynthesiserTrainingSettings
-    scope = "part"
 
     def __init__(self, settings: SynthesiserTrainingSettings) -> None:
         super().__init__(settings)
@@ -94,9 +93,6 @@ class SynthesiserTraining(Method):
         critic = PatchDiscriminator if settings.synthesiser.kind == "spade" else PyramidDiscriminator
         self.critic = critic(len(settings.synthesiser.classes) + 1, settings.critic_width)
         self.vgg = Vgg(settings.vgg, PERCEPTUAL_TAPS[: settings.perceptual_layers])
-
-    def rate_factor(self, parameter_name: str) -> float:
-        return CRITIC_RATE if parameter_name.startswith("critic.") else 1.0
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         settings, photo = self.settings, batch["image"]
