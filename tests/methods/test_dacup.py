@@ -6,14 +6,17 @@ import pytest
 import torch
 from scipy.ndimage import correlate
 
+from oddroad.core import labels
 from oddroad.core.labels import CODES
 from oddroad.models.folder import find_model
 from oddroad.nn.methods.dacup import losses
 from oddroad.nn.methods.dacup.dacup import distance_to_mean, exceeds
 from oddroad.nn.methods.dacup.losses import ANOMALY, IGNORED, ROAD
 from oddroad.nn.methods.dacup.reconstruction import ssim_error
+from oddroad.nn.methods.emphasis import emphasis
 from oddroad.nn.methods.inpainter import dilate, random_strokes
 from oddroad.nn.networks.contextual_attention import attend
+from oddroad.nn.networks.segmenters import Segmentation
 from oddroad.nn.weights import load_method
 from oddroad.training.recipe import read_recipe
 
@@ -150,3 +153,24 @@ def test_every_tap_of_the_shipped_pyramids_was_within_its_training_crops(name):
         layer.dilation[0] for layer in load_method(find_model(name)).modules() if hasattr(layer, "groups")
     )
     assert min(recipe.train.window or recipe.crops[0].size) // 14 > widest + 4
+
+
+def test_a_small_anomaly_weighs_more_than_a_large_one():
+    anomalous = torch.zeros(1, 1, 80, 80)
+    anomalous[..., :32, :], anomalous[..., 60:62, 40:42] = 1, 1
+    weight = emphasis(anomalous, 1, 6)[0, 0]
+    assert weight[60, 40] > 50 * weight[16, 40]
+    assert weight[33, 40] > 3 > weight[76, 10] == 1
+    assert (emphasis(anomalous, 0, 0) == 1).all()
+
+
+def test_the_boat_keeps_a_margin_from_the_shore():
+    method = load_method(find_model("dacup-maritime"))
+    image = torch.rand(1, 3, 84, 84)
+    logits = torch.zeros(1, 3, 24, 24)
+    logits[:, 0, 10:], logits[:, 2, :10] = 1, 1
+    method.segmenter.forward = lambda *_: Segmentation(logits, torch.zeros(1, 384, 6, 6))
+    with torch.no_grad():
+        water = method(image).layout[0] == labels.ROAD
+    assert water[12:].all()
+    assert not water[:12].any()

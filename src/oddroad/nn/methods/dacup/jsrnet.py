@@ -3,10 +3,12 @@
 from typing import ClassVar
 
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from oddroad.core.errors import UsageError
+from oddroad.core.labels import OTHER, ROAD
 from oddroad.core.schema import Schema
 from oddroad.nn.methods.base import Batch, Maps
 from oddroad.nn.methods.dacup.losses import (
@@ -31,11 +33,20 @@ class RoadModelSettings(WrapperSettings):
     decoder_widths: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (128, 64, 32, 16)
     edges: bool = False
     """Move the score's edges onto the picture's, at inference. The papers do not."""
+    margin: NonNegativeInt = 0
+    """Cells along the surface's edge that are not drivable. What lies beyond spills over it, as slivers."""
     colour_weight: NonNegativeFloat = 0
     """Of an L1 loss on the road. The papers have none, and SSIM alone hardly tells one grey from another."""
     small_object_weight: NonNegativeFloat = 0
     rim_weight: NonNegativeFloat = 0
     """These two are as in `default`. The papers weigh all pixels alike."""
+
+
+def _with_margin(layout: Tensor, margin: int) -> Tensor:
+    if not margin:
+        return layout
+    near_edge = F.max_pool2d((layout != ROAD)[:, None].float(), 2 * margin + 1, 1, margin)[:, 0] > 0
+    return torch.where(near_edge & (layout == ROAD), OTHER, layout)
 
 
 class RoadModel(Wrapper):
@@ -77,7 +88,8 @@ class RoadModel(Wrapper):
         joints: dict[str, Tensor] = {
             name: stages.pop(name) for name in ("to_inpaint", "hole") if name in stages
         }
-        return self.maps(score, seen, stages)._replace(joints=joints)
+        maps = self.maps(score, seen, stages)
+        return maps._replace(layout=_with_margin(maps.layout, self.settings.margin), joints=joints)
 
 
 class JsrNet(RoadModel):

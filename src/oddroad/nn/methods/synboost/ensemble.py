@@ -9,15 +9,17 @@ from torch import Tensor
 from oddroad.core.errors import OddroadError
 
 
-def candidates() -> Tensor:
-    """224×4: each weight from 0 to 3, not all equal, scaled to sum to 1, without repeats."""
-    grid = torch.tensor(
-        [weights for weights in product(range(4), repeat=4) if gcd(*weights) == 1 and len(set(weights)) > 1]
-    )
+def candidates(heaviest: int = 3) -> Tensor:
+    """K×4: the network's weight up to `heaviest` and the others up to 3, not all equal, scaled to sum to 1.
+
+    The paper's grid, with 3, has 224.
+    """
+    every = product(range(heaviest + 1), *[range(4)] * 3)
+    grid = torch.tensor([weights for weights in every if gcd(*weights) == 1 and len(set(weights)) > 1])
     return grid / grid.sum(1, keepdim=True)
 
 
-def search_weights(members: Tensor, anomalous: Tensor) -> Tensor:
+def search_weights(members: Tensor, anomalous: Tensor, heaviest: int = 3) -> Tensor:
     """The candidate with the lowest FPR95, for pixels×4 `members` and their truth."""
     positives, negatives = members[anomalous], members[~anomalous]
     if not len(positives) or not len(negatives):
@@ -29,4 +31,4 @@ def search_weights(members: Tensor, anomalous: Tensor) -> Tensor:
         threshold = (positives @ weights).kthvalue(len(positives) // 20 + 1).values
         return float((negatives @ weights >= threshold).float().mean())
 
-    return min(candidates().to(members), key=fpr95)
+    return min(candidates(heaviest).to(members), key=fpr95)

@@ -47,6 +47,8 @@ class SynBoostSettings(WrapperSettings):
     uncertainty: bool = True
     spade: bool = True
     ensemble: Literal["grid", "published", "learned", "none"] = "grid"
+    heaviest: PositiveInt = 3
+    """The network's largest weight in the grid, beside maps of up to 3."""
     anomaly_share: float = Field(0.08, gt=0, lt=1)
     """Sets the classes' weights, 1 / ln(1.02 + share)."""
 
@@ -178,4 +180,6 @@ class SynBoost(Wrapper):
             truth.append(targets[targets != IGNORED] == ANOMALY)
             if sum(map(len, truth)) > SEARCH_PIXELS:
                 break
-        self.ensemble_weights.copy_(search_weights(torch.cat(members), torch.cat(truth)))
+        self.ensemble_weights.copy_(
+            search_weights(torch.cat(members), torch.cat(truth), self.settings.heaviest)
+        )
