@@ -7,7 +7,7 @@ from torch.nn import functional as F
 
 from oddroad.core.labels import CODES, ROAD_CLASSES
 from oddroad.nn.methods.segmenter import class_set_loss
-from oddroad.nn.methods.synboost.ensemble import candidates, search_weights
+from oddroad.nn.methods.synboost.ensemble import candidates, mixed_candidates, search_weights
 from oddroad.nn.methods.synboost.swaps import find_instances, swap_labels
 from oddroad.nn.methods.synboost.synthesiser import condition_of
 from oddroad.nn.networks.ccfpse import filter_per_pixel
@@ -35,7 +35,14 @@ def test_the_grid_has_the_papers_224_candidates_and_finds_the_best():
     torch.manual_seed(0)
     truth, members = torch.rand(2000) < 0.2, torch.rand(2000, 4)
     members[:, 2] = truth * 0.01
-    assert search_weights(members, truth).tolist() == [0, 0, 1, 0]
+    assert search_weights(members, truth, candidates()).tolist() == [0, 0, 1, 0]
+
+
+def test_the_mixed_grid_never_leaves_the_network_alone():
+    torch.manual_seed(0)
+    truth, members = torch.rand(2000) < 0.2, torch.rand(2000, 4)
+    members[:, 0] = truth * 0.05
+    assert search_weights(members, truth, mixed_candidates())[0] == pytest.approx(0.9)
 
 
 def test_the_condition_marks_edges_and_leaves_void_empty():

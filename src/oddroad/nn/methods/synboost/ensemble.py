@@ -9,18 +9,24 @@ from torch import Tensor
 from oddroad.core.errors import OddroadError
 
 
-def candidates(heaviest: int = 3) -> Tensor:
-    """K×4: the network's weight up to `heaviest` and the others up to 3, not all equal, scaled to sum to 1.
-
-    The paper's grid, with 3, has 224.
-    """
-    every = product(range(heaviest + 1), *[range(4)] * 3)
-    grid = torch.tensor([weights for weights in every if gcd(*weights) == 1 and len(set(weights)) > 1])
+def candidates() -> Tensor:
+    """224×4: each weight from 0 to 3, not all equal, scaled to sum to 1, without repeats."""
+    grid = torch.tensor(
+        [weights for weights in product(range(4), repeat=4) if gcd(*weights) == 1 and len(set(weights)) > 1]
+    )
     return grid / grid.sum(1, keepdim=True)
 
 
-def search_weights(members: Tensor, anomalous: Tensor, heaviest: int = 3) -> Tensor:
-    """The candidate with the lowest FPR95, for pixels×4 `members` and their truth."""
+def mixed_candidates() -> Tensor:
+    """The paper's in which the network has a partner, and the same with thrice its weight."""
+    grid = candidates()
+    grid = grid[(grid[:, 0] > 0) & (grid[:, 0] < 1)]
+    heavier = grid * torch.tensor([3, 1, 1, 1])
+    return torch.cat([grid, heavier / heavier.sum(1, keepdim=True)])
+
+
+def search_weights(members: Tensor, anomalous: Tensor, grid: Tensor) -> Tensor:
+    """The row of `grid` with the lowest FPR95, for pixels×4 `members` and their truth."""
     positives, negatives = members[anomalous], members[~anomalous]
     if not len(positives) or not len(negatives):
         raise OddroadError(
@@ -31,4 +37,4 @@ def search_weights(members: Tensor, anomalous: Tensor, heaviest: int = 3) -> Ten
         threshold = (positives @ weights).kthvalue(len(positives) // 20 + 1).values
         return float((negatives @ weights >= threshold).float().mean())
 
-    return min(candidates(heaviest).to(members), key=fpr95)
+    return min(grid.to(members), key=fpr95)

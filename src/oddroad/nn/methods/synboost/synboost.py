@@ -17,7 +17,7 @@ from oddroad.core.labels import allowed_classes
 from oddroad.nn.methods.base import Batch, Maps
 from oddroad.nn.methods.comparing import ANOMALY, IGNORED, NORMAL, balanced_loss, working_photo
 from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, is_label, shrink_labels
-from oddroad.nn.methods.synboost.ensemble import search_weights
+from oddroad.nn.methods.synboost.ensemble import candidates, mixed_candidates, search_weights
 from oddroad.nn.methods.synboost.swaps import find_instances, swap_labels
 from oddroad.nn.methods.synboost.synthesiser import (
     PERCEPTUAL_TAPS,
@@ -33,6 +33,7 @@ from oddroad.nn.networks.uncertainty import entropy, margin
 from oddroad.nn.networks.vgg import Vgg, VggSettings
 
 PUBLISHED_WEIGHTS = (0.75, 0.25, 0, 0)
+GRIDS = {"grid": candidates, "mixed": mixed_candidates}
 SEARCH_PIXELS = 2_000_000
 
 
@@ -46,9 +47,7 @@ class SynBoostSettings(WrapperSettings):
     fine_tune_vgg: bool = False
     uncertainty: bool = True
     spade: bool = True
-    ensemble: Literal["grid", "published", "learned", "none"] = "grid"
-    heaviest: PositiveInt = 3
-    """The network's largest weight in the grid, beside maps of up to 3."""
+    ensemble: Literal["grid", "mixed", "published", "learned", "none"] = "grid"
     anomaly_share: float = Field(0.08, gt=0, lt=1)
     """Sets the classes' weights, 1 / ln(1.02 + share)."""
 
@@ -170,7 +169,7 @@ class SynBoost(Wrapper):
         return 20.0 if parameter_name == "ensemble_logits" else 1.0
 
     def finish(self, batches: Iterable[Batch]) -> None:
-        if self.settings.ensemble != "grid":
+        if self.settings.ensemble not in GRIDS:
             return
         members, truth = [], []
         for batch in batches:
@@ -181,5 +180,5 @@ class SynBoost(Wrapper):
             if sum(map(len, truth)) > SEARCH_PIXELS:
                 break
         self.ensemble_weights.copy_(
-            search_weights(torch.cat(members), torch.cat(truth), self.settings.heaviest)
+            search_weights(torch.cat(members), torch.cat(truth), GRIDS[self.settings.ensemble]())
         )
