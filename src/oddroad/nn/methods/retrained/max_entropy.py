@@ -78,12 +78,12 @@ class MetaClassifier(Baseline):
             all_logits = self.segmenter(batch["image"], batch.get("tokens")).logits
             all_labels = shrink_labels(batch["labels"], all_logits.shape[2:]).cpu()
             for logits, labels in zip(all_logits, all_labels, strict=True):
-                ids, features = describe_segments(logits.float().numpy(force=True), self.settings.level)
+                ids, found = describe_segments(logits.float().numpy(force=True), self.settings.level)
                 true, unsure = (
-                    np.isin(np.arange(1, len(features) + 1), ids[is_label(labels, names).numpy()])
+                    np.isin(np.arange(1, len(found) + 1), ids[is_label(labels, names).numpy()])
                     for names in (("outlier",), ("ignore", "void object"))
                 )
-                described.append(torch.from_numpy(features[true | ~unsure]))
+                described.append(torch.from_numpy(found[true | ~unsure]))
                 verdicts.append(torch.from_numpy(true[true | ~unsure]))
         features, truth = (torch.cat(each).to(self.regression) for each in (described, verdicts))
         if len(truth.unique()) < 2:
