@@ -11,9 +11,10 @@ from torch.nn import functional as F
 from oddroad.core.labels import NORMAL, OUTLIER
 from oddroad.nn.floats import quickest_floats
 from oddroad.nn.methods.base import Batch
+from oddroad.nn.methods.emphasis import density
 from oddroad.nn.methods.judging import lessons
 from oddroad.nn.methods.outlier_head import OutlierHead
-from oddroad.nn.networks.layers import resize, shares
+from oddroad.nn.networks.layers import shares
 from oddroad.nn.networks.outlier_head import CELLS, Cues, Head, find_cues
 from oddroad.training.examples import collate
 from oddroad.training.finetuning.lessons import TAUGHT
@@ -77,8 +78,6 @@ class Tuner:
         anomaly, normal = shares(torch.stack([labels == TAUGHT, labels == NORMAL]), size)[:, None]
         # Outlines are loose, so what lies just beyond one is not taught as normal.
         near = F.max_pool2d(anomaly, 5, 1, 2) > 0
-        # A small anomaly's pixels weigh more.
-        density = resize(F.avg_pool2d(F.avg_pool2d(anomaly, CELLS), 5, 1, 2)[None], size)[0]
         if self._method.judge:
             # Untaught, the judge would overrule the heads on just what they are learning.
             expected = torch.maximum(former[None, :1], 8 * F.avg_pool2d(anomaly[None], 5, 1, 2) - 6)
@@ -89,7 +88,8 @@ class Tuner:
             **example,
             **{name: cue[0].cpu().half() for name, cue in cues._asdict().items()},
             "former": former.half(),
-            "anomaly": (anomaly > 0.5) * density.clamp(min=0.01) ** -0.5,
+            # A small anomaly's pixels weigh more.
+            "anomaly": (anomaly > 0.5) * density(anomaly[None])[0].clamp(min=0.01) ** -0.5,
             "near_anomaly": near,
             "normal": (normal == 1) & ~near,
         }
