@@ -23,6 +23,7 @@ from PIL import Image
 import oddroad
 from oddroad.models.folder import find_model
 from oddroad.runtimes.base import working_size
+from oddroad.runtimes.precision import quickest_rounding, trial_layer
 
 BASELINE = "Mask2Former Swin-B"
 SHAPE = (720, 1280)
@@ -101,11 +102,14 @@ def multiply_peak(formats):
     import torch
 
     matrix = torch.rand(2048, 2048) * 9
-    floats, halves, integers = matrix.numpy(), matrix.bfloat16(), matrix.to(torch.int8)
+    floats, halves = matrix.numpy(), matrix.bfloat16()
+    # OpenVINO's, since without VNNI torch's is a plain loop.
+    convolve = quickest_rounding() == "convolutions"
+    layer, ones = trial_layer(2048, 2048, rounded=True, convolve=convolve, threads=None)
     products = {
         "f32": lambda: floats @ floats,  # NumPy's, since torch's is slow on AMD
         "bf16": lambda: halves @ halves,
-        "int8": lambda: torch._int_mm(integers, integers),
+        "int8": lambda: layer.infer(ones, share_inputs=True, share_outputs=True),
     }
     return {
         name: 2 * 2048**3 / min(timeit.repeat(product, number=1, repeat=12))

@@ -16,8 +16,8 @@ WORTHWHILE = 0.85
 """The share of the time in floats below which rounding is worth its error."""
 
 
-def _layer(
-    tokens: int, width: int, *, rounded: bool, convolve: bool = False
+def trial_layer(
+    tokens: int, width: int, *, rounded: bool, convolve: bool = False, threads: int | None = 1
 ) -> tuple[ov.InferRequest, np.ndarray]:
     """A linear layer in which every factor is as large as 8 bits allow, and its input."""
     ones = np.ones((1, width, 1, tokens) if convolve else (1, tokens, width), np.float32)
@@ -32,18 +32,18 @@ def _layer(
         if convolve
         else ops.matmul(*factors, False, True)
     )
-    return compile_model(ov.Model([product], [given]), 1).create_infer_request(), ones
+    return compile_model(ov.Model([product], [given]), threads).create_infer_request(), ones
 
 
 def _saturates() -> bool:
     """Without VNNI of any width, x86 adds pairs of 8-bit products in 16 bits."""
-    request, ones = _layer(32, 64, rounded=True)
+    request, ones = trial_layer(32, 64, rounded=True)
     return not np.allclose(request.infer(ones)[0], 64, rtol=0.02)
 
 
 def _share_of_float_time(form: Rounding) -> float:
     layers = [
-        _layer(1000, 384, rounded=rounded, convolve=form == "convolutions") for rounded in (True, False)
+        trial_layer(1000, 384, rounded=rounded, convolve=form == "convolutions") for rounded in (True, False)
     ]
     best = [np.inf, np.inf]
     for _ in range(12):
