@@ -10,11 +10,17 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from oddroad.media.scene import draw_scene
 from oddroad.models.folder import find_model
 from oddroad.runtimes.export import export
 from oddroad.scorers import graph_of
 
 CLASS_MAP = {"0": "sky", "1": "road", "2": "terrain", "3": "car"}
+
+
+def scene(height=168, width=252):
+    """A drawn road with a ball on it."""
+    return np.array(Image.fromarray(draw_scene()[0]).resize((width, height)))
 
 
 def street(seed=0, height=112, width=168):

@@ -5,12 +5,11 @@ from functools import cache
 import numpy as np
 import pytest
 from PIL import Image
-from streets import exported, shrunken, street
+from streets import exported, scene, shrunken, street
 
 import oddroad
 from oddroad.core.errors import UsageError
 from oddroad.core.masks import resized
-from oddroad.media.scene import draw_scene
 from oddroad.models.folder import BUNDLED, WEIGHTS, bundled_names, find_model
 from oddroad.models.graphs import EAGER_ONLY, bundled_graphs, read_graph, stored_graph
 from oddroad.models.tensors import read_tensors, serialised
@@ -44,11 +43,6 @@ def detector(folder):
 
 
 @cache
-def scene(height=168, width=252):
-    """A drawn road with a ball on it."""
-    return np.array(Image.fromarray(draw_scene()[0]).resize((width, height)))
-
-
 def disagreement(score, reference):
     return np.abs(score - reference).mean() / reference.std()
 

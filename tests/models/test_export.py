@@ -1,8 +1,7 @@
 import numpy as np
 import onnx
 import pytest
-from PIL import Image
-from streets import exported, shrunken, street
+from streets import exported, scene, shrunken, street
 
 import oddroad
 from oddroad.cli.export import Precision, export
@@ -34,7 +33,7 @@ def test_smaller_files_of_a_fixed_size(folder, precision, megabytes, error, tmp_
     export(str(folder), path, Precision(precision), "252x168")
     assert path.stat().st_size < megabytes * 1e6
     onnx.checker.check_model(path, full_check=True)
-    detector, image = oddroad.load(path), np.array(Image.fromarray(draw_scene()[0]).resize((252, 168)))
+    detector, image = oddroad.load(path), scene()
     expected = oddroad.load(folder, runtime="eager")(image).score
     assert np.abs(detector(image).score - expected).mean() < error * expected.std()
     assert [r.score.shape for r in detector.batch([street(0, 336, 504)[0]] * 2)] == [(336, 504)] * 2
