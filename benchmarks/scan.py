@@ -1,6 +1,6 @@
 """What the cheap pass of `oddroad scan` saves, and what it loses.
 
-Cost: the clips are scanned, and run through `detect --rate 2 --no-overlays`, in one process. Loading the models
+Cost: the clips are scanned, and run through `detect --rate 2 --no-overlays`, in CPU time. Loading the models
 is not timed. Loss: one cut-out at a time is pasted on the road of a clip, for two samples, which is the least that
 makes an event. Of those that become an event when the model sees every sample, it counts the ones that do not
 with the cheap pass. The last table repeats the count for other settings of the cheap pass.
@@ -62,11 +62,11 @@ class Remembering(Scorer):
 
 def measure_cost(clips: list[Path], detector: Detector, glance: Glance) -> float:
     with tempfile.TemporaryDirectory() as scratch:
-        started = time.perf_counter()
+        started = time.process_time()
         detect(clips, Path(scratch, "detect"), lambda: detector, Extras(overlays=False), rate=RATE)
-        middle = time.perf_counter()
+        middle = time.process_time()
         summary = scan(clips, Path(scratch, "scan"), LocalRunner(lambda: detector, lambda _: glance)).summary
-        detecting, scanning = middle - started, time.perf_counter() - middle
+        detecting, scanning = middle - started, time.process_time() - middle
     for entry in summary["recordings"]:
         print(f"{entry['source']}: the model saw {entry['samples_seen']} of {entry['samples']} samples")
     footage = sum(entry["duration"] for entry in summary["recordings"])

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import cache
 
 import cv2
 import numpy as np
@@ -18,6 +19,7 @@ from oddroad.scorers import graph_of
 CLASS_MAP = {"0": "sky", "1": "road", "2": "terrain", "3": "car"}
 
 
+@cache
 def scene(height=168, width=252):
     """A drawn road with a ball on it."""
     return np.array(Image.fromarray(draw_scene()[0]).resize((width, height)))

@@ -1,7 +1,5 @@
 """What every bundled model must do."""
 
-from functools import cache
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -42,7 +40,6 @@ def detector(folder):
     return oddroad.load(folder, device="cpu", runtime="eager")
 
 
-@cache
 def disagreement(score, reference):
     return np.abs(score - reference).mean() / reference.std()
 
