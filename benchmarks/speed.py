@@ -126,7 +126,8 @@ def seconds_at_peak(model, runtime_name, peaks):
     settings = info.settings["segmenter"]
     rows, columns = (side // 14 for side in working_size(*SHAPE, info.pixels))
     first = info.settings["first_look"]
-    looks = np.array([(rows * first // 32) * (columns * first // 32), np.prod(far_window(rows, columns))])
+    far = far_window(rows, columns, info.settings["far_look"])
+    looks = np.array([(rows * first // 32) * (columns * first // 32), np.prod(far)])
     tokens = looks + 1 + settings["registers"]
     width, blocks = settings["token_width"], max(settings["taps"])
     floats = peaks["bf16" if "bf16" in runtime_name else "f32"]
@@ -155,7 +156,7 @@ def start_up(rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "models", nargs="*", default=["default:eager", "default", "fast", "dacup", "synboost"]
+        "models", nargs="*", default=["default:eager", "default", "medium", "fast", "dacup", "synboost"]
     )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--device", default="cpu")
@@ -185,7 +186,7 @@ def main():
     for name, pipe in pipes.items():
         pipe.send(False)
         median, model = statistics.median(times[name]), name.partition(":")[0]
-        counted = model in ("default", "fast") and arguments.device == "cpu"
+        counted = model in ("default", "medium", "fast") and arguments.device == "cpu"
         share = f"{seconds_at_peak(model, runtimes[name], peaks) / median:.0%}" if counted else ""
         ratio = statistics.median(times[BASELINE]) / median
         print(f"| {model} | {runtimes[name]} | {median:.3f} | {ratio:.1f} | {pipe.recv():.2f} | {share} |")

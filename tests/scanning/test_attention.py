@@ -102,5 +102,5 @@ def test_only_default_gets_a_glance_and_it_follows_a_lower_threshold(tmp_path, m
         assert load_glance(DetectorOptions(model), MagentaDetector()) is None
     options = DetectorOptions(ignore_mask=tmp_path)
     usual, lower = (load_glance(options, MagentaDetector(level)).detector for level in (-20, -23))
-    assert (lower.model, lower.ignore_mask) == ("fast", tmp_path)
+    assert (lower.model, lower.ignore_mask) == ("medium", tmp_path)
     assert lower.threshold == pytest.approx(usual.threshold - 3)

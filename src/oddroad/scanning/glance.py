@@ -1,4 +1,4 @@
-"""The cheap pass: `fast`, at a low threshold, says which frames are worth the time of `default`."""
+"""The cheap pass: `medium`, at a low threshold, says which frames are worth the time of `default`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +11,8 @@ from oddroad.core.masks import Box
 from oddroad.detector import Detector, DetectorOptions
 from oddroad.models.folder import find_model
 
+MODEL = "medium"
+"""`fast` saves nothing here: to lose as few obstacles, it must send far more frames on to `default`."""
 FALSE_ALARMS = 0.15
 """On-path objects a clean frame at which the glance is set."""
 _NEAR = 0.06
@@ -33,14 +35,14 @@ class Glance:
 
 
 def load_glance(options: DetectorOptions, detector: Detector) -> Glance | None:
-    """None for all but `default`: `fast` shares its weights, and knows nothing of what another model seeks."""
+    """None for all but `default`: `medium` shares its weights, and knows nothing of what another model seeks."""
     if options.model != "default" or options.segmenter is not None:
         return None
-    decision = find_model("fast").info.decision
+    decision = find_model(MODEL).info.decision
     lowered_by = max(find_model("default").info.decision.threshold - detector.threshold, 0)
     quick = replace(
         options,
-        model="fast",
+        model=MODEL,
         threshold=glance_threshold(decision) - lowered_by,
         false_alarms=None,
         inpaint_filter=False,  # it only lowers scores

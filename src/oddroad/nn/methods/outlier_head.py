@@ -1,4 +1,4 @@
-"""The method of `default` and `fast`: small heads on frozen DINOv2 tokens, trained on pasted outliers.
+"""The method of `default`, `medium` and `fast`: small heads on frozen DINOv2 tokens, trained on pasted outliers.
 
 The score is the log-odds that a pixel belongs to no known class. Each head also predicts what lies
 under an outlier, so that the road stays whole. At inference it takes a second, closer look at the far road,
@@ -6,6 +6,7 @@ and a third at whatever is still in doubt.
 """
 
 from collections.abc import Iterable
+from typing import Annotated
 
 import torch
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -29,6 +30,7 @@ from oddroad.nn.networks.outlier_head import CELLS, Cues, Head, find_cues
 
 NO_LAYOUT = -100
 JUDGE_PASSES, JUDGE_RATE = 6, 1e-3
+Share = Annotated[int, Field(ge=6, le=32)]
 
 
 class OutlierHeadSettings(WrapperSettings):
@@ -42,6 +44,10 @@ class OutlierHeadSettings(WrapperSettings):
     """See the whole image smaller, then the far road at full size."""
     first_look: int = Field(16, ge=8, le=16)
     """The size of that whole view, in 32nds."""
+    far_look: tuple[Share, Share] = (9, 10)
+    """The second look's shares of the height and the width, in 32nds."""
+    feather: PositiveInt = 8
+    """The cells at its edge over which it fades into the first."""
     visible_road: bool = False
     """Aim the second look by the road that the segmenter sees. The layout's also runs under and behind things."""
     close_ups: NonNegativeInt = 0
@@ -172,7 +178,7 @@ class OutlierHead(Wrapper):
         if not self.settings.second_look:
             return whole
         rows, columns = (side // PATCH for side in image.shape[2:])
-        window = far_window(rows, columns)
+        window = far_window(rows, columns, self.settings.far_look)
         road = whole.layout == ROAD
         assert whole.joints
         if self.settings.visible_road:
@@ -188,7 +194,7 @@ class OutlierHead(Wrapper):
         score = resize(whole.score, size)
         if self.settings.edges:
             score = follow_edges(score, resize(small, size), (2,), rounds=1)
-        closer, weight = place_window(far.score, corner * CELLS, size)
+        closer, weight = place_window(far.score, corner * CELLS, size, self.settings.feather)
         if not self.settings.overrule:
             closer = closer + score.clamp(0, 1) * (score - closer).clamp(min=0)
         assert far.joints and far.tokens is not None

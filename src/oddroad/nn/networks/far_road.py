@@ -11,12 +11,11 @@ from torch.nn import functional as F
 
 FAR_SHARE = 16
 """The far road is the highest of this many equal parts of the road's area."""
-FEATHER = 8
 
 
-def far_window(rows: int, columns: int) -> tuple[int, int]:
-    """The size of the second look in a grid of tokens: 9/32 of its height by 5/16 of its width."""
-    return (rows * 9 + 31) // 32, (columns * 5 + 15) // 16
+def far_window(rows: int, columns: int, shares: Sequence[int]) -> tuple[int, int]:
+    """The size of the second look in a grid of tokens, from its `shares` of each side, in 32nds."""
+    return (rows * shares[0] + 31) // 32, (columns * shares[1] + 31) // 32
 
 
 def far_road_corner(road: Tensor, grid: Sequence[int], window: Sequence[int]) -> Tensor:
@@ -49,10 +48,10 @@ def take_window(maps: Tensor, corner: Tensor, size: Sequence[int], owner: Tensor
     return maps.permute(0, 3, 1, 2)
 
 
-def place_window(window: Tensor, corner: Tensor, size: Sequence[int]) -> tuple[Tensor, Tensor]:
-    """An N×1×h×w window back in a map of `size`, and a weight that fades to 0 at the window's edge."""
-    inside = F.pad(torch.ones_like(window), (FEATHER,) * 4)
-    for kernel in ((2 * FEATHER + 1, 1), (1, 2 * FEATHER + 1)):
+def place_window(window: Tensor, corner: Tensor, size: Sequence[int], feather: int) -> tuple[Tensor, Tensor]:
+    """An N×1×h×w window back in a map of `size`, and a weight that fades to 0 over its last `feather` cells."""
+    inside = F.pad(torch.ones_like(window), (feather,) * 4)
+    for kernel in ((2 * feather + 1, 1), (1, 2 * feather + 1)):
         inside = F.avg_pool2d(inside, kernel, 1)
     both = F.pad(torch.cat([window, (2 * inside - 1).clamp(min=0)], 1), (1, 1, 1, 1))
     placed = take_window(both, 1 - corner, size)
