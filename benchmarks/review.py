@@ -253,7 +253,7 @@ def main():
     counting, timing = commands.add_parser("presses"), commands.add_parser("speed")
     counting.set_defaults(run=presses)
     counting.add_argument("data", type=Path)
-    counting.add_argument("--model", default="fast")
+    counting.add_argument("--model", default="medium")
     counting.add_argument("--seeds", type=int, nargs="+", default=[5])
     counting.add_argument("--keep", type=Path, help="a folder that keeps the embeddings for the next run")
     timing.set_defaults(run=speed)

@@ -385,6 +385,18 @@ def test_a_wrong_recipe_is_named_before_any_work(changes, words, tmp_path):
     assert not (tmp_path / "model").exists()
 
 
+def test_a_recipe_may_take_fewer_heads_than_a_model_has_but_not_more():
+    def with_heads(count):
+        recipe = read_recipe(RECIPES / "medium.toml", {"settings": {"heads": count}})
+        return assemble(recipe, {"segmenter": find_model("segmenter")}).state_dict()
+
+    one, name = with_heads(1), "head.project.1.weight"
+    assert np.array_equal(one[name], find_model("default").weights[name])
+    assert "head2.project.1.weight" not in one
+    with pytest.raises(OddroadError, match="default"):
+        with_heads(4)
+
+
 def test_a_frozen_part_must_be_trained(root, tmp_path):
     with pytest.raises(UsageError, match="name a trained one"):
         train(small("default", root).model_copy(update={"parts": {}}), tmp_path / "model", "cpu")

@@ -40,13 +40,15 @@ def load_published_parts(module: nn.Module, *, training: bool = False) -> None:
             _load(part, read_published(part.source, part.kind, shapes))
 
 
-def load_own_state(module: nn.Module, folder: ModelFolder, prefix: str = "") -> None:
+def load_own_state(module: nn.Module, folder: ModelFolder, prefix: str = "", *, spare: bool = False) -> None:
+    """With `spare`, the folder may hold more than the module has a place for."""
+    shapes = {name: tuple(tensor.shape) for name, tensor in own_state(module).items()}
     state = {
         name.removeprefix(prefix): array for name, array in folder.weights.items() if name.startswith(prefix)
     }
-    if {name: array.shape for name, array in state.items()} != {
-        name: tuple(tensor.shape) for name, tensor in own_state(module).items()
-    }:
+    if spare:
+        state = {name: array for name, array in state.items() if name in shapes}
+    if {name: array.shape for name, array in state.items()} != shapes:
         raise folder.misfit()
     _load(module, state)
 

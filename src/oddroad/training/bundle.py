@@ -42,6 +42,11 @@ def needs_graph(folder: ModelFolder) -> bool:
     return folder.info.scope != "part" or folder.info.method == "inpainter"
 
 
+def _precedence(folder: ModelFolder) -> tuple[bool, bool]:
+    """Sorts parts first, and last the models that only take another's weights."""
+    return folder.info.scope != "part", "weights" in folder.info.recipe
+
+
 def bundle(changes: dict[str, Path | None]) -> None:
     models = {name: find_model(name) for name in bundled_names() if name not in changes}
     models |= {name: find_model(path) for name, path in changes.items() if path}
@@ -50,7 +55,7 @@ def bundle(changes: dict[str, Path | None]) -> None:
     for name in changes.keys() - models.keys():
         shutil.rmtree(BUNDLED / name)
     owners: dict[bytes, SharedPart] = {}
-    for name in sorted(models, key=lambda name: (models[name].info.scope != "part", len(parts[name]), name)):
+    for name in sorted(models, key=lambda name: (_precedence(models[name]), len(parts[name]), name)):
         source, target = models[name], BUNDLED / name
         shared = {prefix: owners[part] for prefix, part in parts[name].items() if part in owners}
         owners = (

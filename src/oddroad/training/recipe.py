@@ -45,7 +45,7 @@ class Recipe(Schema):
     parts: dict[str, str] = Field(default_factory=dict)
     """Parts copied from other models before training: the part's name, and a model's name or folder."""
     weights: str | None = None
-    """A model whose weights are all taken, in place of training."""
+    """A model whose weights are taken in place of training, as far as the settings use them."""
     crops: tuple[CropSet, ...] = Field(min_length=1)
     validation: tuple[CropSet, ...] = ()
     fitting: tuple[CropSet, ...] = ()

@@ -52,7 +52,7 @@ def assemble(recipe: Recipe, parts: dict[str, ModelFolder]) -> Method:
             if own and not any(parameter.requires_grad for parameter in own):
                 raise UsageError(f"{recipe.method} keeps its {name} frozen: name a trained one under [parts]")
     if recipe.weights:
-        load_own_state(method.requires_grad_(False), find_model(recipe.weights))
+        load_own_state(method.requires_grad_(False), find_model(recipe.weights), spare=True)
     trainable = any(parameter.requires_grad for parameter in method.parameters())
     if trainable != (recipe.train.steps > 0):
         raise UsageError(f"train.steps must be {'above 0' if trainable else '0'} for {recipe.method}")
