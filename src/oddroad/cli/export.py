@@ -52,7 +52,7 @@ def export(
     if folder.info.scope == "part":
         raise UsageError(f"{folder.name} is a part of other models and detects nothing")
     if precision == "int8" and not folder.int8_ranges:
-        raise UsageError(f"{folder.name} was not measured for 8 bits, as default and fast were: use half")
+        raise UsageError(f"{folder.name} was not measured for 8 bits, as default was: use half")
     with claim_file(output, is_export, overwrite) as file, file.writing() as scratch:
         write(graph_of(folder), folder, scratch, precision.value, shape)
     out.print(printable(str(output)), soft_wrap=True)

@@ -68,7 +68,9 @@ def finetune(
 ) -> FineTuning:
     base = find_model(model)
     if base.info.method != "outlier-head":
-        raise UsageError(f"{base.name} cannot be fine-tuned: use default, fast or a model made from them")
+        raise UsageError(
+            f"{base.name} cannot be fine-tuned: use default, medium, fast or a model made from them"
+        )
     if output.resolve() == base.path:
         raise UsageError(f"{output} is the starting model: name a new folder")
     options, own = DetectorOptions(device=device), open_frames(request)
