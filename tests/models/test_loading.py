@@ -310,7 +310,7 @@ def test_every_setting_moves_the_fingerprint(folder):
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="caps x86's instruction set")
 def test_whole_numbers_do_not_saturate_on_avx2_alone(tmp_path):
-    folder, image = shrunken("fast", tmp_path / "small", 168 * 252), scene()
+    folder, image = shrunken("medium", tmp_path / "small", 168 * 252), scene()
     np.save(tmp_path / "frame.npy", image)
     code = (
         "import sys, numpy, oddroad, oddroad.runtimes.precision as precision; precision.WORTHWHILE = 1e9;"
