@@ -124,10 +124,7 @@ def read_labelled(folder: Path) -> Iterator[tuple[Rgb, Mask]]:
 
 class Adapter:
     def __init__(self, base: ModelFolder, ignore_mask: Path | None = None) -> None:
-        if base.info.method != "outlier-head":
-            raise UsageError(
-                f"{base.name} cannot be adapted: use default, medium, fast or a model made from them"
-            )
+        base.check_learns("adapted")
         mask = ignore_mask or base.ignore_mask
         self.base, self.ignored = base, read_ignore_mask(mask) if mask else None
         self.graph = graph_of(base)

@@ -88,6 +88,13 @@ class ModelFolder:
         """Of the one file that would hold all of `weights`."""
         return hashlib.sha256(serialised(self.weights)).hexdigest()[:16]
 
+    def check_learns(self, how: Literal["adapted", "fine-tuned"]) -> None:
+        """Only one method can learn from a user's own frames."""
+        if self.info.method != "outlier-head":
+            raise UsageError(
+                f"{self.name} cannot be {how}: use default, medium, fast or a model made from them"
+            )
+
     def misfit(self) -> OddroadError:
         return OddroadError(f"model {self.name}: its weights do not fit the settings in its {INFO}")
 

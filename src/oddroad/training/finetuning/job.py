@@ -67,10 +67,7 @@ def finetune(
     overwrite: bool = False,
 ) -> FineTuning:
     base = find_model(model)
-    if base.info.method != "outlier-head":
-        raise UsageError(
-            f"{base.name} cannot be fine-tuned: use default, medium, fast or a model made from them"
-        )
+    base.check_learns("fine-tuned")
     if output.resolve() == base.path:
         raise UsageError(f"{output} is the starting model: name a new folder")
     options, own = DetectorOptions(device=device), open_frames(request)
