@@ -26,7 +26,7 @@ from oddroad.models.folder import find_model
 from oddroad.nn.floats import quickest_floats
 from oddroad.nn.methods.base import to_image
 from oddroad.nn.weights import load_method
-from oddroad.runtimes.base import fit_frame
+from oddroad.runtimes.fitting import fit_frame
 from oddroad.training.store import frozen_runner
 
 SETS = ("obstacle21", "road-anomaly", "fishyscapes-lost-found")
@@ -60,7 +60,9 @@ class Variants:
     def maps(self, frame):
         self.remembered.clear()
         for folder, method in zip(self.folders, self.methods, strict=True):
-            image = to_image(torch.from_numpy(fit_frame(frame, folder.info.pixels))[None])
+            image = to_image(
+                torch.from_numpy(fit_frame(frame, folder.info.pixels, folder.info.resizing))[None]
+            )
             with quickest_floats(image.device):
                 maps = method(image)
             yield maps.score[0, 0].float().numpy(), maps.layout[0].byte().numpy()

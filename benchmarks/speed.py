@@ -22,7 +22,7 @@ from PIL import Image
 
 import oddroad
 from oddroad.models.folder import find_model
-from oddroad.runtimes.base import working_size
+from oddroad.runtimes.fitting import working_size
 from oddroad.runtimes.precision import quickest_rounding, trial_layer
 
 BASELINE = "Mask2Former Swin-B"

@@ -7,9 +7,9 @@ import oddroad
 from oddroad.cli.export import Precision, export
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.media.scene import draw_scene
-from oddroad.runtimes.base import fit_frame
 from oddroad.runtimes.binding import as_model
 from oddroad.runtimes.export import fitting_graph
+from oddroad.runtimes.fitting import fit_frame
 from oddroad.runtimes.onnx_file import open_session
 
 
@@ -18,13 +18,14 @@ def folder(tmp_path_factory):
     return shrunken("default", tmp_path_factory.mktemp("model") / "small", 168 * 252)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (37, 211), (720, 1280), (2, 900), (1001, 333)])
-def test_an_export_scales_frames_as_the_library_does(shape, tmp_path):
+@pytest.mark.parametrize("shape", [(1, 1), (37, 211), (720, 1280), (2, 900), (1001, 333), (215, 430)])
+@pytest.mark.parametrize("resizing", ["smooth", "quick"])
+def test_an_export_scales_frames_as_the_library_does(shape, resizing, tmp_path):
     frames = np.random.default_rng(0).integers(256, size=(2, *shape, 3), dtype=np.uint8)
-    onnx.save(as_model(fitting_graph(30_000)), tmp_path / "fit.onnx")
+    onnx.save(as_model(fitting_graph(30_000, resizing)), tmp_path / "fit.onnx")
     session = open_session(tmp_path / "fit.onnx")
     for frame, fitted in zip(frames, session.run(["fitted"], {"image": frames})[0], strict=True):
-        assert np.abs(fitted.astype(int) - fit_frame(frame, 30_000)).max() <= 2
+        assert np.abs(fitted.astype(int) - fit_frame(frame, 30_000, resizing)).max() <= 2
 
 
 @pytest.mark.parametrize(("precision", "megabytes", "error"), [("half", 52, 0.005), ("int8", 35, 0.15)])
@@ -59,7 +60,7 @@ def test_only_an_export_is_replaced_and_only_when_told(tmp_path):
     with pytest.raises(UsageError, match="did not write"):
         export("max-logit", path, overwrite=True)
     assert path.read_text() == "mine"
-    onnx.save(as_model(fitting_graph(30_000)), path)
+    onnx.save(as_model(fitting_graph(30_000, "smooth")), path)
     with pytest.raises(UsageError, match="--overwrite"):
         export("max-logit", path)
     export("max-logit", path, Precision.half, overwrite=True)

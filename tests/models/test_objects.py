@@ -11,7 +11,7 @@ from oddroad.core.masks import close_groups
 from oddroad.core.objects import build_result
 from oddroad.core.scorer import Scores
 from oddroad.detecting.thresholds import fit_decision
-from oddroad.runtimes.base import working_size
+from oddroad.runtimes.fitting import fit_frame, working_size
 
 SHAPE = (60, 100)
 
@@ -96,6 +96,18 @@ def test_the_working_size_keeps_area_and_proportions(height, width):
     assert 0.85 < rows * columns / (504 * 896) < 1.15
     if 0.2 < height / width < 5:
         assert rows / columns == pytest.approx(height / width, rel=0.03)
+
+
+@pytest.mark.parametrize("resizing", ["smooth", "quick"])
+@pytest.mark.parametrize("width", [100, 290, 400, 431, 896, 2001])
+def test_resizing_loses_no_thin_line_and_moves_none(resizing, width):
+    for column in range(width // 3, width // 3 + 9):
+        frame = np.zeros((width * 9 // 16, width, 3), np.uint8)
+        frame[:, column] = 255
+        row = fit_frame(frame, 224 * 126, resizing)[60, :, 0].astype(float)
+        assert row.sum() * width / len(row) > 0.3 * 255
+        centre = np.average(np.arange(len(row)) + 0.5, weights=row)
+        assert centre == pytest.approx((column + 0.5) * len(row) / width, abs=0.7)
 
 
 def boxes_of(result):

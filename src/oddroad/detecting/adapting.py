@@ -22,9 +22,9 @@ from oddroad.media.masks import read_colours
 from oddroad.models.folder import FORMAT, GRAPH, IGNORE_MASK, INT8_RANGES, WEIGHTS, ModelFolder
 from oddroad.models.memory import ALIKE, COUNTS, NORMAL, SURFACES
 from oddroad.models.tensors import Arrays, write_weights
-from oddroad.runtimes.base import fit_frame
 from oddroad.runtimes.binding import never_empty
 from oddroad.runtimes.compiled import open_engine
+from oddroad.runtimes.fitting import fit_frame
 from oddroad.runtimes.int8 import Floats
 from oddroad.scorers import graph_of
 
@@ -136,7 +136,7 @@ class Adapter:
 
     def _see(self, frame: Rgb) -> Arrays:
         check_ignore_mask(self.ignored, frame.shape)
-        frames: Arrays = {"frames": fit_frame(frame, self.base.info.pixels)[None]}
+        frames: Arrays = {"frames": fit_frame(frame, self.base.info.pixels, self.base.info.resizing)[None]}
         joints = self._before_memory(frames | never_empty(self.memory))
         return frames | joints | {name: joints[name].astype(np.float16) for name in VIEWS if name in joints}
 

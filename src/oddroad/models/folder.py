@@ -21,6 +21,7 @@ INFO, WEIGHTS = "model.json", "weights.safetensors"
 INT8_RANGES, IGNORE_MASK = "int8.safetensors", "ignore.png"
 GRAPH = "graph.zip"
 FILES = (INFO, WEIGHTS, GRAPH, INT8_RANGES, IGNORE_MASK)
+Resizing = Literal["smooth", "quick"]
 
 
 class SharedPart(Schema):
@@ -36,6 +37,7 @@ class ModelInfo(Schema):
     settings: dict[str, Any]
     backbones: tuple[Published, ...]
     pixels: PositiveInt
+    resizing: Resizing = "smooth"
     decision: Decision = Decision()
     training_data: tuple[str, ...]
     terms: str

@@ -13,7 +13,7 @@ from oddroad.models.folder import ModelFolder
 from oddroad.models.tensors import Arrays
 from oddroad.nn.methods.base import Method, Network
 from oddroad.nn.methods.external import ExternalSegmenter
-from oddroad.runtimes.base import RESULTS, FolderScorer, fit_frame, scores_from, stages_from
+from oddroad.runtimes.base import RESULTS, FolderScorer, scores_from, stages_from
 
 if hasattr(os, "register_at_fork"):
     # A forked process has none of OpenMP's threads, and would wait for them for ever.
@@ -59,8 +59,8 @@ class EagerScorer(FolderScorer):
     def batch(self, frames: Sequence[Rgb]) -> list[Scores]:
         if self.device.type == "cpu" and len(frames) > 1:  # no quicker together, and the memory would grow
             return [self(frame) for frame in frames]
-        fitted = np.stack([fit_frame(frame, self.info.pixels) for frame in frames])
+        fitted = np.stack([self.fitted(frame) for frame in frames])
         return scores_from(self._run(fitted, RESULTS), fitted.shape[1:3])
 
     def explain(self, frame: Rgb) -> Stages:
-        return stages_from(self._run(fit_frame(frame, self.info.pixels)[None], None))
+        return stages_from(self._run(self.fitted(frame)[None], None))

@@ -1,13 +1,11 @@
-"""What every runtime does, and the size at which it sees a frame."""
+"""What every runtime does."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,10 +16,8 @@ from oddroad.models.folder import ModelFolder, ModelInfo
 from oddroad.models.graphs import PACKAGE, STAGE
 from oddroad.models.published import published_identity
 from oddroad.models.tensors import Arrays
+from oddroad.runtimes.fitting import MULTIPLE, fit_frame
 
-MULTIPLE = 14
-FEWEST_TOKENS = 6
-"""Along a side. A strip of any thinness is seen at least this thick."""
 RESULTS = ("score", "layout", "tokens", "far_tokens", "far_corner")
 """The outputs of a network that make `Scores`. Only the first two are always there."""
 RUNTIME_CODE = sorted(Path(__file__).parent.glob("*.py"))
@@ -48,6 +44,9 @@ class ModelScorer(Scorer):
     def __call__(self, frame: Rgb) -> Scores:
         return self.batch([frame])[0]
 
+    def fitted(self, frame: Rgb) -> Rgb:
+        return fit_frame(frame, self.info.pixels, self.info.resizing)
+
     @abstractmethod
     def batch(self, frames: Sequence[Rgb]) -> list[Scores]: ...
 
@@ -57,7 +56,7 @@ class ModelScorer(Scorer):
 
     @cached_property
     def fingerprint(self) -> str:
-        described = self.info.model_dump(include={"method", "settings", "pixels", "decision"})
+        described = self.info.model_dump(include={"method", "settings", "pixels", "resizing", "decision"})
         return identity(self.content(), described, self.own_inpainter, RUNTIME_CODE)
 
 
@@ -109,33 +108,3 @@ def stages_from(outputs: Arrays) -> Stages:
         else np.rint(stage.clip(0, 1) * 255).astype(np.uint8).transpose(1, 2, 0)
         for title, stage in stages.items()
     }
-
-
-def working_size(height: int, width: int, pixels: int) -> tuple[int, int]:
-    """About `pixels` in area, in the frame's proportions, in whole tokens."""
-    tokens = pixels / MULTIPLE**2
-    most = max(int(tokens / FEWEST_TOKENS), FEWEST_TOKENS)
-    rows, columns = (
-        min(max(round(math.sqrt(tokens * ratio)), FEWEST_TOKENS), most)
-        for ratio in (height / width, width / height)
-    )
-    return rows * MULTIPLE, columns * MULTIPLE
-
-
-def fit_frame(frame: Rgb, pixels: int) -> Rgb:
-    """Bilinear to the next multiple of the working size, then the mean of each block.
-
-    That is antialiased, quicker than Pillow, and simple for an exported graph to repeat.
-    """
-    size = working_size(frame.shape[0], frame.shape[1], pixels)[::-1]
-    # Enlarging comes last, so that a long thin strip is never made thick.
-    shrunk = np.minimum(frame.shape[1::-1], size)
-    multiple = np.ceil(frame.shape[1::-1] / shrunk).astype(int) * shrunk
-    for step, interpolation in (
-        (multiple, cv2.INTER_LINEAR_EXACT),
-        (shrunk, cv2.INTER_AREA),
-        (size, cv2.INTER_LINEAR_EXACT),
-    ):
-        if tuple(step) != frame.shape[1::-1]:
-            frame = np.asarray(cv2.resize(frame, tuple(step), interpolation=interpolation), np.uint8)
-    return np.require(frame, requirements=["C", "W"])

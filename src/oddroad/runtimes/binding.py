@@ -1,6 +1,6 @@
 """From a graph and a model's weights to an ONNX model that runs."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import onnx
@@ -13,6 +13,7 @@ from oddroad.models.memory import COUNTS
 from oddroad.models.published import read_published
 from oddroad.models.tensors import Arrays, halved, read_tensors
 from oddroad.runtimes.int8 import RoundedLayer, Rounding, round_layer
+from oddroad.runtimes.nodes import ancestors, set_nodes
 
 ELEMENTWISE = ("Add", "Mul", "Div", "Erf")
 """All that a bias and a GELU are made of."""
@@ -48,16 +49,13 @@ def bind(
 
 
 def select(graph: onnx.GraphProto, outputs: Sequence[str], given: Collection[str]) -> onnx.GraphProto:
-    needed, nodes = set(outputs), []
-    for node in reversed(graph.node):
-        if any(name in needed and name not in given for name in node.output):
-            nodes.append(node)
-            needed.update(node.input)
+    nodes = ancestors(graph.node, outputs, given)
+    needed = set(outputs).union(*(node.input for node in nodes))
     ends = {value.name: value for value in graph.output}
     inputs = [
         value for value in (*graph.input, *(ends[n] for n in given if n in ends)) if value.name in needed
     ]
-    part = helper.make_graph(nodes[::-1], graph.name, inputs, [ends[name] for name in outputs])
+    part = helper.make_graph(nodes, graph.name, inputs, [ends[name] for name in outputs])
     part.initializer.extend(constant for constant in graph.initializer if constant.name in needed)
     for value in part.input:
         if value.name in COUNTS:
@@ -78,14 +76,8 @@ def with_weights(graph: onnx.GraphProto, weights: Arrays, *, half: bool = False)
             casts.append(helper.make_node("Cast", [f"{name}/half"], [name], to=onnx.TensorProto.FLOAT))
             name = f"{name}/half"
         graph.initializer.append(numpy_helper.from_array(array, name))
-    _set_nodes(graph, [*casts, *graph.node])
+    set_nodes(graph, [*casts, *graph.node])
     return graph
-
-
-def _set_nodes(graph: onnx.GraphProto, nodes: Iterable[onnx.NodeProto]) -> None:
-    copies = onnx.GraphProto(node=nodes)
-    graph.ClearField("node")
-    graph.node.extend(copies.node)
 
 
 def never_empty(memory: Arrays) -> Arrays:
@@ -155,7 +147,7 @@ def _round_backbone(
             nodes += _as_tokens(planes, node.output[0])
         else:
             nodes.append(node)
-    _set_nodes(graph, nodes)
+    set_nodes(graph, nodes)
     return select(graph, [value.name for value in graph.output], ())
 
 

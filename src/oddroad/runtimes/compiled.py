@@ -11,7 +11,7 @@ from oddroad.core.scorer import Rgb, Scores, Stages
 from oddroad.models.folder import ModelFolder
 from oddroad.models.graphs import STAGE, Graph
 from oddroad.models.tensors import Arrays
-from oddroad.runtimes.base import RESULTS, FolderScorer, fit_frame, scores_from, stages_from, weights_identity
+from oddroad.runtimes.base import RESULTS, FolderScorer, scores_from, stages_from, weights_identity
 from oddroad.runtimes.engine import Engine, float_format
 from oddroad.runtimes.int8 import Rounding
 from oddroad.runtimes.own_networks import OnnxInpainter
@@ -40,8 +40,9 @@ def open_engine(
 
     def model() -> "onnx.ModelProto":
         from oddroad.runtimes.binding import bind
+        from oddroad.runtimes.nodes import branched
 
-        return bind(graph, folder, outputs, given, rounding=rounding)
+        return branched(bind(graph, folder, outputs, given, rounding=rounding))
 
     return Engine(
         identity(graph.identity, weights_identity(folder), outputs, given, rounding), model, threads
@@ -76,7 +77,7 @@ class CompiledScorer(FolderScorer):
         return [name for name in self._graph.about.outputs if name.startswith(STAGE)]
 
     def _inputs(self, frame: Rgb) -> Arrays:
-        inputs: Arrays = {"frames": fit_frame(frame, self.info.pixels)[None]}
+        inputs: Arrays = {"frames": self.fitted(frame)[None]}
         if self._inpainter:
             found = self._holes(inputs)
             inputs[INPAINTING] = self._inpainter(found["to_inpaint"], found["hole"])

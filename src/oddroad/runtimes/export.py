@@ -10,10 +10,11 @@ from onnx import TensorProto, compose, helper, numpy_helper, parser
 
 from oddroad.core.errors import UsageError
 from oddroad.media.ignore_mask import check_ignore_mask, read_ignore_mask
-from oddroad.models.folder import ModelFolder
+from oddroad.models.folder import ModelFolder, Resizing
 from oddroad.models.graphs import Graph
-from oddroad.runtimes.base import FEWEST_TOKENS, MULTIPLE, RESULTS
+from oddroad.runtimes.base import RESULTS
 from oddroad.runtimes.binding import as_model, bind
+from oddroad.runtimes.fitting import FEWEST_TOKENS, LEAST_EIGHTHS, MULTIPLE
 from oddroad.runtimes.int8 import Rounding
 from oddroad.runtimes.segments import SEGMENT_LOGITS
 
@@ -41,17 +42,14 @@ fit (uint8[N, H, W, 3] image) => (float[N, h, w, 3] fitted, int64[2] frame_size)
     size = Mul (counts, multiple)
     planes = Transpose <perm = [0, 3, 1, 2]> (pixels)
     leading = Shape <end = 2> (planes)
-    wanted = Cast <to = 11> (size)
-    shrinking = Div (sides, wanted)
-    block_sides = Ceil (shrinking)
-    block = Cast <to = 7> (block_sides)
-    multiple_size = Mul (size, block)
+    {blocks}
+    multiple_size = Mul (grid, block)
     shape = Concat <axis = 0> (leading, multiple_size)
     stretched = Resize <mode = "linear"> (planes, , , shape)
     nudged = Add (stretched, nudge)
     levels = Round (nudged)
-    size_and_block = Concat <axis = 0> (size, block)
-    block_grid = Gather (size_and_block, interleave)
+    grid_and_block = Concat <axis = 0> (grid, block)
+    block_grid = Gather (grid_and_block, interleave)
     blocks_shape = Concat <axis = 0> (leading, block_grid)
     blocks = Reshape (levels, blocks_shape)
     scaled = ReduceMean <keepdims = 0> (blocks, within_blocks)
@@ -61,9 +59,42 @@ fit (uint8[N, H, W, 3] image) => (float[N, h, w, 3] fitted, int64[2] frame_size)
     block_nudge = Mul (both_halved, nudge)
     nudged_means = Add (scaled, block_nudge)
     rounded = Round (nudged_means)
-    fitted = Transpose <perm = [0, 2, 3, 1]> (rounded)
+    {last_step}
+    fitted = Transpose <perm = [0, 2, 3, 1]> (sized)
 }}
 """
+SMOOTH = {
+    "blocks": """
+    wanted = Cast <to = 11> (size)
+    shrinking = Div (sides, wanted)
+    block_sides = Ceil (shrinking)
+    block = Cast <to = 7> (block_sides)
+    grid = Identity (size)
+    """,
+    "last_step": "sized = Identity (rounded)",
+}
+QUICK = {
+    "blocks": f"""
+    powers = Constant <value = int64[12, 1] {{{", ".join(str(2**power) for power in range(12))}}}> ()
+    eight = Constant <value = int64 {{8}}> ()
+    least_eighths = Constant <value = int64 {{{LEAST_EIGHTHS}}}> ()
+    first_axis = Constant <value = int64[1] {{0}}> ()
+    one = Constant <value = int64 {{1}}> ()
+    eighths = Mul (frame_size, eight)
+    least = Mul (size, least_eighths)
+    needed = Mul (least, powers)
+    too_large = Less (eighths, needed)
+    allowed = Where (too_large, one, powers)
+    block = ReduceMax <keepdims = 0> (allowed, first_axis)
+    grid = Div (frame_size, block)
+    """,
+    "last_step": """
+    last_shape = Concat <axis = 0> (leading, size)
+    resized = Resize <mode = "linear"> (rounded, , , last_shape)
+    nudged_again = Add (resized, nudge)
+    sized = Round (nudged_again)
+    """,
+}
 LAYOUT = """
 as_bytes (int64[N, c, d] classes) => (uint8[N, c, d] layout)
 {
@@ -94,10 +125,13 @@ enlarge (float[N, a, b] small, int64[2] full_size) => (float[N, H, W] score) <in
 """
 
 
-def fitting_graph(pixels: int) -> onnx.GraphProto:
+def fitting_graph(pixels: int, resizing: Resizing) -> onnx.GraphProto:
     tokens = pixels / MULTIPLE**2
     most = max(int(tokens / FEWEST_TOKENS), FEWEST_TOKENS)
-    return parser.parse_graph(FIT.format(tokens=tokens, fewest=FEWEST_TOKENS, most=most, multiple=MULTIPLE))
+    steps = QUICK if resizing == "quick" else SMOOTH
+    return parser.parse_graph(
+        FIT.format(tokens=tokens, fewest=FEWEST_TOKENS, most=most, multiple=MULTIPLE, **steps)
+    )
 
 
 def _network(graph: Graph, folder: ModelFolder, precision: Precision) -> onnx.GraphProto:
@@ -137,7 +171,9 @@ def export(
         enlarge.initializer.append(numpy_helper.from_array(mask, "ignore_mask"))
         metadata["oddroad.ignore_mask"] = base64.b64encode(folder.ignore_mask.read_bytes()).decode()
     whole = compose.merge_graphs(
-        fitting_graph(folder.info.pixels), _network(graph, folder, precision), [("fitted", "frames")]
+        fitting_graph(folder.info.pixels, folder.info.resizing),
+        _network(graph, folder, precision),
+        [("fitted", "frames")],
     )
     whole = compose.merge_graphs(whole, enlarge, [("low_score", "small"), ("frame_size", "full_size")])
     whole = compose.merge_graphs(whole, parser.parse_graph(LAYOUT), [("low_layout", "classes")])

@@ -14,7 +14,8 @@ from oddroad.core.files import file_digest
 from oddroad.core.scorer import Rgb, Scores, Stages
 from oddroad.media.ignore_mask import read_ignore_mask
 from oddroad.models.folder import parse_info
-from oddroad.runtimes.base import RESULTS, ModelScorer, scores_from, working_size
+from oddroad.runtimes.base import RESULTS, ModelScorer, scores_from
+from oddroad.runtimes.fitting import working_size
 from oddroad.runtimes.onnx_file import open_onnx
 
 SHAPE_TOLERANCE = 0.02

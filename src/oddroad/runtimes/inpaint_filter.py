@@ -12,8 +12,9 @@ from oddroad.core.scorer import Rgb, Scores, Stages
 from oddroad.models.folder import ModelFolder
 from oddroad.models.graphs import Graph
 from oddroad.models.tensors import Arrays
-from oddroad.runtimes.base import ModelScorer, fit_frame, weights_identity
+from oddroad.runtimes.base import ModelScorer, weights_identity
 from oddroad.runtimes.compiled import open_engine
+from oddroad.runtimes.fitting import fit_frame
 from oddroad.runtimes.int8 import Floats
 from oddroad.runtimes.own_networks import OnnxInpainter, resize_planes
 

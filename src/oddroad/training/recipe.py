@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from oddroad.core.errors import UsageError
 from oddroad.core.schema import Schema
+from oddroad.models.folder import Resizing
 from oddroad.training.crops import CropSet, Source
 
 
@@ -41,6 +42,7 @@ class Recipe(Schema):
     """The folder that holds the data sets, relative to the working directory."""
     pixels: PositiveInt = 504 * 896
     """Frames are scaled to about this area for inference."""
+    resizing: Resizing = "smooth"
     settings: dict[str, Any] = Field(default_factory=dict)
     parts: dict[str, str] = Field(default_factory=dict)
     """Parts copied from other models before training: the part's name, and a model's name or folder."""

@@ -125,6 +125,7 @@ def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool
         settings=method.settings.model_dump(mode="json"),
         backbones=backbones,
         pixels=recipe.pixels,
+        resizing=recipe.resizing,
         decision=Decision(outline=method.outline if recipe.outline is None else recipe.outline),
         training_data=tuple(sorted(layouts.union(*(folder.info.training_data for folder in parts.values())))),
         terms=recipe.terms,

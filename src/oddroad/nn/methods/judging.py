@@ -66,7 +66,9 @@ def judge_peaks(
     verdict = verdicts[(seen.long().cumsum(0) - 1).clamp(min=0)]
     change = (PEAK_SHARE - 1) * peak + VERDICT_SHARE * verdict + LIFT
     span = (spots.span * doubtful).reshape(count, most)
-    return spread(change.reshape(count, most), spots.centre.reshape(count, most, 2), span, (height, width))
+    changes = spread(change.reshape(count, most), spots.centre.reshape(count, most, 2), span, (height, width))
+    # They are zeros then anyway, but this lets the compiled runtime skip the backbone.
+    return torch.where(doubts > 0, changes, torch.zeros_like(score))
 
 
 def lessons(

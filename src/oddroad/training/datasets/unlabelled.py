@@ -14,7 +14,7 @@ from oddroad.core.labels import NORMAL, codes
 from oddroad.core.sample import Sample
 from oddroad.media.images import read_image
 from oddroad.models.folder import WEIGHTS, find_model
-from oddroad.runtimes.base import fit_frame
+from oddroad.runtimes.fitting import fit_frame
 from oddroad.training.datasets.notes import FrameNotes, NotedSample, apply_notes, read_notes
 from oddroad.training.datasets.semantic import pictures
 

@@ -29,7 +29,7 @@ from oddroad.models.folder import FILES, FORMAT, ModelFolder, find_model
 from oddroad.nn.eager import EagerScorer, choose_device
 from oddroad.nn.methods.outlier_head import OutlierHead
 from oddroad.nn.weights import load_method
-from oddroad.runtimes.base import working_size
+from oddroad.runtimes.fitting import working_size
 from oddroad.scorers import open_folder
 from oddroad.training.finetuning.frames import GROUPS, OwnFrames, hold_out_groups, open_frames
 from oddroad.training.finetuning.lessons import Studied, make_lesson
