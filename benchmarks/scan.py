@@ -63,7 +63,7 @@ class Remembering(Scorer):
 def measure_cost(clips: list[Path], detector: Detector, glance: Glance) -> float:
     with tempfile.TemporaryDirectory() as scratch:
         started = time.process_time()
-        detect(clips, Path(scratch, "detect"), lambda: detector, Extras(overlays=False), rate=RATE)
+        detect(clips, Path(scratch, "detect"), lambda _: detector, Extras(overlays=False), rate=RATE)
         middle = time.process_time()
         summary = scan(clips, Path(scratch, "scan"), LocalRunner(lambda: detector, lambda _: glance)).summary
         detecting, scanning = middle - started, time.process_time() - middle

@@ -19,6 +19,7 @@ from oddroad.core.labels import OWN
 from oddroad.core.objects import build_result
 from oddroad.core.result import Result
 from oddroad.core.scorer import Rgb, Scorer, Scores, Stages
+from oddroad.core.side_by_side import side_by_side
 from oddroad.media.blind import is_blind
 from oddroad.media.ignore_mask import check_ignore_mask, read_ignore_mask
 from oddroad.media.images import ImageInput, as_rgb, as_rgb_list
@@ -67,6 +68,10 @@ class Detector:
         return self.scorer.runtime_name
 
     @property
+    def at_once(self) -> int:
+        return self.scorer.at_once
+
+    @property
     def weights_hash(self) -> str:
         return self.scorer.weights_hash
 
@@ -85,8 +90,10 @@ class Detector:
         return self.batch([image])[0]
 
     def batch(self, images: Iterable[ImageInput]) -> list[Result]:
-        """On a GPU, images of one size go through the network together."""
+        """On a GPU, images of one size go through the network together. On a CPU, `at_once` go side by side."""
         frames = as_rgb_list(images)
+        if min(self.at_once, len(frames)) > 1:
+            return [result() for _, result in side_by_side(self, frames, self.at_once)]
         results: dict[int, Result] = {}
         for shape in {frame.shape for frame in frames}:
             places = [place for place, frame in enumerate(frames) if frame.shape == shape]
@@ -161,6 +168,10 @@ class Detector:
         return scores
 
 
+def _is_count(value: Any) -> bool:
+    return isinstance(value, Integral) and int(value) > 0
+
+
 def _check_threshold(threshold: object, false_alarms: object) -> None:
     given = [value for value in (threshold, false_alarms) if value is not None]
     if len(given) > 1 or not all(isinstance(value, Real) and math.isfinite(value) for value in given):
@@ -180,6 +191,7 @@ class DetectorOptions:
     inpainter: str | Path | None = None
     ignore_mask: Any = None
     threads: int | None = None
+    at_once: int = 1
     segmenter: "str | Path | nn.Module | None" = None
     class_map: str | Path | Mapping[str, str] | Sequence[str] | None = None
 
@@ -187,12 +199,12 @@ class DetectorOptions:
         given: object = self.device
         device = f"cuda:{given}" if isinstance(given, Integral) else str(given)  # as torch reads them
         object.__setattr__(self, "device", device)
-        whole = isinstance(self.threads, Integral) and self.threads > 0
         for name, right, wanted in (
             ("model", isinstance(self.model, str | os.PathLike), "a name or a path"),
             ("device", re.fullmatch(r"auto|cpu|cuda(:\d+)?", device), "auto, cpu, cuda or cuda:N"),
             ("runtime", self.runtime in RUNTIMES, f"one of {', '.join(RUNTIMES)}"),
-            ("threads", whole or self.threads is None, "a whole number above 0"),
+            ("threads", self.threads is None or _is_count(self.threads), "a whole number above 0"),
+            ("at_once", _is_count(self.at_once), "a whole number above 0"),
             ("inpaint_filter", self.inpaint_filter in (True, False), "True or False"),
             ("inpainter", isinstance(self.inpainter, str | os.PathLike | None), "an ONNX file's path"),
         ):
@@ -233,6 +245,7 @@ def load(
     inpainter: str | Path | None = None,
     ignore_mask: ImageInput | None = None,
     threads: int | None = None,
+    at_once: int = 1,
     segmenter: "str | Path | nn.Module | None" = None,
     class_map: str | Path | Mapping[str, str] | Sequence[str] | None = None,
     **unknown: None,
@@ -248,6 +261,8 @@ def load(
         inpainter: An ONNX file in place of the bundled inpainter.
         ignore_mask: An image or array that is white, or true, where nothing is to be reported.
         threads: The most CPU threads to use.
+        at_once: The most frames among which the compiled runtime shares those out, in `batch` or when threads
+            share the detector. That gives more frames a second, and each takes longer.
         segmenter: Your own, for SynBoost and the baselines: a transformers model's name or folder, an
             ONNX file, or a module from RGB N×3×H×W in [0, 1] to logits. It needs a `threshold`.
         class_map: What that segmenter's classes are called here: a mapping, a list or a JSON file.

@@ -124,7 +124,7 @@ def open_folder(folder: ModelFolder, options: "DetectorOptions") -> ModelScorer:
     from oddroad.runtimes.compiled import CompiledScorer
 
     inpainter = _own_inpainter(options) if folder.info.settings.get("inpainter") else None
-    return CompiledScorer(folder, graph, options.threads, inpainter)
+    return CompiledScorer(folder, graph, options.threads, inpainter, options.at_once)
 
 
 def open_scorer(options: "DetectorOptions") -> ModelScorer:

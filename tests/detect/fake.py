@@ -15,6 +15,7 @@ class MagentaDetector:
     scope = "scene"
     weights_hash = "0123456789abcdef"
     runtime_name = "numpy"
+    at_once = 1
 
     def __init__(self, threshold=0.0, before_frame=lambda calls: None):
         self.threshold = threshold

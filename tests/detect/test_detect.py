@@ -27,6 +27,10 @@ from oddroad.media.video import open_video
 ON_ROAD, IN_SKY = (40, 40, 56, 52), (4, 4, 12, 10)
 
 
+def magenta(at_once):
+    return MagentaDetector()
+
+
 def save(path, image, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(image).save(path, **options)
@@ -58,7 +62,7 @@ def test_an_image_gives_its_objects_and_every_extra(tmp_path, capsys):
 
 
 def test_a_clean_frame_has_no_objects(tmp_path):
-    detect([save(tmp_path / "a.png", scene())], tmp_path / "out", MagentaDetector, Extras(coco=True))
+    detect([save(tmp_path / "a.png", scene())], tmp_path / "out", magenta, Extras(coco=True))
     assert read_lines(tmp_path / "out" / "detections.jsonl")[0]["objects"] == []
     assert not COCO(tmp_path / "out" / "coco.json").anns
 
@@ -66,7 +70,7 @@ def test_a_clean_frame_has_no_objects(tmp_path):
 def test_a_phone_photo_is_processed_upright(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
-    detect([save(tmp_path / "a.png", np.rot90(scene(ON_ROAD)), exif=exif)], tmp_path / "out", MagentaDetector)
+    detect([save(tmp_path / "a.png", np.rot90(scene(ON_ROAD)), exif=exif)], tmp_path / "out", magenta)
     [line] = read_lines(tmp_path / "out" / "detections.jsonl")
     assert tuple(line["objects"][0]["box"]) == ON_ROAD
     assert read_image(tmp_path / "out" / line["overlay"]).shape == (64, 96, 3)
@@ -75,7 +79,7 @@ def test_a_phone_photo_is_processed_upright(tmp_path):
 def test_outputs_have_each_inputs_size(tmp_path):
     sizes = [(1, 1), (3, 200), (301, 2), (33, 57)]
     paths = [save(tmp_path / f"{n}.png", scene((0, 0, 2, 2), size=size)) for n, size in enumerate(sizes)]
-    detect(paths, tmp_path / "out", MagentaDetector, Extras(masks=True, explain=True))
+    detect(paths, tmp_path / "out", magenta, Extras(masks=True, explain=True))
     for line, size in zip(read_lines(tmp_path / "out" / "detections.jsonl"), sizes, strict=True):
         assert {read_image(tmp_path / "out" / line[key]).shape[1::-1] for key in ("overlay", "mask")} == {
             size
@@ -86,7 +90,7 @@ def test_inputs_with_one_name_keep_their_own_outputs(tmp_path):
     names = ["left/a.png", "right/a.png", "right/a.bmp", "right/A.tif", "right/a-2.png"]
     for level, name in enumerate(names):
         save(tmp_path / name, scene(level=20 + 50 * level))
-    detect([tmp_path / "left", tmp_path / "right"], tmp_path / "out", MagentaDetector)
+    detect([tmp_path / "left", tmp_path / "right"], tmp_path / "out", magenta)
     lines = read_lines(tmp_path / "out" / "detections.jsonl")
     assert len({line["overlay"].lower() for line in lines}) == len(names)
     for line in lines:
@@ -162,11 +166,11 @@ def test_a_second_run_at_the_same_time_is_refused(tmp_path):
             detect([tmp_path / "b.png"], tmp_path / "out", None)
 
     path = save(tmp_path / "a.png", scene())
-    assert detect([path], tmp_path / "out", lambda: MagentaDetector(before_frame=try_another)).frames == 1
+    assert detect([path], tmp_path / "out", lambda _: MagentaDetector(before_frame=try_another)).frames == 1
 
 
 def test_without_a_frame_no_model_is_loaded_and_earlier_results_stay(tmp_path):
-    detect([save(tmp_path / "a.png", scene())], tmp_path / "out", MagentaDetector)
+    detect([save(tmp_path / "a.png", scene())], tmp_path / "out", magenta)
     summary = detect([tmp_path / "missing.jpg"], tmp_path / "out", load_detector=None, overwrite=True)
     assert summary.problems == [f"{tmp_path / 'missing.jpg'}: no such file or folder"]
     assert len(read_lines(tmp_path / "out" / "detections.jsonl")) == 1
@@ -180,7 +184,7 @@ def test_a_kill_leaves_what_was_done_readable(tmp_path, done):
     assert killed.returncode == -signal.SIGKILL
     assert len(read_lines(out / "detections.jsonl")) == len(COCO(out / "coco.json").imgs) == done
     assert len(list(Reading(open_video(out / "overlays" / "a.mp4")))) >= max(done - 1, 1)
-    assert detect([video], out, MagentaDetector, overwrite=True).frames == 20
+    assert detect([video], out, magenta, overwrite=True).frames == 20
     assert not list(out.rglob("*.part*")) + list(out.rglob("scratch*"))
 
 
@@ -199,7 +203,7 @@ def test_a_full_disk_is_one_line_and_tears_no_line(tmp_path, extra):
 
 def test_any_name_gives_strict_json_that_names_its_files(tmp_path):
     path, out = save(tmp_path / "é\udcff\n.png", scene(ON_ROAD)), tmp_path / "out"
-    detect([path], out, MagentaDetector, Extras(coco=True))
+    detect([path], out, magenta, Extras(coco=True))
     assert (out / from_json((out / "detections.jsonl").read_bytes())["overlay"]).is_file()
     assert (out / "frames" / from_json((out / "coco.json").read_bytes())["images"][0]["file_name"]).is_file()
 
@@ -221,7 +225,7 @@ def test_things_in_a_video_have_ids_and_flicker_is_dropped(tmp_path, capsys):
 
 def test_a_recording_too_short_to_confirm_anything_gives_its_objects(tmp_path):
     bag = write_ros1(tmp_path / "a.bag", {"/front": [(0, scene(ON_ROAD))]})
-    assert detect([bag], tmp_path / "out", MagentaDetector).objects == 1
+    assert detect([bag], tmp_path / "out", magenta).objects == 1
 
 
 def test_a_camera_gives_metres_in_images_and_videos(tmp_path, capsys):
@@ -254,7 +258,7 @@ def test_wrong_usage(tmp_path, capsys, arguments):
 def test_a_video_gives_a_line_a_frame_and_an_overlay_video(tmp_path):
     footage = [(time, scene(ON_ROAD) if time > 0.5 else scene()) for time in (0, 0.1, 0.2, 0.9, 1.0, 1.5)]
     paths = [write_video(tmp_path / name, footage) for name in ("a.mp4", "a.mkv")]
-    detect(paths, tmp_path / "out", MagentaDetector, Extras(masks=True))
+    detect(paths, tmp_path / "out", magenta, Extras(masks=True))
     lines = read_lines(tmp_path / "out" / "detections.jsonl")
     assert [(line["frame"], line["time"], len(line["objects"])) for line in lines] == 2 * [
         (index, time, int(time > 0.5)) for index, (time, _) in enumerate(footage)
@@ -280,9 +284,7 @@ def test_a_bag_is_sampled_by_time(tmp_path, capsys):
 
 
 def test_a_cut_off_video_gives_its_start_and_is_named(tmp_path):
-    summary = detect(
-        [cut(write_video(tmp_path / "a.mkv", numbered(60)), 0.6)], tmp_path / "out", MagentaDetector
-    )
+    summary = detect([cut(write_video(tmp_path / "a.mkv", numbered(60)), 0.6)], tmp_path / "out", magenta)
     assert 20 < summary.frames < 60
     assert "a.mkv: cut off" in summary.problems[0]
 
@@ -294,8 +296,29 @@ def test_an_input_that_the_detector_refuses_is_named_once_and_the_rest_finish(tm
 
     frames, video = count(), write_video(tmp_path / "a.mp4", drive(1))
     paths = [video, save(tmp_path / "b.png", scene())]
-    summary = detect(paths, tmp_path / "out", lambda: MagentaDetector(before_frame=refuse_the_video))
+    summary = detect(paths, tmp_path / "out", lambda _: MagentaDetector(before_frame=refuse_the_video))
     assert (summary.frames, summary.problems) == (1, [f"{video}: the ignore mask has another shape"])
+
+
+def test_frames_side_by_side_give_the_same_files(tmp_path):
+    class Uneven(MagentaDetector):
+        def __call__(self, image):
+            sleep(next(delays) % 3 / 100)
+            return super().__call__(image)
+
+    def load(at_once):
+        asked.append(at_once)
+        detector = Uneven()
+        detector.at_once = at_once
+        return detector
+
+    asked, delays, photo = [], count(), save(tmp_path / "b.png", scene(ON_ROAD))
+    paths = [write_video(tmp_path / "a.mp4", drive(2, [(0.5, 1.5, ON_ROAD)])), photo]
+    for name, loader in (("one", magenta), ("several", load)):
+        assert detect(paths, tmp_path / name, loader).objects > 5
+    assert read_lines(tmp_path / "one/detections.jsonl") == read_lines(tmp_path / "several/detections.jsonl")
+    detect([photo], tmp_path / "photo", load)
+    assert asked == [4, 1]
 
 
 def test_a_failure_keeps_what_was_finished(tmp_path):
@@ -304,7 +327,7 @@ def test_a_failure_keeps_what_was_finished(tmp_path):
         detect(
             [video],
             out,
-            lambda: MagentaDetector(before_frame=lambda calls: 1 / (4 - calls)),
+            lambda _: MagentaDetector(before_frame=lambda calls: 1 / (4 - calls)),
             Extras(coco=True),
         )
     assert len(read_lines(out / "detections.jsonl")) == len(COCO(out / "coco.json").imgs) == 4

@@ -64,6 +64,7 @@ def test_positions_are_resized_as_torch_does(count, antialias):
         ({"device": torch.device("cuda:99")}, "sees no device"),
         ({"treshold": 1}, "nearest is 'threshold'"),
         ({"threads": -1}, "threads must be"),
+        ({"at_once": 0}, "at_once must be"),
         ({"threshold": "high"}, "finite"),
         ({"model": None}, "model must be"),
         ({"runtime": "quick"}, "runtime must be"),

@@ -26,15 +26,15 @@ def frames_of(pattern, moves=True, fixed=()):
     return frames
 
 
-def glance():
-    quick = MagentaDetector(-4)
+def glance(at_once=1, quick=None):
+    quick = quick or MagentaDetector(-4)
 
     def see(image):
         image = image.copy()
         image[np.abs(image.astype(int) - FAINT).max(2) < 20] = 90
         return quick(image)
 
-    return Glance(see, 0)
+    return Glance(see, 0, at_once)
 
 
 def attend(frames, glance, is_cut=True):
@@ -67,6 +67,7 @@ def summed_up(result):
 def test_the_findings_are_those_of_a_full_pass_for_less(pattern, most_seen, fixed):
     frames = frames_of(pattern, fixed=fixed)
     found, seen = attend(frames, glance())
+    assert attend(frames, glance(at_once=3)) == (found, seen)
 
     assert found == [summed_up(MagentaDetector()(frame.image)) for frame in frames]
     assert seen <= most_seen + 9 * len(fixed)
@@ -104,3 +105,10 @@ def test_only_default_gets_a_glance_and_it_follows_a_lower_threshold(tmp_path, m
     usual, lower = (load_glance(options, MagentaDetector(level)).detector for level in (-20, -23))
     assert (lower.model, lower.ignore_mask) == ("medium", tmp_path)
     assert lower.threshold == pytest.approx(usual.threshold - 3)
+
+
+@pytest.mark.parametrize("at_once", [1, 4])
+def test_a_standing_vehicle_gets_no_glances_ahead(at_once):
+    quick = MagentaDetector(-4)
+    attend(frames_of(30 * ".", moves=False), glance(at_once, quick), is_cut=False)
+    assert quick.calls == 1

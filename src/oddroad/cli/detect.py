@@ -5,6 +5,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -62,7 +63,7 @@ def detect(
         summary = job.detect(
             inputs,
             output,
-            detector_options.load,
+            lambda at_once: replace(detector_options, at_once=at_once).load(),
             extras,
             Following(min_frames, max_gap, camera, corridor),
             rate=rate,

@@ -42,6 +42,8 @@ class Scorer(ABC):
     runtime_name: str = "python"
     ignored: NDArray[np.bool_] | None = None
     """Where it reports nothing, unless the detector is given another mask."""
+    at_once: int = 1
+    """Above 1, it is given so many frames at a time, each from a thread of its own."""
 
     @abstractmethod
     def __call__(self, frame: Rgb) -> Scores | NDArray[Any]:

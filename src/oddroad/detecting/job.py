@@ -12,6 +12,7 @@ from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.names import printable
 from oddroad.core.progress import progress_bar
 from oddroad.core.result import Result
+from oddroad.core.side_by_side import MOST_AT_ONCE, side_by_side
 from oddroad.detecting.following import Following
 from oddroad.detecting.hindsight import with_hindsight
 from oddroad.detecting.inputs import inputs_besides
@@ -29,7 +30,7 @@ from oddroad.tracking.track import Track
 from oddroad.tracking.tracker import Tracker
 from oddroad.writers.output import claim_folder
 
-# For the time left only: a second of video weighs as much as this many images, if every frame is taken.
+# For estimates only: a second of video weighs as much as this many images, if every frame is taken.
 _TYPICAL_FPS = 25
 
 
@@ -66,7 +67,7 @@ class _Step:
 def detect(
     inputs: Sequence[str | Path],
     folder: Path,
-    load_detector: Callable[[], Detector],
+    load_detector: Callable[[int], Detector],
     extras: Extras | None = None,
     following: Following | None = None,
     *,
@@ -78,7 +79,8 @@ def detect(
 ) -> Summary:
     """Adds to `folder`. Setting `stop` ends the job after the current frame, with its files complete.
 
-    `rate` samples videos and bags by time. The detector is loaded only once there is a frame for it.
+    `rate` samples videos and bags by time. The detector is loaded only once there is a frame for it, and is
+    told how many it may take at once.
     """
     summary, stop = Summary(), stop or threading.Event()
     extras, following = extras or Extras(), following or Following()
@@ -92,6 +94,7 @@ def detect(
         if live:
             source = _source(origins.of_stream(live[0]), None, mount)
             steps = _live_steps(source, live_frames(live[0], stop, notify), summary.problems)
+            at_once = 1
         else:
             found = inputs_besides(output, map(Path, inputs))
             opened = open_recordings(
@@ -102,10 +105,12 @@ def detect(
             for note in (*found.notes, *opened.notes):
                 notify(note)
             steps = prefetch(_file_steps(sources, rate, summary.problems))
+            # With few frames, threads would stand idle while the last are done.
+            at_once = min(max(int(_expected_frames(sources, rate) / 2), 1), MOST_AT_ONCE)
         with closing(steps):
             if (first := next(steps, None)) is None:
                 return summary
-            detector = load_detector()
+            detector = load_detector(at_once)
             # A live source's first frame has grown old while the model loaded.
             steps_to_run = chain([next(steps, first) if live else first], steps)
             with detection_writer(output, extras, detector) as writer, progress_bar() as bar:
@@ -125,16 +130,19 @@ def _results(
     stop: threading.Event,
     problems: list[str],
 ) -> Iterator[tuple[_Step, Result]]:
-    def tracked(source: _Source, its_steps: Iterator[_Step]) -> Iterator[tuple[_Step, Result, list[Track]]]:
+    def tracked(
+        source: _Source, its_steps: Iterator[tuple[_Step, Callable[[], Result]]]
+    ) -> Iterator[tuple[_Step, Result, list[Track]]]:
         new_tracker = partial(Tracker, detector, camera=source.camera, corridor=following.corridor)
         tracker = new_tracker(min_frames=following.min_frames, max_gap=following.max_gap)
-        for step in its_steps:
-            image = step.frame.image
+        for step, outcome in its_steps:
             try:
+                result, time = outcome(), step.frame.time or 0
                 if source.origin.is_timed:
-                    result = tracker.update(image, step.frame.time)
+                    result = tracker.follow(result, time, step.frame.image)
                 else:  # a still has no ids, and needs a tracker only for metres
-                    result = new_tracker(min_frames=1).update(image) if source.camera else detector(image)
+                    if source.camera:
+                        result = new_tracker(min_frames=1).follow(result, time, step.frame.image)
                     result = replace(result, objects=[replace(found, id=None) for found in result.objects])
             except OddroadError as error:  # such as an ignore mask that fits other inputs, but not this one
                 if (problem := f"{source.origin.source}: {error}") not in problems[-3:]:
@@ -144,11 +152,12 @@ def _results(
             if stop.is_set():
                 return
 
-    for source, its_steps in groupby(steps, lambda step: step.source):
-        wait = following.min_frames if source.recording else 0  # a live frame is written at once
-        yield from with_hindsight(tracked(source, its_steps), wait)
-        if stop.is_set():
-            return
+    with closing(side_by_side(lambda step: detector(step.frame.image), steps, detector.at_once)) as begun:
+        for source, its_steps in groupby(begun, lambda pair: pair[0].source):
+            wait = following.min_frames if source.recording else 0  # a live frame is written at once
+            yield from with_hindsight(tracked(source, its_steps), wait)
+            if stop.is_set():
+                return
 
 
 def _source(origin: Origin, recording: Recording | None, mount: Mount | None) -> _Source:
@@ -182,9 +191,13 @@ def _live_steps(
         problems.append(str(error))
 
 
+def _expected_frames(sources: Sequence[_Source], rate: float | None) -> float:
+    return sum((rate or _TYPICAL_FPS) * one.recording.duration if one.recording else 1 for one in sources)
+
+
 def _file_steps(sources: Sequence[_Source], rate: float | None, problems: list[str]) -> Iterator[_Step]:
     fps, done = rate or _TYPICAL_FPS, 0.0
-    total = sum(fps * source.recording.duration if source.recording else 1 for source in sources) or 1
+    total = _expected_frames(sources, rate) or 1
     for source in sources:
         if (recording := source.recording) is None:
             done += 1

@@ -34,6 +34,7 @@ def open_engine(
     outputs: Sequence[str],
     given: Collection[str] = (),
     threads: int | None = None,
+    at_once: int = 1,
 ) -> Engine:
     """See `bind`."""
     rounding = rounding_for(folder)
@@ -45,24 +46,33 @@ def open_engine(
         return branched(bind(graph, folder, outputs, given, rounding=rounding))
 
     return Engine(
-        identity(graph.identity, weights_identity(folder), outputs, given, rounding), model, threads
+        identity(graph.identity, weights_identity(folder), outputs, given, rounding),
+        model,
+        threads,
+        at_once=at_once,
     )
 
 
 class CompiledScorer(FolderScorer):
     def __init__(
-        self, folder: ModelFolder, graph: Graph, threads: int | None, inpainter: OnnxInpainter | None = None
+        self,
+        folder: ModelFolder,
+        graph: Graph,
+        threads: int | None,
+        inpainter: OnnxInpainter | None = None,
+        at_once: int = 1,
     ) -> None:
         super().__init__(folder)
         self._graph, self._threads, self._inpainter = graph, threads, inpainter
         self.runtime_name = f"openvino {'int8+' if rounding_for(folder) else ''}{float_format()}"
         self._given = [INPAINTING] if inpainter else []
         self._results = self._open(
-            [name for name in graph.about.outputs if name in (*RESULTS, SEGMENT_LOGITS)]
+            [name for name in graph.about.outputs if name in (*RESULTS, SEGMENT_LOGITS)], at_once
         )
+        self.at_once = self._results.at_once
 
-    def _open(self, outputs: Sequence[str]) -> Engine:
-        return open_engine(self._graph, self.folder, outputs, self._given, self._threads)
+    def _open(self, outputs: Sequence[str], at_once: int = 1) -> Engine:
+        return open_engine(self._graph, self.folder, outputs, self._given, self._threads, at_once)
 
     @cached_property
     def _holes(self) -> Engine:

@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Callable
 from functools import cache
-from threading import Lock
+from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 import openvino as ov
@@ -47,8 +47,9 @@ def machine() -> str:
     return identity(ov.get_version(), name, _capabilities(), os.environ.get("ONEDNN_MAX_CPU_ISA"))
 
 
-def _config(threads: int | None, floats: str | None = None) -> dict[str, object]:
+def _config(threads: int | None, floats: str | None = None, at_once: int = 1) -> dict[str, object]:
     return {
+        "NUM_STREAMS": str(at_once),
         "INFERENCE_PRECISION_HINT": floats or float_format(),
         "INFERENCE_NUM_THREADS": int(threads or 0),
         # Processes that each take a few threads would all be pinned to the same few cores.
@@ -66,14 +67,22 @@ def compile_model(
 
 
 class Engine:
-    """Arrays by name in, and out. `model` is called only if nothing is cached under `key`."""
+    """Arrays by name in, and out. `model` is called only if nothing is cached under `key`.
+
+    Up to `at_once` calls run side by side, each on its share of the threads. Further ones wait.
+    """
 
     def __init__(
-        self, key: str, model: Callable[[], "onnx.ModelProto"], threads: int | None, floats: str | None = None
+        self,
+        key: str,
+        model: Callable[[], "onnx.ModelProto"],
+        threads: int | None,
+        floats: str | None = None,
+        at_once: int = 1,
     ) -> None:
         key = identity(key, floats, machine(), RUNTIME_CODE)
 
-        def start() -> tuple[ov.InferRequest, Lock]:
+        def start() -> SimpleQueue[ov.InferRequest]:
             made: list[ov.CompiledModel] = []
 
             def make() -> bytes:
@@ -81,19 +90,29 @@ class Engine:
                 return made[0].export_model().getvalue()
 
             blob = Cache("compiled").get_or_make(key, make)
-            if made and not threads:
+            if made and not threads and at_once == 1:
                 compiled = made[0]
             else:
-                compiled = _core().get().import_model(io.BytesIO(blob), "CPU", _config(threads, floats))
-            return compiled.create_infer_request(), Lock()
+                compiled = (
+                    _core().get().import_model(io.BytesIO(blob), "CPU", _config(threads, floats, at_once))
+                )
+            idle: SimpleQueue[ov.InferRequest] = SimpleQueue()
+            # It grants no more than there are threads.
+            for _ in range(min(at_once, compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"))):
+                idle.put(compiled.create_infer_request())
+            return idle
 
-        self._started = PerProcess(start)
+        self._idle = PerProcess(start)
+        self.at_once = self._idle.get().qsize()
 
     def __call__(self, inputs: Arrays) -> Arrays:
         """Inputs that the model lacks are passed over."""
-        request, lock = self._started.get()
-        with lock:
+        idle = self._idle.get()
+        request = idle.get()
+        try:
             outputs = request.infer(
                 {name: inputs[name] for port in request.model_inputs for name in port.names & inputs.keys()}
             )
+        finally:
+            idle.put(request)
         return {name: array for port, array in outputs.items() for name in port.names}

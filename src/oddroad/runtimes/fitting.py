@@ -38,14 +38,16 @@ def fit_frame(frame: Rgb, pixels: int, resizing: Resizing = "smooth") -> Rgb:
         halvings = np.log2((8 * given // (LEAST_EIGHTHS * size)).clip(min=1)).astype(int)
         # One at a time, since OpenCV is quick at blocks of two alone.
         means = [given >> halvings << (halvings - done).clip(min=0) for done in range(halvings.max() + 1)]
+        bilinear = cv2.INTER_LINEAR  # within one level of the exact, in a third of the time
     else:
         # Enlarging comes last, so that a long thin strip is never made thick.
         shrunk = np.minimum(given, size)
         means = [np.ceil(given / shrunk).astype(int) * shrunk, shrunk]
+        bilinear = cv2.INTER_LINEAR_EXACT
     for step, interpolation in (
-        (means[0], cv2.INTER_LINEAR_EXACT),
+        (means[0], bilinear),
         *((smaller, cv2.INTER_AREA) for smaller in means[1:]),
-        (size, cv2.INTER_LINEAR_EXACT),
+        (size, bilinear),
     ):
         if tuple(step) != frame.shape[1::-1]:
             frame = np.asarray(cv2.resize(frame, tuple(step), interpolation=interpolation), np.uint8)

@@ -58,6 +58,7 @@ class FilteredScorer(ModelScorer):
     def __init__(self, plain: ModelScorer, inpaint_filter: InpaintFilter) -> None:
         super().__init__(plain.info, plain.name, plain.weights_hash, plain.ignored)
         self._plain, self._filter, self.runtime_name = plain, inpaint_filter, plain.runtime_name
+        self.at_once = plain.at_once
 
     def content(self) -> str:
         return identity(self._plain.fingerprint, self._filter.fingerprint)

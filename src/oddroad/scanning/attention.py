@@ -7,7 +7,9 @@ began. It always sees the samples next to a cut between pieces, so a piece depen
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import cv2
@@ -36,12 +38,23 @@ class Attended(NamedTuple):
     was_seen: bool
 
 
+@dataclass
+class _Sample:
+    frame: Frame
+    thumbnail: NDArray[np.uint8]
+    glanced: Future[Result] | None = None
+
+
 class Attention:
     def __init__(self, detector: Callable[[NDArray[np.uint8]], Result], glance: Glance | None) -> None:
         self._detector, self._glance = detector, glance
         self._known: Result | None = None
         self._agreeing = 0
         self._skipped: deque[Frame] = deque()
+        self._coming: deque[_Sample] = deque()
+        """The sample in hand, and as many more as the glance can take beside it."""
+        self._at_once = glance.at_once if glance else 1
+        self._threads = ThreadPoolExecutor(self._at_once, "glance")
         self._last_examined: NDArray[np.uint8] | None = None
         self._just_looked = self._owes_a_look = False
 
@@ -49,10 +62,9 @@ class Attention:
         self, frames: Iterable[Frame], cut_before: bool = False, cut_after: bool = False
     ) -> Iterator[Attended]:
         """Each frame once, not quite in order."""
-        for frame in frames:
+        for frame, thumbnail in self._in_turn(frames):
             if self._known is None and self._glance and not cut_before:
-                self._known = replace(self._glance.detector(frame.image), objects=[], faint=[])
-            thumbnail = _thumbnail(frame.image)
+                self._known = replace(self._glanced(), objects=[], faint=[])
             is_still = _is_unchanged(self._last_examined, thumbnail)
             if self._may_skip(frame, is_still):
                 self._skipped.append(frame)
@@ -67,6 +79,26 @@ class Attention:
             yield from self._look(self._skipped.pop(), False)
         yield from map(self._as_known, self._skipped)
 
+    def _in_turn(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, NDArray[np.uint8]]]:
+        samples = (_Sample(frame, _thumbnail(frame.image)) for frame in frames)
+        with self._threads:
+            self._coming.extend(islice(samples, self._at_once))
+            while self._coming:
+                yield self._coming[0].frame, self._coming[0].thumbnail
+                self._coming.popleft()
+                self._coming.extend(islice(samples, 1))
+
+    def _glanced(self) -> Result:
+        """Of the sample in hand. The next that differ will most likely be asked for too, so they are begun."""
+        assert self._glance
+        before = None
+        for sample in self._coming:
+            if not (sample.glanced or _is_unchanged(before, sample.thumbnail)):
+                sample.glanced = self._threads.submit(self._glance.detector, sample.frame.image)
+            before = sample.thumbnail
+        assert self._coming[0].glanced
+        return self._coming[0].glanced.result()
+
     def _may_skip(self, frame: Frame, is_still: bool) -> bool:
         known = self._known
         if known is None or self._owes_a_look or known.score.shape != frame.image.shape[:2]:
@@ -77,7 +109,7 @@ class Attention:
             return False
         if is_still or self._glance is None:
             return is_still
-        if not self._glance.sees_more(frame.image, _boxes(known), known.blind):
+        if not self._glance.sees_more(self._glanced(), _boxes(known), known.blind):
             return True
         # An event takes two sightings in a row, so one look in two settles a long false alarm.
         self._owes_a_look = self._just_looked

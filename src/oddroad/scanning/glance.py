@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-from numpy.typing import NDArray
-
 from oddroad.core.decision import Decision
 from oddroad.core.masks import Box
+from oddroad.core.result import Result
+from oddroad.core.side_by_side import MOST_AT_ONCE
 from oddroad.detector import Detector, DetectorOptions
 from oddroad.models.folder import find_model
 
@@ -24,10 +23,11 @@ class Glance:
     detector: Detector
     off_path_threshold: float
     """The roadside is full of things that score a little, so there it takes more."""
+    at_once: int = 1
 
-    def sees_more(self, image: NDArray[np.uint8], known: Sequence[Box], was_blind: bool) -> bool:
-        """Whether the frame may hold something besides what is known from an earlier one."""
-        result, margin = self.detector(image), _NEAR * max(image.shape)
+    def sees_more(self, result: Result, known: Sequence[Box], was_blind: bool) -> bool:
+        """Whether, by its `result`, a frame may hold something besides what is known from an earlier one."""
+        margin = _NEAR * max(result.score.shape)
         suspects = (one for one in result.objects if one.on_path or one.score > self.off_path_threshold)
         return result.blind != was_blind or any(
             not any(_is_part_of(suspect.box, box, margin) for box in known) for suspect in suspects
@@ -47,8 +47,9 @@ def load_glance(options: DetectorOptions, detector: Detector) -> Glance | None:
         false_alarms=None,
         inpaint_filter=False,  # it only lowers scores
         inpainter=None,
-    )
-    return Glance(quick.load(), decision.threshold - lowered_by)
+        at_once=MOST_AT_ONCE,
+    ).load()
+    return Glance(quick, decision.threshold - lowered_by, quick.at_once)
 
 
 def glance_threshold(decision: Decision, false_alarms: float = FALSE_ALARMS) -> float:
