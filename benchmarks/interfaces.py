@@ -75,6 +75,11 @@ def main(data, scratch):
         sizes,
         *(run("detect", scratch / f"{name}.mp4") for name in SIZES),
     )
+    row(
+        "The same with `fast`",
+        sizes,
+        *(run("detect", scratch / f"{name}.mp4", "-m", "fast") for name in SIZES),
+    )
     bags = sorted(data.glob("recordings/*.bag"), key=lambda bag: bag.stat().st_size)
     row(
         "`scan`, a bag",

@@ -2,6 +2,8 @@
 
 Usage: python benchmarks/speed.py [--rounds 3] [--device cpu] [MODEL[:RUNTIME] ...]
 
+MODEL:side-by-side gives it several frames at once, as `detect` does, and counts the time a frame.
+
 Each contender lives in a process of its own, so that its peak memory is its own; they take turns.
 """
 
@@ -21,11 +23,13 @@ import numpy as np
 from PIL import Image
 
 import oddroad
+from oddroad.core.side_by_side import MOST_AT_ONCE
 from oddroad.models.folder import find_model
 from oddroad.runtimes.fitting import working_size
 from oddroad.runtimes.precision import quickest_rounding, trial_layer
 
 BASELINE = "Mask2Former Swin-B"
+SIDE_BY_SIDE = "side-by-side"
 SHAPE = (720, 1280)
 SECONDS_A_TURN = 2
 
@@ -60,20 +64,21 @@ def baseline(device):
 
 def serve(name, device, pipe):
     model, _, runtime = name.partition(":")
-    run = (
-        baseline(device)
-        if name == BASELINE
-        else oddroad.load(model, device=device, runtime=runtime or "auto")
-    )
-    image = frame()
+    if name == BASELINE:
+        run = baseline(device)
+    elif runtime == SIDE_BY_SIDE:
+        run = oddroad.load(model, device=device, at_once=MOST_AT_ONCE)
+    else:
+        run = oddroad.load(model, device=device, runtime=runtime or "auto")
+    image, count = frame(), 2 * MOST_AT_ONCE if runtime == SIDE_BY_SIDE else 1
     run(image[:96, :96].copy() if name == BASELINE and device == "cpu" else image)
     pipe.send(getattr(run, "runtime_name", "eager fp32"))
     while pipe.recv():
         times = []
-        while sum(times) < SECONDS_A_TURN:
+        while sum(times) * count < SECONDS_A_TURN:
             start = time.perf_counter()
-            run(image)
-            times.append(time.perf_counter() - start)
+            run(image) if count == 1 else run.batch([image] * count)
+            times.append((time.perf_counter() - start) / count)
         pipe.send(times)
     pipe.send(peak_memory())
 
@@ -189,7 +194,7 @@ def main():
         counted = model in ("default", "medium", "fast") and arguments.device == "cpu"
         share = f"{seconds_at_peak(model, runtimes[name], peaks) / median:.0%}" if counted else ""
         ratio = statistics.median(times[BASELINE]) / median
-        print(f"| {model} | {runtimes[name]} | {median:.3f} | {ratio:.1f} | {pipe.recv():.2f} | {share} |")
+        print(f"| {name} | {runtimes[name]} | {median:.3f} | {ratio:.1f} | {pipe.recv():.2f} | {share} |")
     ours, theirs = start_up(arguments.rounds)
     print(
         f"Warm detect {ours:.2f} s; torch and the backbone through transformers {theirs:.2f} s; {ours / theirs:.2f}"

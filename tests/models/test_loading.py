@@ -201,7 +201,7 @@ def test_a_detector_survives_a_fork(runtime, tmp_path):
     code = """
 import gc, os, signal, sys, numpy, oddroad
 frame = numpy.random.default_rng(0).integers(256, size=(112, 168, 3), dtype="u1")
-detector = oddroad.load(sys.argv[1], runtime=sys.argv[2], device="cpu", threads=2)
+detector = oddroad.load(sys.argv[1], runtime=sys.argv[2], device="cpu", threads=2, at_once=2)
 expected = detector(frame).score
 oddroad.load(sys.argv[1], runtime=sys.argv[2], device="cpu", threads=2)(frame)  # leaves idle threads
 gc.collect()
@@ -217,6 +217,15 @@ for use in (False, True):
     process = python(code, exported(model, tmp_path / "a.onnx") if runtime == "onnx" else model, runtime)
     errors = process.communicate()[1]
     assert process.returncode == 0, errors
+
+
+def test_frames_side_by_side_get_the_results_that_they_get_alone(tmp_path):
+    model = shrunken("max-logit", tmp_path / "small")
+    alone, several = (oddroad.load(model, device="cpu", threads=2, at_once=count) for count in (1, 4))
+    assert alone.at_once == 1 <= several.at_once <= 2
+    frames = [street(seed, 112 + 28 * (seed % 2), 168)[0] for seed in range(7)]
+    for frame, result in zip(frames, several.batch(frames), strict=True):
+        np.testing.assert_allclose(result.score, alone(frame).score, atol=0.05)
 
 
 def test_a_pickled_detector_works_from_anywhere(tmp_path, monkeypatch):

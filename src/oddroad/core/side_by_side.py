@@ -9,7 +9,8 @@ from typing import TypeVar
 MOST_AT_ONCE = 4
 """What the commands ask for. Each frame in hand takes memory."""
 
-Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 
 
 def side_by_side(

@@ -73,6 +73,11 @@ class OutlierHeadSettings(WrapperSettings):
     surface_prototypes: NonNegativeInt = 0
 
 
+def _halved(image: Tensor) -> Tensor:
+    """The means of two by two. As a pooling, OpenVINO would work a pixel at a time."""
+    return resize(image, (image.shape[2] // 2, image.shape[3] // 2))
+
+
 class OutlierHead(Wrapper):
     Settings = OutlierHeadSettings
     scope = "scene"
@@ -135,7 +140,7 @@ class OutlierHead(Wrapper):
     def _follow_edges(self, score: Tensor, image: Tensor) -> Tensor:
         if not self.settings.edges:
             return score
-        return follow_edges(score, resize(F.avg_pool2d(image, 2), score.shape[2:]), (1, 2), rounds=2)
+        return follow_edges(score, resize(_halved(image), score.shape[2:]), (1, 2), rounds=2)
 
     def _whole(self, image: Tensor) -> Tensor:
         if not self.settings.second_look:
@@ -144,7 +149,7 @@ class OutlierHead(Wrapper):
         counts = (side * share // (32 * PATCH) for side in image.shape[2:])
         size = [(count + 1 // count) * PATCH for count in counts]  # two tokens at least; a graph has no max()
         # Bilinear alone would pass over pixels, beyond a half.
-        return resize(F.avg_pool2d(image, 2) if share < 16 else image, size)
+        return resize(_halved(image) if share < 16 else image, size)
 
     def _look(self, picture: Tensor) -> Maps:
         """The joints are what the camera's memory is given: `adapt` reads them, and tries memories on them."""
