@@ -49,7 +49,7 @@ def machine() -> str:
 
 def _config(threads: int | None, floats: str | None = None, at_once: int = 1) -> dict[str, object]:
     return {
-        "NUM_STREAMS": str(at_once),
+        "NUM_STREAMS": str(min(int(at_once), os.cpu_count() or 1)),
         "INFERENCE_PRECISION_HINT": floats or float_format(),
         "INFERENCE_NUM_THREADS": int(threads or 0),
         # Processes that each take a few threads would all be pinned to the same few cores.
