@@ -51,6 +51,7 @@ class Remembering(Scorer):
     def __init__(self, scorer: Scorer) -> None:
         self._scorer, self.recalls = scorer, False
         self.name, self.decision, self.fingerprint = scorer.name, scorer.decision, scorer.fingerprint
+        self.at_once = scorer.at_once
         self.scores: dict[int, Scores] = {}
 
     def __call__(self, frame: Rgb) -> Scores:
@@ -136,7 +137,8 @@ def main() -> int:
     }
     footage = [list(Reading(open_video(clip), RATE)) for clip in arguments.clips]
     for clip in footage:  # warms up
-        glances[FALSE_ALARMS].sees_more(clip[0].image, [], detector(clip[0].image).blind)
+        for model in (detector, glances[FALSE_ALARMS].detector):
+            model(clip[0].image)
     cost = measure_cost(arguments.clips, detector, glances[FALSE_ALARMS])
 
     full.recalls = quick.recalls = True
