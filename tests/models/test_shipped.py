@@ -58,7 +58,8 @@ def test_the_example_runs_an_export_with_onnxruntime_and_numpy_alone(tmp_path):
     [("default", 0.98, 0.0007), ("medium", 0.95, 0.003), ("fast", 0.87, 0.008), ("dacup", 0.85, 0.011)],
 )
 def test_accuracy_on_real_obstacles(data, name, ap, fpr95):
-    detector, samples = oddroad.load(name), open_benchmark(data / "dev/obstacle21").samples
+    # Two threads would wait for each other while another test has a core.
+    detector, samples = oddroad.load(name, threads=1), open_benchmark(data / "dev/obstacle21").samples
     metrics = pixel_metrics(
         ((detector(sample.image()).score, sample.labels()) for sample in samples), resamples=0
     )

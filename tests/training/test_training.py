@@ -257,7 +257,8 @@ def test_the_papers_sizes_train_for_a_few_steps(root, tmp_path):
             "settings": {"perceptual_vgg": vgg},
         },
     }.items():
-        train(small(f"paper/{name}", root, 2, cityscapes, **changes), tmp_path / name, "cpu")
+        steps = 1 if name == "synthesiser" else 2  # by far the slowest
+        train(small(f"paper/{name}", root, steps, cityscapes, **changes), tmp_path / name, "cpu")
     for name in ("dacup", "synboost"):
         assert oddroad.load(tmp_path / name, runtime="eager")(street()[0]).score.std() > 0
         assert (tmp_path / name / "graph.zip").is_file()
