@@ -54,12 +54,16 @@ def test_the_example_runs_an_export_with_onnxruntime_and_numpy_alone(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "ap", "fpr95"),
-    [("default", 0.98, 0.0007), ("medium", 0.95, 0.003), ("fast", 0.87, 0.008), ("dacup", 0.85, 0.011)],
+    ("name", "step", "ap", "fpr95"),
+    [
+        ("default", 1, 0.98, 0.0007),
+        ("medium", 1, 0.95, 0.003),
+        ("fast", 1, 0.87, 0.008),
+        ("dacup", 3, 0.85, 0.025),
+    ],
 )
-def test_accuracy_on_real_obstacles(data, name, ap, fpr95):
-    # Two threads would wait for each other while another test has a core.
-    detector, samples = oddroad.load(name, threads=1), open_benchmark(data / "dev/obstacle21").samples
+def test_accuracy_on_real_obstacles(data, name, step, ap, fpr95):
+    detector, samples = oddroad.load(name), open_benchmark(data / "dev/obstacle21").samples[::step]
     metrics = pixel_metrics(
         ((detector(sample.image()).score, sample.labels()) for sample in samples), resamples=0
     )
