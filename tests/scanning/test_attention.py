@@ -34,7 +34,8 @@ def glance(at_once=1, quick=None):
         image[np.abs(image.astype(int) - FAINT).max(2) < 20] = 90
         return quick(image)
 
-    return Glance(see, 0, at_once)
+    see.at_once = at_once
+    return Glance(see, 0)
 
 
 def attend(frames, glance, is_cut=True):

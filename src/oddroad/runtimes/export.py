@@ -16,6 +16,7 @@ from oddroad.runtimes.base import RESULTS
 from oddroad.runtimes.binding import as_model, bind
 from oddroad.runtimes.fitting import FEWEST_TOKENS, LEAST_EIGHTHS, MULTIPLE
 from oddroad.runtimes.int8 import Rounding
+from oddroad.runtimes.nodes import rename_values
 from oddroad.runtimes.segments import SEGMENT_LOGITS
 
 Precision = Literal["single", "half", "int8"]
@@ -141,9 +142,7 @@ def _network(graph: Graph, folder: ModelFolder, precision: Precision) -> onnx.Gr
     network = bind(graph, folder, outputs, rounding=rounding, half=precision != "single").graph
     network.input[0].type.tensor_type.elem_type = TensorProto.FLOAT
     renamed = {"score": "low_score", "layout": "low_layout"}
-    for node in network.node:
-        for names in (node.input, node.output):
-            names[:] = [renamed.get(name, name) for name in names]
+    rename_values(network.node, renamed)
     for output in network.output:
         output.name = renamed.get(output.name, output.name)
     return network

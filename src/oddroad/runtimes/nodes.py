@@ -1,6 +1,6 @@
 """Which of an ONNX graph's nodes need to run, and when."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import onnx
 from onnx import helper
@@ -13,6 +13,12 @@ def set_nodes(graph: onnx.GraphProto, nodes: Iterable[onnx.NodeProto]) -> None:
     copies = onnx.GraphProto(node=nodes)
     graph.ClearField("node")
     graph.node.extend(copies.node)
+
+
+def rename_values(nodes: Iterable[onnx.NodeProto], renamed: Mapping[str, str]) -> None:
+    for node in nodes:
+        for names in (node.input, node.output):
+            names[:] = [renamed.get(name, name) for name in names]
 
 
 def ancestors(
@@ -39,10 +45,7 @@ def _branch(name: str, nodes: Iterable[onnx.NodeProto], result: str) -> onnx.Gra
     """Its values get names of their own, since it may repeat nodes of the graph around it."""
     nodes = [*nodes, helper.make_node("Identity", [result], [name])]
     graph = helper.make_graph(nodes, name, [], [helper.make_empty_tensor_value_info(name)])
-    own = {value: f"{name}/{value}" for node in nodes[:-1] for value in node.output}
-    for node in graph.node:
-        for names in (node.input, node.output):
-            names[:] = [own.get(value, value) for value in names]
+    rename_values(graph.node, {value: f"{name}/{value}" for node in nodes[:-1] for value in node.output})
     return graph
 
 

@@ -53,7 +53,7 @@ class Attention:
         self._skipped: deque[Frame] = deque()
         self._coming: deque[_Sample] = deque()
         """The sample in hand, and as many more as the glance can take beside it."""
-        self._at_once = glance.at_once if glance else 1
+        self._at_once = glance.detector.at_once if glance else 1
         self._threads = ThreadPoolExecutor(self._at_once, "glance")
         self._last_examined: NDArray[np.uint8] | None = None
         self._just_looked = self._owes_a_look = False

@@ -23,7 +23,6 @@ class Glance:
     detector: Detector
     off_path_threshold: float
     """The roadside is full of things that score a little, so there it takes more."""
-    at_once: int = 1
 
     def sees_more(self, result: Result, known: Sequence[Box], was_blind: bool) -> bool:
         """Whether, by its `result`, a frame may hold something besides what is known from an earlier one."""
@@ -48,8 +47,8 @@ def load_glance(options: DetectorOptions, detector: Detector) -> Glance | None:
         inpaint_filter=False,  # it only lowers scores
         inpainter=None,
         at_once=MOST_AT_ONCE,
-    ).load()
-    return Glance(quick, decision.threshold - lowered_by, quick.at_once)
+    )
+    return Glance(quick.load(), decision.threshold - lowered_by)
 
 
 def glance_threshold(decision: Decision, false_alarms: float = FALSE_ALARMS) -> float:

@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 from oddroad.nn.tracing.calls import CALLS
 from oddroad.nn.tracing.nodes import Nodes, Untraceable, onnx_type
 from oddroad.runtimes.binding import select
+from oddroad.runtimes.nodes import rename_values
 
 _ONLY_TAKE_A_TYPE = ("new_tensor", "new_zeros", "new_ones")
 _READ_VALUES = ("item", "tolist", "numpy", "__bool__", "__int__", "__float__", "__index__", "__setitem__")
@@ -75,9 +76,7 @@ def trace(
         own = nodes.name(tensor)
         if renamed.setdefault(own, name) != name:
             nodes.nodes.append(helper.make_node("Identity", [own], [name]))
-    for node in nodes.nodes:
-        for names in (node.input, node.output):
-            names[:] = [renamed.get(name, name) for name in names]
+    rename_values(nodes.nodes, renamed)
     graph = helper.make_graph(
         nodes.nodes,
         "oddroad",
