@@ -19,7 +19,7 @@ from oddroad.core.labels import OWN
 from oddroad.core.objects import build_result
 from oddroad.core.result import Result
 from oddroad.core.scorer import Rgb, Scorer, Scores, Stages
-from oddroad.core.side_by_side import side_by_side
+from oddroad.core.side_by_side import outcomes
 from oddroad.media.blind import is_blind
 from oddroad.media.ignore_mask import check_ignore_mask, read_ignore_mask
 from oddroad.media.images import ImageInput, as_rgb, as_rgb_list
@@ -93,7 +93,7 @@ class Detector:
         """On a GPU, images of one size go through the network together. On a CPU, `at_once` go side by side."""
         frames = as_rgb_list(images)
         if min(self.at_once, len(frames)) > 1:
-            return [result() for _, result in side_by_side(self, frames, self.at_once)]
+            return outcomes(self, frames, self.at_once)
         results: dict[int, Result] = {}
         for shape in {frame.shape for frame in frames}:
             places = [place for place, frame in enumerate(frames) if frame.shape == shape]

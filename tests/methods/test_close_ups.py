@@ -59,10 +59,13 @@ def test_doubtful_peaks_alone_are_judged():
     image, score = scene((20, 0.5, 0), (60, 0.5, 1), (100, 6, 1), (140, -4, 0), (180, 0.5, 0))
     layout, eyes = torch.full((1, 40, 100), ROAD), Redness()
     layout[..., 85:] = OWN
-    change = judging.judge_peaks(eyes.backbone, eyes.judge, image, score, layout, 4)[0, 0, 42]
+    changes, doubts = judging.judge_peaks(eyes.backbone, eyes.judge, image, score, layout, 4)
+    change = changes[0, 0, 42]
     assert change[22] > 3 > -3 > change[62]
-    assert (change[[102, 142, 182]].tolist(), eyes.shown) == ([0, 0, 0], 2)
-    assert not judging.judge_peaks(eyes.backbone, eyes.judge, image, score, layout * 0 + OTHER, 4).any()
+    assert (change[[102, 142, 182]].tolist(), eyes.shown, doubts) == ([0, 0, 0], 2, 2)
+    changes, doubts = judging.judge_peaks(eyes.backbone, eyes.judge, image, score, layout * 0 + OTHER, 4)
+    assert not changes.any()
+    assert doubts == 0
 
 
 def test_a_faint_thing_is_not_lost_beside_a_strong_one():
@@ -77,7 +80,7 @@ def test_each_image_of_a_batch_gets_its_own_verdicts():
     def change(image, score):
         return judging.judge_peaks(
             eyes.backbone, eyes.judge, image, score, torch.ones(len(image), 40, 100), 3
-        )
+        )[0]
 
     together = change(*map(torch.cat, zip(*scenes, strict=True)))
     assert torch.allclose(together, torch.cat([change(*one) for one in scenes]), atol=1e-5)

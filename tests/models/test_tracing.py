@@ -7,9 +7,7 @@ from torch import nn
 
 from oddroad.nn.tracing.nodes import Untraceable
 from oddroad.nn.tracing.recorder import trace
-from oddroad.runtimes.binding import as_model, with_weights
-from oddroad.runtimes.engine import compile_model
-from oddroad.runtimes.nodes import branched
+from oddroad.runtimes.binding import as_model
 from oddroad.runtimes.onnx_file import open_session
 
 
@@ -51,30 +49,3 @@ def test_a_graph_holds_at_other_sizes(function):
 def test_what_cannot_be_recorded_is_refused(function, words):
     with pytest.raises(Untraceable, match=words):
         trace(Calls(function), {"x": torch.ones(2, 4)}, free=(0, 1))
-
-
-class Choosing(nn.Module):
-    """The first side of its choice would fail whenever it is not taken."""
-
-    def __init__(self):
-        super().__init__()
-        self.layer = nn.Linear(3, 3)
-
-    def forward(self, x):
-        halved = x / 2
-        plain = self.layer(halved)
-        above = (x[:, 0] > 1).nonzero()[:, 0]
-        costly = plain + self.layer(halved[above[:1]]).reshape(1, 3)
-        return torch.where((x[:, 0] > 1).long().sum(0) > 0, costly, plain) + halved
-
-
-def test_a_whole_choice_works_out_only_the_side_that_it_takes():
-    module = Choosing().requires_grad_(False)
-    weights = {name: tensor.numpy() for name, tensor in module.state_dict().items()}
-    graph = with_weights(trace(module, {"x": torch.full((2, 3), 2.0)}, free=(0,)), weights)
-    model = branched(as_model(graph))
-    session, compiled = open_session(model.SerializeToString()), compile_model(model, 1, "f32")
-    high, low = torch.rand(4, 3) + 1, torch.rand(5, 3)
-    for x, expected in ((high, module(high)), (low, module.layer(low / 2) + low / 2)):
-        np.testing.assert_allclose(session.run(None, {"x": x.numpy()})[0], expected, atol=1e-5)
-        np.testing.assert_allclose(compiled(x.numpy())[0], expected, atol=1e-5)

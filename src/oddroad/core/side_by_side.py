@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from typing import TypeVar
 
@@ -32,3 +33,8 @@ def side_by_side(
         yield from begun
     finally:
         threads.shutdown(cancel_futures=True)
+
+
+def outcomes(work: Callable[[Item], Outcome], items: Iterable[Item], at_once: int) -> list[Outcome]:
+    with closing(side_by_side(work, items, at_once)) as begun:
+        return [outcome() for _, outcome in begun]

@@ -13,6 +13,7 @@ from oddroad.core.decision import Decision
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.masks import Mask, resized
 from oddroad.core.scorer import Rgb, Scores
+from oddroad.core.side_by_side import MOST_AT_ONCE, outcomes
 from oddroad.detecting.thresholds import fit_decision, on_path_peaks
 from oddroad.media.blind import is_blind
 from oddroad.media.folders import files_below
@@ -23,8 +24,8 @@ from oddroad.models.folder import FORMAT, GRAPH, IGNORE_MASK, INT8_RANGES, WEIGH
 from oddroad.models.memory import ALIKE, COUNTS, NORMAL, SURFACES
 from oddroad.models.tensors import Arrays, write_weights
 from oddroad.runtimes.binding import never_empty
-from oddroad.runtimes.compiled import open_engine
 from oddroad.runtimes.fitting import fit_frame
+from oddroad.runtimes.graph_parts import GraphParts, Scoring
 from oddroad.runtimes.int8 import Floats
 from oddroad.scorers import graph_of
 
@@ -129,8 +130,10 @@ class Adapter:
         self.base, self.ignored = base, read_ignore_mask(mask) if mask else None
         self.graph = graph_of(base)
         joints = [name for name in JOINTS if name in self.graph.about.outputs]
-        self._before_memory = open_engine(self.graph, base, joints, list(COUNTS))
-        self._after_memory = open_engine(self.graph, base, ["score", "layout"], [*COUNTS, *joints])
+        parts = GraphParts(self.graph, base)
+        self._before_memory = parts.open(joints, list(COUNTS), MOST_AT_ONCE)
+        self._at_once = self._before_memory.at_once
+        self._after_memory = Scoring(parts, ["score", "layout"], [*COUNTS, *joints], self._at_once)
         self.old_memory = {name: base.weights[name].astype(np.float32) for name in COUNTS}
         self.memory = dict(self.old_memory)
 
@@ -140,9 +143,9 @@ class Adapter:
         joints = self._before_memory(frames | never_empty(self.memory))
         return frames | joints | {name: joints[name].astype(np.float16) for name in VIEWS if name in joints}
 
-    def _scores(self, seen: Arrays, memory: Arrays) -> Scores:
-        maps = self._after_memory(seen | never_empty(memory))
-        return Scores(maps["score"][0], maps["layout"][0].astype(np.uint8))
+    def _scores(self, seen: Sequence[Arrays], memory: Arrays) -> list[Scores]:
+        maps = outcomes(self._after_memory, (one | never_empty(memory) for one in seen), self._at_once)
+        return [Scores(one["score"][0], one["layout"][0].astype(np.uint8)) for one in maps]
 
     def learn_surface(self, labelled: Iterable[tuple[Rgb, Mask]]) -> None:
         surface, rest = [], []
@@ -166,7 +169,7 @@ class Adapter:
 
     def fit(self, frames: Iterable[Rgb], false_alarms: float, output: Path) -> Adaptation:
         """Writes the adapted model into the empty folder `output`."""
-        looks = [None if is_blind(frame) else self._see(frame) for frame in frames]
+        looks = outcomes(lambda frame: None if is_blind(frame) else self._see(frame), frames, self._at_once)
         seen = [one for one in looks if one]
         if len(seen) < FEWEST_FRAMES:
             raise OddroadError(
@@ -183,16 +186,14 @@ class Adapter:
         held_out = []
         for index, stretch in enumerate(stretches):
             memory = self._with(suspicious[:index] + suspicious[index + 1 :])
-            held_out += [self._scores(one, memory) for one in stretch]
+            held_out += self._scores(stretch, memory)
         old = self.base.info.decision
         decision = fit_decision(held_out, false_alarms, old.outline, road_only=False, ignored=self.ignored)
         decision = decision.model_copy(
             update={"threshold": min(decision.threshold, max(CERTAINTY, old.threshold))}
         )
         self._write(self._with(suspicious), decision, output)
-        before = on_path_peaks(
-            [self._scores(one, self.old_memory) for one in seen], old, ignored=self.ignored
-        )
+        before = on_path_peaks(self._scores(seen, self.old_memory), old, ignored=self.ignored)
         after = on_path_peaks(held_out, decision, ignored=self.ignored)
         return Adaptation(
             len(seen),

@@ -1,56 +1,21 @@
 """A model folder, run by OpenVINO on the CPU."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from oddroad.core.cache import identity
 from oddroad.core.scorer import Rgb, Scores, Stages
 from oddroad.models.folder import ModelFolder
 from oddroad.models.graphs import STAGE, Graph
 from oddroad.models.tensors import Arrays
-from oddroad.runtimes.base import RESULTS, FolderScorer, scores_from, stages_from, weights_identity
+from oddroad.runtimes.base import RESULTS, FolderScorer, scores_from, stages_from
 from oddroad.runtimes.engine import Engine, float_format
-from oddroad.runtimes.int8 import Rounding
+from oddroad.runtimes.graph_parts import GraphParts, Scoring
 from oddroad.runtimes.own_networks import OnnxInpainter
-from oddroad.runtimes.precision import quickest_rounding
 from oddroad.runtimes.segments import SEGMENT_LOGITS, false_segments
 
-if TYPE_CHECKING:
-    import onnx
-
 INPAINTING = f"{STAGE}inpainting"
-
-
-def rounding_for(folder: ModelFolder) -> Rounding | None:
-    return quickest_rounding() if folder.int8_ranges else None
-
-
-def open_engine(
-    graph: Graph,
-    folder: ModelFolder,
-    outputs: Sequence[str],
-    given: Collection[str] = (),
-    threads: int | None = None,
-    at_once: int = 1,
-) -> Engine:
-    """See `bind`."""
-    rounding = rounding_for(folder)
-
-    def model() -> "onnx.ModelProto":
-        from oddroad.runtimes.binding import bind
-        from oddroad.runtimes.nodes import branched
-
-        return branched(bind(graph, folder, outputs, given, rounding=rounding))
-
-    return Engine(
-        identity(graph.identity, weights_identity(folder), outputs, given, rounding),
-        model,
-        threads,
-        at_once=at_once,
-    )
 
 
 class CompiledScorer(FolderScorer):
@@ -63,28 +28,24 @@ class CompiledScorer(FolderScorer):
         at_once: int = 1,
     ) -> None:
         super().__init__(folder)
-        self._graph, self._threads, self._inpainter = graph, threads, inpainter
-        self.runtime_name = f"openvino {'int8+' if rounding_for(folder) else ''}{float_format()}"
+        self._parts, self._inpainter = GraphParts(graph, folder, threads), inpainter
+        self.runtime_name = f"openvino {'int8+' if self._parts.rounding else ''}{float_format()}"
         self._given = [INPAINTING] if inpainter else []
-        self._results = self._open(
-            [name for name in graph.about.outputs if name in (*RESULTS, SEGMENT_LOGITS)], at_once
-        )
+        outputs = [name for name in graph.about.outputs if name in (*RESULTS, SEGMENT_LOGITS)]
+        self._results = Scoring(self._parts, outputs, self._given, at_once)
         self.at_once = self._results.at_once
-
-    def _open(self, outputs: Sequence[str], at_once: int = 1) -> Engine:
-        return open_engine(self._graph, self.folder, outputs, self._given, self._threads, at_once)
 
     @cached_property
     def _holes(self) -> Engine:
-        return open_engine(self._graph, self.folder, ["to_inpaint", "hole"], threads=self._threads)
+        return self._parts.open(["to_inpaint", "hole"])
 
     @cached_property
     def _stages(self) -> Engine:
-        return self._open([name for name in self._titled if name not in self._given])
+        return self._parts.open([name for name in self._titled if name not in self._given], self._given)
 
     @property
     def _titled(self) -> list[str]:
-        return [name for name in self._graph.about.outputs if name.startswith(STAGE)]
+        return [name for name in self._parts.graph.about.outputs if name.startswith(STAGE)]
 
     def _inputs(self, frame: Rgb) -> Arrays:
         inputs: Arrays = {"frames": self.fitted(frame)[None]}

@@ -52,8 +52,8 @@ def _config(threads: int | None, floats: str | None = None, at_once: int = 1) ->
         "NUM_STREAMS": str(min(int(at_once), os.cpu_count() or 1)),
         "INFERENCE_PRECISION_HINT": floats or float_format(),
         "INFERENCE_NUM_THREADS": int(threads or 0),
-        # Processes that each take a few threads would all be pinned to the same few cores.
-        "ENABLE_CPU_PINNING": not threads,
+        # Engines and processes that run at the same time would be pinned to the same cores.
+        "ENABLE_CPU_PINNING": False,
         "CPU_RUNTIME_CACHE_CAPACITY": 2000,
     }
 

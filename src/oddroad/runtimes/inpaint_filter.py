@@ -13,8 +13,8 @@ from oddroad.models.folder import ModelFolder
 from oddroad.models.graphs import Graph
 from oddroad.models.tensors import Arrays
 from oddroad.runtimes.base import ModelScorer, weights_identity
-from oddroad.runtimes.compiled import open_engine
 from oddroad.runtimes.fitting import fit_frame
+from oddroad.runtimes.graph_parts import GraphParts
 from oddroad.runtimes.int8 import Floats
 from oddroad.runtimes.own_networks import OnnxInpainter, resize_planes
 
@@ -30,7 +30,7 @@ class InpaintFilter:
         self, folder: ModelFolder, graph: Graph, own: OnnxInpainter | None, threads: int | None
     ) -> None:
         self._own = own
-        self._networks = open_engine(graph, folder, list(LAYERS), ["inpainted"] if own else [], threads)
+        self._networks = GraphParts(graph, folder, threads).open(list(LAYERS), ["inpainted"] if own else [])
         self.fingerprint = identity(graph.identity, weights_identity(folder))
 
     def __call__(self, frame: Rgb, score: Floats, decision: Decision) -> Floats:

@@ -42,8 +42,8 @@ def _near_ground(layout: Tensor, grid: tuple[int, int]) -> Tensor:
 
 def judge_peaks(
     backbone: Backbone, judge: Judge, image: Tensor, score: Tensor, layout: Tensor, most: int
-) -> Tensor:
-    """The change to a `score` of four cells a token. The backbone sees only the close-ups that are needed."""
+) -> tuple[Tensor, Tensor]:
+    """The change to a `score` of four cells a token, and the number of close-ups that it took."""
     count, _, height, width = score.shape
     peaks = torch.where(
         _near_ground(layout, (height // CELLS, width // CELLS)), local_peaks(score, 1), NO_PEAK
@@ -67,8 +67,7 @@ def judge_peaks(
     change = (PEAK_SHARE - 1) * peak + VERDICT_SHARE * verdict + LIFT
     span = (spots.span * doubtful).reshape(count, most)
     changes = spread(change.reshape(count, most), spots.centre.reshape(count, most, 2), span, (height, width))
-    # They are zeros then anyway, but this lets the compiled runtime skip the backbone.
-    return torch.where(doubts > 0, changes, torch.zeros_like(score))
+    return changes, doubts
 
 
 def lessons(

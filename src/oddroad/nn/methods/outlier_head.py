@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oddroad.core.labels import LABELS, OUTLIER, OWN, ROAD, layout_of
+from oddroad.models.graphs import DOUBTS, UNJUDGED
 from oddroad.nn.floats import quickest_floats
 from oddroad.nn.methods.base import Batch, Maps
 from oddroad.nn.methods.emphasis import emphasis
@@ -172,10 +173,15 @@ class OutlierHead(Wrapper):
         maps = self._two_looks(image)
         if not (self.judge and self.settings.close_ups):
             return maps
-        change = judge_peaks(
+        change, doubts = judge_peaks(
             self.backbone, self.judge, image, maps.score, maps.layout, self.settings.close_ups
         )
-        return maps._replace(score=maps.score + change, stages=maps.stages | {"change by close-ups": change})
+        assert maps.joints
+        return maps._replace(
+            score=maps.score + change,
+            stages=maps.stages | {"change by close-ups": change},
+            joints=maps.joints | {UNJUDGED: maps.score, DOUBTS: doubts},
+        )
 
     def _two_looks(self, image: Tensor) -> Maps:
         small = self._whole(image)

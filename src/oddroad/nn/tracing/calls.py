@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from oddroad.nn.tracing.nodes import Nodes, Untraceable
-from oddroad.runtimes.nodes import WHOLE_CHOICE
 
 Translation = Callable[..., str | list[str]]
 _Own = TypeVar("_Own", bound=Translation)
@@ -102,9 +101,7 @@ def _clamp(g: Nodes, out: Tensor, x: Tensor, min: Any = None, max: Any = None) -
 
 @translates("where")
 def _where(g: Nodes, out: Tensor, condition: Tensor, first: Any, second: Any) -> str:
-    whole = not condition.ndim and all(torch.as_tensor(side).shape == out.shape for side in (first, second))
-    sides = g.cast(first, out.dtype), g.cast(second, out.dtype)
-    return g.add("Where", condition, *sides, doc_string=WHOLE_CHOICE if whole else None)
+    return g.add("Where", condition, g.cast(first, out.dtype), g.cast(second, out.dtype))
 
 
 @translates("gelu")

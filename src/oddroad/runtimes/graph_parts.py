@@ -1,0 +1,57 @@
+"""A model's graph, cut at named values into parts that OpenVINO runs."""
+
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
+
+from oddroad.core.cache import identity
+from oddroad.core.side_by_side import outcomes
+from oddroad.models.folder import ModelFolder
+from oddroad.models.graphs import DOUBTS, UNJUDGED, Graph
+from oddroad.models.tensors import Arrays
+from oddroad.runtimes.base import weights_identity
+from oddroad.runtimes.engine import Engine
+from oddroad.runtimes.precision import quickest_rounding
+
+if TYPE_CHECKING:
+    import onnx
+
+
+class GraphParts:
+    def __init__(self, graph: Graph, folder: ModelFolder, threads: int | None = None) -> None:
+        self.graph, self.threads, self._folder = graph, threads, folder
+        self.rounding = quickest_rounding() if folder.int8_ranges else None
+        self._identity = identity(graph.identity, weights_identity(folder), self.rounding)
+
+    def open(self, outputs: Sequence[str], given: Collection[str] = (), at_once: int = 1) -> Engine:
+        """See `bind`."""
+
+        def model() -> "onnx.ModelProto":
+            from oddroad.runtimes.binding import bind
+
+            return bind(self.graph, self._folder, outputs, given, rounding=self.rounding)
+
+        return Engine(identity(self._identity, outputs, given), model, self.threads, at_once=at_once)
+
+
+class Scoring:
+    """Gives `outputs`, among them the score and the layout.
+
+    Close-ups are a part of their own. So they cost nothing while nothing is in doubt, and load beside the rest.
+    """
+
+    def __init__(
+        self, parts: GraphParts, outputs: Sequence[str], given: Collection[str] = (), at_once: int = 1
+    ) -> None:
+        cuts = [(outputs, given)]
+        if DOUBTS in parts.graph.about.outputs:
+            looks = [UNJUDGED, DOUBTS, *(name for name in outputs if name != "score")]
+            cuts = [(looks, given), (["score"], [UNJUDGED, "layout"])]
+        loaders = min(len(cuts), parts.threads or len(cuts))
+        self._looks, *self._close_ups = outcomes(lambda cut: parts.open(*cut, at_once), cuts, loaders)
+        self.at_once = self._looks.at_once
+
+    def __call__(self, inputs: Arrays) -> Arrays:
+        outputs = self._looks(inputs)
+        for close_ups in self._close_ups:
+            outputs |= close_ups(inputs | outputs) if outputs[DOUBTS] else {"score": outputs[UNJUDGED][:, 0]}
+        return outputs
