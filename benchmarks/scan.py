@@ -122,17 +122,21 @@ def main() -> int:
     parser.add_argument("clips", nargs="+", type=Path, help="ordinary driving, of 5 s or more each")
     parser.add_argument("--cutouts", type=Path, required=True)
     parser.add_argument("--obstacles", type=int, default=100, help="how many a full pass must have found")
+    parser.add_argument("--model", default="default", help="or a folder adapted from it")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
 
-    options = DetectorOptions()
+    options = DetectorOptions(arguments.model)
     loaded = options.load()
     shipped = load_glance(options, loaded)
     assert shipped
     full, quick = Remembering(loaded.scorer), Remembering(shipped.detector.scorer)
     detector = Detector(full)
+    lowered_by = glance_threshold(quick.decision) - shipped.detector.threshold
     glances = {
-        rate: replace(shipped, detector=Detector(quick, threshold=glance_threshold(quick.decision, rate)))
+        rate: replace(
+            shipped, detector=Detector(quick, threshold=glance_threshold(quick.decision, rate) - lowered_by)
+        )
         for rate in SETTINGS
     }
     footage = [list(Reading(open_video(clip), RATE)) for clip in arguments.clips]

@@ -127,13 +127,17 @@ def open_folder(folder: ModelFolder, options: "DetectorOptions") -> ModelScorer:
     return CompiledScorer(folder, graph, options.threads, inpainter, options.at_once)
 
 
+def names_export(model: str | Path) -> bool:
+    return Path(model).suffix == ".onnx" and not Path(model).is_dir()
+
+
 def open_scorer(options: "DetectorOptions") -> ModelScorer:
     options = options.anywhere()
     scorer: ModelScorer
     path = Path(options.model)
     if options.class_map is not None and options.segmenter is None:
         raise UsageError("a class map goes with your own segmenter")
-    if path.suffix == ".onnx" and not path.is_dir():
+    if names_export(path):
         from oddroad.runtimes.exported import ExportedScorer
 
         if options.runtime not in ("auto", "onnx") or options.segmenter is not None:

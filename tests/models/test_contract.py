@@ -8,11 +8,13 @@ from streets import exported, scene, shrunken, street
 import oddroad
 from oddroad.core.errors import UsageError
 from oddroad.core.masks import resized
+from oddroad.media.scene import draw_scene
 from oddroad.models.folder import BUNDLED, WEIGHTS, bundled_names, find_model
-from oddroad.models.graphs import EAGER_ONLY, bundled_graphs, read_graph, stored_graph
+from oddroad.models.graphs import DOUBTS, EAGER_ONLY, UNJUDGED, bundled_graphs, read_graph, stored_graph
 from oddroad.models.tensors import read_tensors, serialised
 from oddroad.nn.graphs import make_graph
 from oddroad.nn.weights import load_method, save_weights
+from oddroad.runtimes.engine import Engine
 from oddroad.training.bundle import needs_graph, parts_of
 
 DETECTORS = [name for name in bundled_names() if find_model(name).info.scope != "part"]
@@ -138,6 +140,23 @@ def test_compiled_agrees_with_eager(name, tmp_path):
         assert [(t, s.shape, s.dtype) for t, s in stages.items()] == [
             (t, s.shape, s.dtype) for t, s in expected.items()
         ]
+
+
+def test_close_ups_run_only_where_something_is_in_doubt(tmp_path, monkeypatch):
+    detector = oddroad.load(shrunken("default", tmp_path / "default", 252 * 378), device="cpu")
+    given, run = [], Engine.__call__
+    monkeypatch.setattr(Engine, "__call__", lambda *call: given.append(run(*call)) or dict(given[-1]))
+    empty, with_ball = (Image.fromarray(draw_scene(ball)[0]).resize((378, 252)) for ball in (False, True))
+    seen = set()
+    for opacity in np.linspace(0, 1, 9) ** 2:
+        given.clear()
+        (scores,) = detector.scores([np.array(Image.blend(empty, with_ball, opacity))])
+        in_doubt = bool(given[0][DOUBTS])
+        assert len(given) == 1 + in_doubt
+        changed = (scores.score != given[0][UNJUDGED][0, 0]).mean()
+        assert 0 < changed < 0.5 if in_doubt else changed == 0
+        seen.add(in_doubt)
+    assert seen == {False, True}
 
 
 @pytest.mark.parametrize("path", bundled_graphs(), ids=lambda path: path.relative_to(BUNDLED).parts[0])

@@ -3,10 +3,9 @@ import pytest
 from detect.fake import MagentaDetector
 from media.synthetic import scene
 
-from oddroad.detector import DetectorOptions
 from oddroad.media.recording import Frame
 from oddroad.scanning.attention import Attention
-from oddroad.scanning.glance import Glance, load_glance
+from oddroad.scanning.glance import Glance
 
 CAPTION = (4, 56, 12, 62)
 FAINT, BELOW = (170, 0, 170), (110, 0, 110)
@@ -96,16 +95,6 @@ def test_a_model_with_no_glance_rests_only_while_the_picture_stands_still():
     found, seen = attend(frames, None)
     assert [len(boxes) for _, boxes in found] == 30 * [1] + 30 * [2]
     assert seen <= 14
-
-
-def test_only_default_gets_a_glance_and_it_follows_a_lower_threshold(tmp_path, monkeypatch):
-    monkeypatch.setattr(DetectorOptions, "load", lambda options: options)
-    for model in ("fast", "dacup", "./default", tmp_path):
-        assert load_glance(DetectorOptions(model), MagentaDetector()) is None
-    options = DetectorOptions(ignore_mask=tmp_path)
-    usual, lower = (load_glance(options, MagentaDetector(level)).detector for level in (-20, -23))
-    assert (lower.model, lower.ignore_mask) == ("medium", tmp_path)
-    assert lower.threshold == pytest.approx(usual.threshold - 3)
 
 
 @pytest.mark.parametrize("at_once", [1, 4])

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from oddroad.core.cache import identity
 from oddroad.core.decision import Decision
 from oddroad.core.masks import Box
 from oddroad.core.result import Result
 from oddroad.core.side_by_side import MOST_AT_ONCE
 from oddroad.detector import Detector, DetectorOptions
-from oddroad.models.folder import find_model
+from oddroad.models.folder import ModelFolder, find_model
+from oddroad.models.graphs import graph_settings
+from oddroad.models.memory import COUNTS, NORMAL
+from oddroad.scorers import names_export, open_folder
 
 MODEL = "medium"
 """`fast` saves nothing here: to lose as few obstacles, it must send far more frames on to `default`."""
@@ -34,21 +38,31 @@ class Glance:
 
 
 def load_glance(options: DetectorOptions, detector: Detector) -> Glance | None:
-    """None for all but `default`: `medium` shares its weights, and knows nothing of what another model seeks."""
-    if options.model != "default" or options.segmenter is not None:
+    """None unless the model is `default`, adapted or not: `medium` knows nothing of what another one seeks."""
+    if names_export(options.model) or options.segmenter is not None:
         return None
-    decision = find_model(MODEL).info.decision
-    lowered_by = max(find_model("default").info.decision.threshold - detector.threshold, 0)
-    quick = replace(
-        options,
-        model=MODEL,
-        threshold=glance_threshold(decision) - lowered_by,
-        false_alarms=None,
-        inpaint_filter=False,  # it only lowers scores
-        inpainter=None,
-        at_once=MOST_AT_ONCE,
+    folder, default, small = map(find_model, (options.model, "default", MODEL))
+    if not _is_adapted_from(folder, default):
+        return None
+    # The model's own weights, and so its camera's memory and mask, at the smaller size.
+    counts = {name: folder.info.settings[name] for name in COUNTS.values()}
+    info = small.info.model_copy(
+        update={"settings": small.info.settings | counts, "shared": folder.info.shared}
     )
-    return Glance(quick.load(), decision.threshold - lowered_by)
+    scorer = open_folder(ModelFolder(folder.path, info), replace(options, at_once=MOST_AT_ONCE))
+    lowered_by = max(default.info.decision.threshold - detector.threshold, 0)
+    threshold = glance_threshold(info.decision) - lowered_by
+    quick = Detector(scorer, threshold=threshold, ignore_mask=options.ignore_mask)
+    return Glance(quick, info.decision.threshold - lowered_by)
+
+
+def _is_adapted_from(folder: ModelFolder, base: ModelFolder) -> bool:
+    """Whether they differ at most in what is remembered as normal. The glance was measured on roads alone."""
+
+    def without_memory(model: ModelFolder) -> str:
+        return identity(graph_settings(model.info), model.info.pixels, model.weights | {NORMAL: None})
+
+    return folder.info.method == base.info.method and without_memory(folder) == without_memory(base)
 
 
 def glance_threshold(decision: Decision, false_alarms: float = FALSE_ALARMS) -> float:

@@ -1,0 +1,67 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from streets import scene, shrunken
+
+import oddroad
+from oddroad.detector import DetectorOptions
+from oddroad.models.folder import IGNORE_MASK, WEIGHTS, find_model
+from oddroad.models.memory import COUNTS, NORMAL, SURFACES
+from oddroad.models.tensors import write_weights
+from oddroad.scanning.glance import load_glance
+
+DEFAULT = find_model("default")
+
+
+class Blank(oddroad.Scorer):
+    def __call__(self, frame):
+        return np.zeros((1, 1))
+
+
+def glance_of(model, threshold=DEFAULT.info.decision.threshold, **options):
+    detector = oddroad.Detector(Blank(), threshold=threshold)
+    return load_glance(DetectorOptions(model, device="cpu", runtime="eager", **options), detector)
+
+
+def changed_default(folder, changes):
+    shutil.copytree(DEFAULT.path, folder)
+    weights = DEFAULT.weights | changes
+    write_weights(weights, folder / WEIGHTS)
+    counts = {count: weights[name].shape[-2] for name, count in COUNTS.items()}
+    DEFAULT.info.model_copy(update={"settings": DEFAULT.info.settings | counts, "shared": {}}).write(folder)
+    return folder
+
+
+def test_the_glance_of_default_is_medium_and_follows_its_options():
+    usual = glance_of("default").detector
+    assert usual.scorer.fingerprint == oddroad.load("medium", runtime="eager").scorer.fingerprint
+    assert usual(scene()).objects
+    lower = glance_of("default", DEFAULT.info.decision.threshold - 3, ignore_mask=np.tri(168, 252, 240) > 0)
+    assert lower.detector.threshold == pytest.approx(usual.threshold - 3)
+    assert not lower.detector(scene()).objects
+
+
+def test_the_glance_of_an_adapted_model_has_its_memory_and_mask(tmp_path):
+    plain = glance_of("default").detector
+    (scores,) = plain.scores([scene()])
+    tokens = np.concatenate([each.reshape(-1, 384) for each in (scores.tokens, scores.far_tokens)])
+    folder = changed_default(tmp_path / "mine", {NORMAL: tokens / np.linalg.norm(tokens, axis=1)[:, None]})
+    mask = np.tri(168, 252) > 0
+    Image.fromarray(mask).save(folder / IGNORE_MASK)
+    adapted = glance_of(folder).detector
+    assert adapted.scores([scene()])[0].score.max() < 0 < scores.score.max()
+    assert np.array_equal(adapted.scorer.ignored, mask)
+
+
+def test_a_model_that_may_see_what_medium_does_not_has_no_glance(tmp_path):
+    bias = "head.coarse.0.bias"
+    others = [
+        changed_default(tmp_path / "tuned", {bias: DEFAULT.weights[bias] + 1}),
+        changed_default(tmp_path / "boat", {SURFACES: np.ones((2, 3, 384))}),
+        shrunken("default", tmp_path / "other-size"),
+        tmp_path / "default.onnx",
+    ]
+    for model in ("medium", "fast", "dacup", *others):
+        assert glance_of(model) is None
