@@ -42,7 +42,7 @@ BEFORE, SHOWN, AFTER = 4, 2, 3
 """Samples around and with an obstacle."""
 HEIGHTS = 0.03, 0.16
 """Of an obstacle, as shares of the frame's height."""
-SETTINGS = sorted({0.05, FALSE_ALARMS, 0.3, 0.6})
+SETTINGS = sorted({0.05, 0.15, FALSE_ALARMS, 0.4})
 
 
 class Remembering(Scorer):

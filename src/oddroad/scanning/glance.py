@@ -16,7 +16,7 @@ from oddroad.scorers import names_export, open_folder
 
 MODEL = "medium"
 """`fast` saves nothing here: to lose as few obstacles, it must send far more frames on to `default`."""
-FALSE_ALARMS = 0.15
+FALSE_ALARMS = 0.25
 """On-path objects a clean frame at which the glance is set."""
 _NEAR = 0.06
 """Of the frame's longer side. A small model outlines a known thing this loosely."""
