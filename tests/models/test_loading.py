@@ -195,13 +195,21 @@ def test_a_released_model_gives_its_stored_score_without_torch(data, without_tor
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-@pytest.mark.parametrize("runtime", ["compiled", "eager", "onnx"])
-def test_a_detector_survives_a_fork(runtime, tmp_path):
-    model = shrunken("max-logit", tmp_path / "small")
+@pytest.mark.parametrize(
+    ("name", "runtime", "at_once"),
+    [
+        ("default", "compiled", 1),
+        ("max-logit", "compiled", 2),
+        ("max-logit", "eager", 1),
+        ("max-logit", "onnx", 1),
+    ],
+)
+def test_a_detector_survives_a_fork(name, runtime, at_once, tmp_path):
+    model = shrunken(name, tmp_path / "small")
     code = """
 import gc, os, signal, sys, numpy, oddroad
 frame = numpy.random.default_rng(0).integers(256, size=(112, 168, 3), dtype="u1")
-detector = oddroad.load(sys.argv[1], runtime=sys.argv[2], device="cpu", threads=2, at_once=2)
+detector = oddroad.load(sys.argv[1], runtime=sys.argv[2], device="cpu", threads=2, at_once=int(sys.argv[3]))
 expected = detector(frame).score
 oddroad.load(sys.argv[1], runtime=sys.argv[2], device="cpu", threads=2)(frame)  # leaves idle threads
 gc.collect()
@@ -214,7 +222,9 @@ for use in (False, True):
         sys.exit(not right)
     assert os.wait()[1] == 0
 """
-    process = python(code, exported(model, tmp_path / "a.onnx") if runtime == "onnx" else model, runtime)
+    process = python(
+        code, exported(model, tmp_path / "a.onnx") if runtime == "onnx" else model, runtime, at_once
+    )
     errors = process.communicate()[1]
     assert process.returncode == 0, errors
 
