@@ -87,7 +87,11 @@ def main(data, scratch):
         *(run("scan", b) for b in bags),
     )
     sets = data / "dev/obstacle21", data / "dev/fishyscapes-lost-found"
-    row("`evaluate`", "15; 50 frames of 2 megapixels", *(run("evaluate", one, output=None) for one in sets))
+    row(
+        "`evaluate`",
+        "15; 50 frames of 2 megapixels",
+        *(run("evaluate", one, "--no-cache", output=None) for one in sets),
+    )
     row("`adapt`", f"{FRAMES} frames: {sizes}", *(run("adapt", scratch / f"{name}.mp4") for name in SIZES))
     precisions = [run("export", "fast", "--precision", name, output=".onnx") for name in ("int8", "single")]
     row("`export fast`", "int8; single", *precisions)
