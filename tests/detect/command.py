@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -17,8 +18,14 @@ from detect.fake import MagentaDetector
 
 from oddroad.cli.app import main
 from oddroad.detector import DetectorOptions
+from oddroad.scanning import runner
+from oddroad.scanning.glance import Glance
 
 TESTS = Path(__file__).parents[1]
+
+
+def load_glance(options, detector):
+    return Glance(replace(options, threshold=detector.threshold - 1).load(), detector.threshold)
 
 
 def run(capsys, *arguments):
@@ -27,6 +34,7 @@ def run(capsys, *arguments):
 
     with (
         mock.patch.object(DetectorOptions, "load", load),
+        mock.patch.object(runner, "load_glance", load_glance),
         mock.patch.object(sys, "argv", ["oddroad", *map(str, arguments)]),
         pytest.raises(SystemExit) as exited,
     ):
@@ -61,4 +69,5 @@ if __name__ == "__main__":
         sys.dont_write_bytecode = True
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
     DetectorOptions.load = lambda _: MagentaDetector(before_frame=_kill_if_due)
+    runner.load_glance = load_glance
     main()
