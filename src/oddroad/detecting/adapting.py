@@ -132,8 +132,7 @@ class Adapter:
         joints = [name for name in JOINTS if name in self.graph.about.outputs]
         parts = GraphParts(self.graph, base)
         self._before_memory = parts.open(joints, list(COUNTS), MOST_AT_ONCE)
-        self._at_once = self._before_memory.at_once
-        self._after_memory = Scoring(parts, ["score", "layout"], [*COUNTS, *joints], self._at_once)
+        self._after_memory = Scoring(parts, ["score", "layout"], [*COUNTS, *joints], MOST_AT_ONCE)
         self.old_memory = {name: base.weights[name].astype(np.float32) for name in COUNTS}
         self.memory = dict(self.old_memory)
 
@@ -144,7 +143,8 @@ class Adapter:
         return frames | joints | {name: joints[name].astype(np.float16) for name in VIEWS if name in joints}
 
     def _scores(self, seen: Sequence[Arrays], memory: Arrays) -> list[Scores]:
-        maps = outcomes(self._after_memory, (one | never_empty(memory) for one in seen), self._at_once)
+        inputs = (one | never_empty(memory) for one in seen)
+        maps = outcomes(self._after_memory, inputs, self._after_memory.at_once)
         return [Scores(one["score"][0], one["layout"][0].astype(np.uint8)) for one in maps]
 
     def learn_surface(self, labelled: Iterable[tuple[Rgb, Mask]]) -> None:
@@ -169,7 +169,9 @@ class Adapter:
 
     def fit(self, frames: Iterable[Rgb], false_alarms: float, output: Path) -> Adaptation:
         """Writes the adapted model into the empty folder `output`."""
-        looks = outcomes(lambda frame: None if is_blind(frame) else self._see(frame), frames, self._at_once)
+        looks = outcomes(
+            lambda frame: None if is_blind(frame) else self._see(frame), frames, self._before_memory.at_once
+        )
         seen = [one for one in looks if one]
         if len(seen) < FEWEST_FRAMES:
             raise OddroadError(

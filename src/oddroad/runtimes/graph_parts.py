@@ -20,7 +20,7 @@ class GraphParts:
     def __init__(self, graph: Graph, folder: ModelFolder, threads: int | None = None) -> None:
         self.graph, self.threads, self._folder = graph, threads, folder
         self.rounding = quickest_rounding() if folder.int8_ranges else None
-        self._identity = identity(graph.identity, weights_identity(folder), self.rounding)
+        self.identity = identity(graph.identity, weights_identity(folder), self.rounding)
 
     def open(self, outputs: Sequence[str], given: Collection[str] = (), at_once: int = 1) -> Engine:
         """See `bind`."""
@@ -30,7 +30,7 @@ class GraphParts:
 
             return bind(self.graph, self._folder, outputs, given, rounding=self.rounding)
 
-        return Engine(identity(self._identity, outputs, given), model, self.threads, at_once=at_once)
+        return Engine(identity(self.identity, outputs, given), model, self.threads, at_once=at_once)
 
 
 class Scoring:
@@ -47,11 +47,14 @@ class Scoring:
             looks = [UNJUDGED, DOUBTS, *(name for name in outputs if name != "score")]
             cuts = [(looks, given), (["score"], [UNJUDGED, "layout"])]
         loaders = min(len(cuts), parts.threads or len(cuts))
-        self._looks, *self._close_ups = outcomes(lambda cut: parts.open(*cut, at_once), cuts, loaders)
+        self._looks, *rest = outcomes(lambda cut: parts.open(*cut, at_once), cuts, loaders)
+        self._close_ups = rest[0] if rest else None
         self.at_once = self._looks.at_once
 
     def __call__(self, inputs: Arrays) -> Arrays:
         outputs = self._looks(inputs)
-        for close_ups in self._close_ups:
-            outputs |= close_ups(inputs | outputs) if outputs[DOUBTS] else {"score": outputs[UNJUDGED][:, 0]}
-        return outputs
+        if self._close_ups is None:
+            return outputs
+        if outputs[DOUBTS]:
+            return outputs | self._close_ups(inputs | outputs)
+        return outputs | {"score": outputs[UNJUDGED][:, 0]}

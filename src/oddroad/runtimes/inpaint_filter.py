@@ -12,7 +12,7 @@ from oddroad.core.scorer import Rgb, Scores, Stages
 from oddroad.models.folder import ModelFolder
 from oddroad.models.graphs import Graph
 from oddroad.models.tensors import Arrays
-from oddroad.runtimes.base import ModelScorer, weights_identity
+from oddroad.runtimes.base import ModelScorer
 from oddroad.runtimes.fitting import fit_frame
 from oddroad.runtimes.graph_parts import GraphParts
 from oddroad.runtimes.int8 import Floats
@@ -30,8 +30,9 @@ class InpaintFilter:
         self, folder: ModelFolder, graph: Graph, own: OnnxInpainter | None, threads: int | None
     ) -> None:
         self._own = own
-        self._networks = GraphParts(graph, folder, threads).open(list(LAYERS), ["inpainted"] if own else [])
-        self.fingerprint = identity(graph.identity, weights_identity(folder))
+        parts = GraphParts(graph, folder, threads)
+        self._networks = parts.open(list(LAYERS), ["inpainted"] if own else [])
+        self.fingerprint = parts.identity
 
     def __call__(self, frame: Rgb, score: Floats, decision: Decision) -> Floats:
         """Scores are squashed to p, with ½ at the model's threshold. In the hole p becomes (p + P′)/2."""
