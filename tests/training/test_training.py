@@ -155,6 +155,7 @@ def test_training_learns_and_calibrates(root, tmp_path):
     pasted = np.stack([crop["labels"] == OUTLIER for crop in crops])
     assert np.median(scores[pasted]) > np.quantile(scores[~pasted], 0.95)
     assert not any(found.on_path for found in detector(street(0)[0]).objects)
+    assert detector.scorer.decision.threshold_for(0.01) < detector.threshold == recipe.lowest_threshold
     assert list((tmp_path / "model/training/logs").glob("events.*"))
 
 

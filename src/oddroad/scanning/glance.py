@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 
 from oddroad.core.cache import identity
 from oddroad.core.decision import Decision
@@ -12,6 +14,7 @@ from oddroad.detector import Detector, DetectorOptions
 from oddroad.models.folder import ModelFolder, find_model
 from oddroad.models.graphs import graph_settings
 from oddroad.models.memory import COUNTS, NORMAL
+from oddroad.models.tensors import Arrays
 from oddroad.scorers import names_export, open_folder
 
 MODEL = "medium"
@@ -37,6 +40,21 @@ class Glance:
         )
 
 
+@dataclass(frozen=True)
+class _ForCamera(ModelFolder):
+    """A model with the memory and the mask that another has of a camera."""
+
+    adapted: ModelFolder
+
+    @cached_property
+    def weights(self) -> Arrays:
+        return ModelFolder(self.path, self.info).weights | {NORMAL: self.adapted.weights[NORMAL]}
+
+    @property
+    def ignore_mask(self) -> Path | None:
+        return self.adapted.ignore_mask
+
+
 def load_glance(options: DetectorOptions, detector: Detector) -> Glance | None:
     """None unless the model is `default`, adapted or not: `medium` knows nothing of what another one seeks."""
     if names_export(options.model) or options.segmenter is not None:
@@ -44,12 +62,9 @@ def load_glance(options: DetectorOptions, detector: Detector) -> Glance | None:
     folder, default, small = map(find_model, (options.model, "default", MODEL))
     if not _is_adapted_from(folder, default):
         return None
-    # The model's own weights, and so its camera's memory and mask, at the smaller size.
     counts = {name: folder.info.settings[name] for name in COUNTS.values()}
-    info = small.info.model_copy(
-        update={"settings": small.info.settings | counts, "shared": folder.info.shared}
-    )
-    scorer = open_folder(ModelFolder(folder.path, info), replace(options, at_once=MOST_AT_ONCE))
+    info = small.info.model_copy(update={"settings": small.info.settings | counts})
+    scorer = open_folder(_ForCamera(small.path, info, folder), replace(options, at_once=MOST_AT_ONCE))
     lowered_by = max(default.info.decision.threshold - detector.threshold, 0)
     threshold = glance_threshold(info.decision) - lowered_by
     quick = Detector(scorer, threshold=threshold, ignore_mask=options.ignore_mask)

@@ -59,6 +59,8 @@ class Recipe(Schema):
     """Frames without anomalies, on which the threshold is set."""
     false_alarms: PositiveFloat = 0.1
     """On-path objects a clean frame, at the shipped threshold."""
+    lowest_threshold: float | None = None
+    """Clean frames set none below this, however quiet they happen to be."""
     hold_out: float = Field(0.2, ge=0, lt=1)
     """Without clean frames, the share of each source that sets the threshold instead. With none, it is 0."""
     int8: float = Field(0, ge=0, le=1)

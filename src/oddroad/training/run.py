@@ -148,18 +148,21 @@ def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool
             if recipe.int8 and (backbone := method.token_backbone()):
                 save_int8_ranges(backbone, training, recipe.int8, folder)
             save_model(method, info, folder)
-            return _set_threshold(ModelFolder(folder, info), clean, reserve, recipe.false_alarms, device)
+            return _set_threshold(ModelFolder(folder, info), clean, reserve, recipe, device)
 
 
 def _set_threshold(
-    folder: ModelFolder, clean: Sequence[Sample], reserve: Reserve | None, false_alarms: float, device: str
+    folder: ModelFolder, clean: Sequence[Sample], reserve: Reserve | None, recipe: Recipe, device: str
 ) -> str | None:
+    false_alarms, lowest = recipe.false_alarms, recipe.lowest_threshold
     if reserve:
         samples = reserve.samples(road_only=folder.info.scope == "road")
         decision, figures = calibrate_on_held_out(folder, samples, false_alarms, device)
         summary = f"On {counted(figures.frames, 'held-out picture')}, it {figures}"
     elif clean and folder.info.scope != "part":
         decision = calibrate(folder, clean, false_alarms, device)
+        if lowest is not None:
+            decision = decision.model_copy(update={"threshold": max(decision.threshold, lowest)})
         summary = (
             f"Threshold {decision.threshold:.2f}: at most {false_alarms:g} false on-path objects a frame, "
             f"on {counted(len(clean), 'clean frame')}"

@@ -45,6 +45,8 @@ class OutlierHeadSettings(WrapperSettings):
     """See the whole image smaller, then the far road at full size."""
     first_look: int = Field(16, ge=8, le=16)
     """The size of that whole view, in 32nds."""
+    bands: PositiveInt = 1
+    """In that view a token attends to its own of so many bands, and to a sample of the rest."""
     far_look: tuple[Share, Share] = (9, 10)
     """The second look's shares of the height and the width, in 32nds."""
     feather: PositiveInt = 8
@@ -152,9 +154,9 @@ class OutlierHead(Wrapper):
         # Bilinear alone would pass over pixels, beyond a half.
         return resize(_halved(image) if share < 16 else image, size)
 
-    def _look(self, picture: Tensor) -> Maps:
+    def _look(self, picture: Tensor, bands: int = 1) -> Maps:
         """The joints are what the camera's memory is given: `adapt` reads them, and tries memories on them."""
-        stages = self.stages(picture)
+        stages = self.stages(picture, self.backbone(picture, bands))
         tokens, score, layout = (
             stages["last"].permute(0, 2, 3, 1),
             stages["score"],
@@ -185,7 +187,7 @@ class OutlierHead(Wrapper):
 
     def _two_looks(self, image: Tensor) -> Maps:
         small = self._whole(image)
-        whole = self._look(small)
+        whole = self._look(small, self.settings.bands)
         if not self.settings.second_look:
             return whole
         rows, columns = (side // PATCH for side in image.shape[2:])

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oddroad.core.schema import Published
+from oddroad.nn.networks.bands import Bands, pick, plan_bands
 from oddroad.nn.networks.layers import Pretrained, standardise
 
 PATCH = 14
@@ -66,15 +67,24 @@ class TransformerBlock(nn.Module):
         self.fc1 = linear(width, 4 * width)
         self.fc2 = linear(4 * width, width)
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        normed = self.norm1(tokens)
-        query, key, value = (
-            project(normed).unflatten(2, (self.heads, HEAD_WIDTH)).transpose(1, 2)
-            for project in (self.query, self.key, self.value)
-        )
-        attended = F.scaled_dot_product_attention(query, key, value)
-        tokens = tokens + self.dense(attended.transpose(1, 2).flatten(2))
+    def forward(self, tokens: Tensor, bands: Bands | None = None) -> Tensor:
+        tokens = tokens + self.dense(self._attend(self.norm1(tokens), bands))
         return tokens + self.fc2(F.gelu(self.fc1(self.norm2(tokens))))
+
+    def _attend(self, tokens: Tensor, bands: Bands | None) -> Tensor:
+        query, key, value = self.query(tokens), self.key(tokens), self.value(tokens)
+        if bands is None:
+            return self._mix(query, key, value)
+        mixed = self._mix(
+            pick(query, bands.queries), pick(key, bands.keys), pick(value, bands.keys), bands.bias
+        )
+        return mixed.reshape(tokens.shape[0], -1, int(tokens.shape[2])).index_select(1, bands.answers)
+
+    def _mix(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None) -> Tensor:
+        query, key, value = (
+            tokens.unflatten(2, (self.heads, HEAD_WIDTH)).transpose(1, 2) for tokens in (query, key, value)
+        )
+        return F.scaled_dot_product_attention(query, key, value, bias).transpose(1, 2).flatten(2)
 
 
 class Dinov2(Pretrained):
@@ -104,14 +114,20 @@ class Dinov2(Pretrained):
         self.blocks = nn.ModuleList(TransformerBlock(width, rank) for _ in range(max(taps)))
         self.norm = nn.LayerNorm(width, eps=1e-6)
 
-    def forward(self, image: Tensor) -> Tensor:
+    def forward(self, image: Tensor, bands: int = 1) -> Tensor:
+        """With several `bands`, a token attends to its own and to a sample of the others."""
         grid = self.patches(standardise(image)).permute(0, 2, 3, 1)
         batch, rows, columns, width = grid.shape
         grid = grid + self._positions(rows, columns)
         tokens = torch.cat([self.prefix.expand(batch, -1, -1), grid.flatten(1, 2)], 1)
         tapped = []
-        for number, block in enumerate(self.blocks, 1):
-            tokens = block(tokens)
+        plans: Sequence[Bands | None] = [None] * len(self.blocks)
+        if bands > 1:
+            plans = plan_bands(
+                bands, len(self.blocks), int(self.prefix.shape[1]), (rows, columns), image.device
+            )
+        for number, (block, plan) in enumerate(zip(self.blocks, plans, strict=True), 1):
+            tokens = block(tokens, plan)
             if number in self.taps:
                 tapped.append(self.norm(tokens[:, self.prefix.shape[1] :]))
         return torch.cat(tapped, 2).reshape(batch, rows, columns, width * len(tapped)).permute(0, 3, 1, 2)

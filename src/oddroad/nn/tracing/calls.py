@@ -437,9 +437,11 @@ def _layer_norm(
 
 
 @translates("scaled_dot_product_attention")
-def _attention(g: Nodes, out: Tensor, query: Tensor, key: Tensor, value: Tensor) -> str:
+def _attention(
+    g: Nodes, out: Tensor, query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None
+) -> str:
     products = g.add("MatMul", query, _transpose(g, out, key))
-    shares = g.add(
-        "Softmax", g.add("Mul", products, np.float32(1 / math.sqrt(query.shape[-1]))), axis=query.ndim - 1
-    )
-    return g.add("MatMul", shares, value)
+    logits = g.add("Mul", products, np.float32(1 / math.sqrt(query.shape[-1])))
+    if bias is not None:
+        logits = g.add("Add", logits, bias)
+    return g.add("MatMul", g.add("Softmax", logits, axis=query.ndim - 1), value)
