@@ -125,20 +125,25 @@ def multiply_peak(formats):
 
 def seconds_at_peak(model, runtime_name, peaks):
     """The time that the backbone's matrix products alone, over both looks, would take at those rates."""
+    from oddroad.nn.networks.bands import plan_bands
     from oddroad.nn.networks.far_road import far_window
 
     info = find_model(model).info
     settings = info.settings["segmenter"]
     rows, columns = (side // 14 for side in working_size(*SHAPE, info.pixels))
-    first = info.settings["first_look"]
+    first = tuple(side * info.settings["first_look"] // 32 for side in (rows, columns))
     far = far_window(rows, columns, info.settings["far_look"])
-    looks = np.array([(rows * first // 32) * (columns * first // 32), np.prod(far)])
-    tokens = looks + 1 + settings["registers"]
+    prefix = 1 + settings["registers"]
+    tokens = np.prod([first, far], 1) + prefix
+    pairs = tokens**2
+    if (bands := info.settings["bands"]) > 1:
+        [plan] = plan_bands(bands, 1, prefix, first, "cpu")
+        pairs[0] = plan.queries.numel() * plan.keys.shape[1]
     width, blocks = settings["token_width"], max(settings["taps"])
     floats = peaks["bf16" if "bf16" in runtime_name else "f32"]
     share = info.recipe["int8"] if "int8" in runtime_name else 0
     linear = 24 * tokens * width**2 * (share / peaks.get("int8", 1) + (1 - share) / floats)
-    return blocks * (linear + 4 * tokens**2 * width / floats).sum()
+    return blocks * (linear + 4 * pairs * width / floats).sum()
 
 
 def start_up(rounds):
