@@ -72,6 +72,14 @@ def test_each_thing_is_one_event_wherever_the_pieces_are_cut(tmp_path, footage, 
     assert without_pictures(in_pieces) == without_pictures(events)
 
 
+def test_a_thorough_scan_gives_the_same_with_several_frames_at_once(tmp_path, footage):
+    path, detector = write_video(tmp_path / "a.mp4", footage), MagentaDetector()
+    assert scan_with([path], tmp_path / "one", thorough=True)
+    detector.at_once = 3
+    scan_with([path], tmp_path / "three", detector, thorough=True)
+    assert outputs(tmp_path / "three") == outputs(tmp_path / "one")
+
+
 def test_events_on_the_path_rank_above_higher_scores(tmp_path):
     image = scene((4, 4, 14, 12))
     image[40:50, 10:20] = 200, 0, 200

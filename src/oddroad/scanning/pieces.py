@@ -5,13 +5,15 @@ So one process, a cluster and a resumed scan give the same events.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
 from oddroad.core.names import printable
+from oddroad.core.side_by_side import side_by_side
+from oddroad.detector import Detector
 from oddroad.media.prefetch import prefetch
-from oddroad.media.recording import Reading, Recording, Stretch, slot_of
+from oddroad.media.recording import Frame, Reading, Recording, Stretch, slot_of
 from oddroad.scanning.attention import Attended, Attention
 from oddroad.scanning.looks import Look
 from oddroad.scanning.runner import Models
@@ -44,7 +46,7 @@ class Piece:
                 cuts = self.first_slot > 0, self.end_slot < math.inf
                 attended = Attention(models.detector, models.glance).over(frames, *cuts)
             else:
-                attended = (Attended(frame, models.detector(frame.image), True) for frame in frames)
+                attended = _see_all(models.detector, frames)
             for one in attended:
                 looks.append(Look.of(*one))
                 on_frame()
@@ -59,6 +61,11 @@ class Piece:
     def failed(self, error: Exception) -> PieceResult:
         start, end = self.first_slot / self.rate, min(self.end_slot / self.rate, self.recording.duration)
         return PieceResult([], 0, [f"not scanned from {start:.0f} s: {error}"], [(start, max(start, end))])
+
+
+def _see_all(detector: Detector, frames: Iterable[Frame]) -> Iterator[Attended]:
+    with closing(side_by_side(lambda frame: detector(frame.image), frames, detector.at_once)) as begun:
+        yield from (Attended(frame, result(), True) for frame, result in begun)
 
 
 def plan_pieces(recording: Recording, settings: ScanSettings) -> list[Piece]:

@@ -23,8 +23,8 @@ MakeRunner = Callable[[int], LocalRunner]
 """Runs in each worker, and is given its number of cores."""
 
 
-def runner_in_worker(options: DetectorOptions, glances: bool, cores: int) -> LocalRunner:
-    return LocalRunner.of(replace(options, threads=cores), glances)
+def runner_in_worker(options: DetectorOptions, skips_samples: bool, cores: int) -> LocalRunner:
+    return LocalRunner.of(replace(options, threads=cores), skips_samples)
 
 
 class _Worker:

@@ -1,12 +1,13 @@
 """Where tasks run: here, or on Ray."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from oddroad.core.errors import OddroadError
+from oddroad.core.side_by_side import MOST_AT_ONCE
 from oddroad.detector import Detector, DetectorOptions
 from oddroad.scanning.glance import Glance, load_glance
 from oddroad.scanning.settings import ModelIdentity
@@ -45,8 +46,11 @@ class LocalRunner:
         self._load_detector, self._load_glance, self._model = load_detector, load_glance, model
 
     @classmethod
-    def of(cls, options: DetectorOptions, glances: bool = True) -> "LocalRunner":
-        return cls(options.load, partial(load_glance, options) if glances else None, options.model)
+    def of(cls, options: DetectorOptions, skips_samples: bool = True) -> "LocalRunner":
+        """Where samples are skipped, each result decides the next, so the model takes one frame at a time."""
+        if skips_samples:
+            return cls(options.load, partial(load_glance, options), options.model)
+        return cls(replace(options, at_once=MOST_AT_ONCE).load, None, options.model)
 
     def start(self) -> ModelIdentity:
         detector = self._load_detector()
