@@ -130,22 +130,22 @@ def main() -> int:
     loaded = options.load()
     shipped = load_glance(options, loaded)
     assert shipped
-    full, quick = Remembering(loaded.scorer), Remembering(shipped.detector.scorer)
-    detector = Detector(full)
-    lowered_by = glance_threshold(quick.decision) - shipped.detector.threshold
+    scorers = full, *quick = [Remembering(one.scorer) for one in (loaded, *shipped.detectors)]
+    detector, decision = Detector(full), quick[0].decision
+    lowered_by = glance_threshold(decision) - shipped.detectors[0].threshold
+    thresholds = {rate: glance_threshold(decision, rate) - lowered_by for rate in SETTINGS}
     glances = {
-        rate: replace(
-            shipped, detector=Detector(quick, threshold=glance_threshold(quick.decision, rate) - lowered_by)
-        )
-        for rate in SETTINGS
+        rate: replace(shipped, detectors=tuple(Detector(one, threshold=threshold) for one in quick))
+        for rate, threshold in thresholds.items()
     }
     footage = [list(Reading(open_video(clip), RATE)) for clip in arguments.clips]
     for clip in footage:  # warms up
-        for model in (detector, glances[FALSE_ALARMS].detector):
+        for model in (detector, *glances[FALSE_ALARMS].detectors):
             model(clip[0].image)
     cost = measure_cost(arguments.clips, detector, glances[FALSE_ALARMS])
 
-    full.recalls = quick.recalls = True
+    for scorer in scorers:
+        scorer.recalls = True
     frames = [frame for clip in footage for frame in clip]
     seen = {
         rate: sum(one.was_seen for clip in footage for one in Attention(detector, glance).over(clip))
@@ -159,9 +159,10 @@ def main() -> int:
         if is_event(((frame, detector(frame.image)) for frame in frames), box, start):
             found += 1
             for rate, glance in glances.items():
-                attended = Attention(detector, glance).over(frames, cut_before=True)
+                # Either size may come first.
+                attended = Attention(detector, glance).over(frames[found % 2 :], cut_before=True)
                 lost[rate] += not is_event(((one.frame, one.result) for one in attended), box, start)
-        for scorer in (full, quick):
+        for scorer in scorers:
             scorer.scores = {key: scores for key, scores in scorer.scores.items() if key in clean}
         if found == arguments.obstacles or pasted == 5 * arguments.obstacles:
             break
@@ -169,8 +170,8 @@ def main() -> int:
         f"Lost: {lost[FALSE_ALARMS]} of the {found} that a full pass finds, of {pasted} (at most {MOST_LOST:.0%})"
     )
     print("false alarms a frame  threshold  ordinary samples seen  obstacles lost")
-    for rate, glance in glances.items():
-        print(f"{rate:20}  {glance.detector.threshold:9.2f}  {seen[rate]:21.0%}  {lost[rate]:14}")
+    for rate, threshold in thresholds.items():
+        print(f"{rate:20}  {threshold:9.2f}  {seen[rate]:21.0%}  {lost[rate]:14}")
     return int(cost > MOST_COST or lost[FALSE_ALARMS] > MOST_LOST * found or found < arguments.obstacles)
 
 

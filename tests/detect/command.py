@@ -25,7 +25,7 @@ TESTS = Path(__file__).parents[1]
 
 
 def load_glance(options, detector):
-    return Glance(replace(options, threshold=detector.threshold - 1).load(), detector.threshold)
+    return Glance((replace(options, threshold=detector.threshold - 1).load(),), detector.threshold)
 
 
 def run(capsys, *arguments):

@@ -34,7 +34,7 @@ def glance(at_once=1, quick=None):
         return quick(image)
 
     see.at_once = at_once
-    return Glance(see, 0)
+    return Glance((see,), 0)
 
 
 def attend(frames, glance, is_cut=True):
@@ -81,6 +81,44 @@ def test_nothing_that_lasts_two_samples_is_lost(seed, has_glance):
     frames = frames_of(pattern, moves=seed % 2)
     found, _ = attend(frames, glance() if has_glance else None, is_cut=seed % 3 == 0)
     assert found == [summed_up(MagentaDetector()(frame.image)) for frame in frames]
+
+
+def smeared(marks):
+    """A spot that stays put in a moving picture. The marks are as above, and ! is a stronger false alarm."""
+    frames = frames_of(len(marks) * ".")
+    for frame, mark in zip(frames, marks, strict=True):
+        if colour := {"?": BELOW, "!": (122, 0, 122), "x": (255, 0, 255)}.get(mark):
+            frame.image[50:58, 70:78] = colour
+    return frames
+
+
+@pytest.mark.parametrize(
+    ("marks", "looks"),
+    [
+        (10 * "?..", 1),
+        (5 * "?.." + 5 * "!..", 2),
+        (5 * "!.." + 5 * "?..", 1),
+        ("?" + 12 * "." + "?..", 2),
+    ],
+)
+def test_a_false_alarm_that_recurs_in_place_gets_another_look_only_if_stronger_or_long_after(marks, looks):
+    assert attend(smeared(marks), glance(), is_cut=False)[1] == looks
+
+
+def test_a_thing_where_a_false_alarm_was_is_found():
+    frames = smeared("?..?..?xx?..")
+    assert attend(frames, glance())[0] == [summed_up(MagentaDetector()(frame.image)) for frame in frames]
+
+
+@pytest.mark.parametrize("at_once", [1, 3])
+@pytest.mark.parametrize("start", [4, 5])
+def test_two_glances_take_turns_and_one_of_them_is_enough(at_once, start):
+    keen, dull = MagentaDetector(-4), MagentaDetector(99)
+    keen.at_once = at_once
+    attend(frames_of(10 * "."), Glance((keen, dull), 0), is_cut=False)
+    assert (keen.calls, dull.calls) == (5, 5)
+    found, _ = attend(frames_of(start * "." + "xx...."), Glance((keen, dull), 0), is_cut=False)
+    assert [len(boxes) for _, boxes in found] == start * [0] + [1, 1, 0, 0, 0, 0]
 
 
 def test_an_ordinary_recording_needs_only_glances():

@@ -35,24 +35,27 @@ def changed_default(folder, changes):
 
 
 def test_the_glance_of_default_is_medium_and_follows_its_options():
-    usual = glance_of("default").detector
+    usual, smaller = glance_of("default").detectors
     assert usual.scorer.fingerprint == oddroad.load("medium", runtime="eager").scorer.fingerprint
-    assert usual(scene()).objects
+    assert usual.fingerprint != smaller.fingerprint
+    assert usual(scene()).objects and smaller(scene()).objects
+    assert smaller.scorer.fitted(scene()).size < 0.75 * usual.scorer.fitted(scene()).size
     lower = glance_of("default", DEFAULT.info.decision.threshold - 3, ignore_mask=np.tri(168, 252, 240) > 0)
-    assert lower.detector.threshold == pytest.approx(usual.threshold - 3)
-    assert not lower.detector(scene()).objects
+    for detector in lower.detectors:
+        assert detector.threshold == pytest.approx(usual.threshold - 3)
+        assert not detector(scene()).objects
 
 
 def test_the_glance_of_an_adapted_model_has_its_memory_and_mask(tmp_path):
-    plain = glance_of("default").detector
+    plain = glance_of("default").detectors[0]
     (scores,) = plain.scores([scene()])
     tokens = np.concatenate([each.reshape(-1, 384) for each in (scores.tokens, scores.far_tokens)])
     folder = changed_default(tmp_path / "mine", {NORMAL: tokens / np.linalg.norm(tokens, axis=1)[:, None]})
     mask = np.tri(168, 252) > 0
     Image.fromarray(mask).save(folder / IGNORE_MASK)
-    adapted = glance_of(folder).detector
+    adapted, smaller = glance_of(folder).detectors
     assert adapted.scores([scene()])[0].score.max() < 0 < scores.score.max()
-    assert np.array_equal(adapted.scorer.ignored, mask)
+    assert np.array_equal(adapted.scorer.ignored, mask) and np.array_equal(smaller.scorer.ignored, mask)
 
 
 def test_a_model_that_may_see_what_medium_does_not_has_no_glance(tmp_path):

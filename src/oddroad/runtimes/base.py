@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ from oddroad.runtimes.fitting import MULTIPLE, fit_frame
 RESULTS = ("score", "layout", "tokens", "far_tokens", "far_corner")
 """The outputs of a network that make `Scores`. Only the first two are always there."""
 RUNTIME_CODE = sorted(Path(__file__).parent.glob("*.py"))
+_OF_ONE_SIZE = ("fingerprint", "reopen")
 
 
 class ModelScorer(Scorer):
@@ -46,6 +47,13 @@ class ModelScorer(Scorer):
 
     def fitted(self, frame: Rgb) -> Rgb:
         return fit_frame(frame, self.info.pixels, self.info.resizing)
+
+    def at_size(self, pixels: int) -> Self:
+        """The same loaded network, which sees frames with so many pixels. It cannot be pickled."""
+        other = object.__new__(type(self))  # `copy` would load it again
+        vars(other).update((name, value) for name, value in vars(self).items() if name not in _OF_ONE_SIZE)
+        other.info = self.info.model_copy(update={"pixels": pixels})
+        return other
 
     @abstractmethod
     def batch(self, frames: Sequence[Rgb]) -> list[Scores]: ...

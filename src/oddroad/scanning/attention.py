@@ -20,6 +20,7 @@ from oddroad.core.masks import Box
 from oddroad.core.result import DetectedObject, Result
 from oddroad.media.recording import Frame
 from oddroad.scanning.glance import Glance
+from oddroad.scanning.suspects import Cleared, Suspect
 from oddroad.tracking.observation import faint_weight
 
 HELD_SAMPLES = 8
@@ -42,6 +43,7 @@ class Attended(NamedTuple):
 class _Sample:
     frame: Frame
     thumbnail: NDArray[np.uint8]
+    turn: int
     glanced: Future[Result] | None = None
 
 
@@ -52,11 +54,15 @@ class Attention:
         self._agreeing = 0
         self._skipped: deque[Frame] = deque()
         self._coming: deque[_Sample] = deque()
-        """The sample in hand, and as many more as the glance can take beside it."""
-        self._at_once = glance.detector.at_once if glance else 1
-        self._threads = ThreadPoolExecutor(self._at_once, "glance")
+        """The sample in hand, and those that the glance can take beside it."""
+        at_once = glance.detectors[0].at_once if glance else 1
+        self._threads = ThreadPoolExecutor(at_once, "glance")
+        self._in_hand = at_once + (at_once > 1)  # one waits for the thread that had a small glance
         self._last_examined: NDArray[np.uint8] | None = None
         self._just_looked = self._owes_a_look = False
+        self._suspects: list[Suspect] = []
+        """Of the sample in hand, if it was glanced at."""
+        self._cleared = Cleared(HELD_SAMPLES)
 
     def over(
         self, frames: Iterable[Frame], cut_before: bool = False, cut_after: bool = False
@@ -65,7 +71,7 @@ class Attention:
         for frame, thumbnail in self._in_turn(frames):
             if self._known is None and self._glance and not cut_before:
                 self._known = replace(self._glanced(), objects=[], faint=[])
-            is_still = _is_unchanged(self._last_examined, thumbnail)
+            is_still, self._suspects = _is_unchanged(self._last_examined, thumbnail), []
             if self._may_skip(frame, is_still):
                 self._skipped.append(frame)
                 self._just_looked = False
@@ -80,9 +86,9 @@ class Attention:
         yield from map(self._as_known, self._skipped)
 
     def _in_turn(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, NDArray[np.uint8]]]:
-        samples = (_Sample(frame, _thumbnail(frame.image)) for frame in frames)
+        samples = (_Sample(frame, _thumbnail(frame.image), turn) for turn, frame in enumerate(frames))
         with self._threads:
-            self._coming.extend(islice(samples, self._at_once))
+            self._coming.extend(islice(samples, self._in_hand))
             while self._coming:
                 yield self._coming[0].frame, self._coming[0].thumbnail
                 self._coming.popleft()
@@ -91,10 +97,12 @@ class Attention:
     def _glanced(self) -> Result:
         """Of the sample in hand. The next that differ will most likely be asked for too, so they are begun."""
         assert self._glance
-        before = None
+        detectors, before = self._glance.detectors, None
         for sample in self._coming:
             if not (sample.glanced or _is_unchanged(before, sample.thumbnail)):
-                sample.glanced = self._threads.submit(self._glance.detector, sample.frame.image)
+                sample.glanced = self._threads.submit(
+                    detectors[sample.turn % len(detectors)], sample.frame.image
+                )
             before = sample.thumbnail
         assert self._coming[0].glanced
         return self._coming[0].glanced.result()
@@ -109,7 +117,9 @@ class Attention:
             return False
         if is_still or self._glance is None:
             return is_still
-        if not self._glance.sees_more(self._glanced(), _boxes(known), known.blind):
+        glanced = self._glanced()
+        self._suspects = self._cleared.without(self._glance.suspects(glanced, _boxes(known)))
+        if not self._suspects and glanced.blind == known.blind:
             return True
         # An event takes two sightings in a row, so one look in two settles a long false alarm.
         self._owes_a_look = self._just_looked
@@ -118,6 +128,8 @@ class Attention:
     def _look(self, frame: Frame, is_still: bool) -> Iterator[Attended]:
         latest = earliest = self._detector(frame.image)
         yield Attended(frame, latest, True)
+        if _agree(latest, self._known):
+            self._cleared.add(self._suspects)
         while self._skipped and not _agree(earliest, self._known):
             earlier = self._skipped.pop()
             earliest = self._detector(earlier.image)

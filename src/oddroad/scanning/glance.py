@@ -15,10 +15,13 @@ from oddroad.models.folder import ModelFolder, find_model
 from oddroad.models.graphs import graph_settings
 from oddroad.models.memory import COUNTS, NORMAL
 from oddroad.models.tensors import Arrays
+from oddroad.scanning.suspects import Suspect, is_part_of
 from oddroad.scorers import names_export, open_folder
 
 MODEL = "medium"
 """`fast` saves nothing here: to lose as few obstacles, it must send far more frames on to `default`."""
+SMALLER = 450_000
+"""Every second sample is seen with so many pixels. Two sizes miss different things, so no more is lost."""
 FALSE_ALARMS = 0.25
 """On-path objects a clean frame at which the glance is set."""
 _NEAR = 0.06
@@ -27,17 +30,20 @@ _NEAR = 0.06
 
 @dataclass(frozen=True)
 class Glance:
-    detector: Detector
-    off_path_threshold: float
-    """The roadside is full of things that score a little, so there it takes more."""
+    detectors: tuple[Detector, ...]
+    """They take the samples in turn."""
+    sure_threshold: float
+    """The roadside is full of things that score a little, so off the path it takes this much."""
 
-    def sees_more(self, result: Result, known: Sequence[Box], was_blind: bool) -> bool:
-        """Whether, by its `result`, a frame may hold something besides what is known from an earlier one."""
-        margin = _NEAR * max(result.score.shape)
-        suspects = (one for one in result.objects if one.on_path or one.score > self.off_path_threshold)
-        return result.blind != was_blind or any(
-            not any(_is_part_of(suspect.box, box, margin) for box in known) for suspect in suspects
-        )
+    def suspects(self, result: Result, known: Sequence[Box]) -> list[Suspect]:
+        """What, by its `result`, a frame may hold besides what is known from an earlier one."""
+        side = max(result.score.shape)
+        return [
+            Suspect(one.box, one.score, side, is_sure)
+            for one in result.objects
+            if ((is_sure := one.score > self.sure_threshold) or one.on_path)
+            and not any(is_part_of(one.box, box, _NEAR * side) for box in known)
+        ]
 
 
 @dataclass(frozen=True)
@@ -67,8 +73,11 @@ def load_glance(options: DetectorOptions, detector: Detector) -> Glance | None:
     scorer = open_folder(_ForCamera(small.path, info, folder), replace(options, at_once=MOST_AT_ONCE))
     lowered_by = max(default.info.decision.threshold - detector.threshold, 0)
     threshold = glance_threshold(info.decision) - lowered_by
-    quick = Detector(scorer, threshold=threshold, ignore_mask=options.ignore_mask)
-    return Glance(quick, info.decision.threshold - lowered_by)
+    detectors = tuple(
+        Detector(sized, threshold=threshold, ignore_mask=options.ignore_mask)
+        for sized in (scorer, scorer.at_size(SMALLER))
+    )
+    return Glance(detectors, info.decision.threshold - lowered_by)
 
 
 def _is_adapted_from(folder: ModelFolder, base: ModelFolder) -> bool:
@@ -84,9 +93,3 @@ def glance_threshold(decision: Decision, false_alarms: float = FALSE_ALARMS) -> 
     return min(
         decision.threshold_for(min(false_alarms, decision.false_alarm_curve[-1][1])), decision.threshold
     )
-
-
-def _is_part_of(suspect: Box, known: Box, margin: float) -> bool:
-    (x0, y0, x1, y1), (left, top, right, bottom) = suspect, known
-    overlaps = x0 < right and left < x1 and y0 < bottom and top < y1
-    return overlaps and max(left - x0, top - y0, x1 - right, y1 - bottom) <= margin

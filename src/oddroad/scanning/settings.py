@@ -48,7 +48,7 @@ class ModelIdentity:
 
     @classmethod
     def of(cls, detector: Detector, glance: Glance | None, model: str | Path | None) -> "ModelIdentity":
-        glanced = glance and (glance.detector.portable_fingerprint, glance.off_path_threshold)
+        glanced = glance and ([one.portable_fingerprint for one in glance.detectors], glance.sure_threshold)
         source = None if model is None else str(model if model in bundled_names() else Path(model).absolute())
         return cls(
             detector.name,
