@@ -46,14 +46,16 @@ def open_variant(name):
 class Variants:
     def __init__(self, names):
         self.folders, self.methods = zip(*map(open_variant, names), strict=True)
-        self.backbone, self.remembered = frozen_runner(load_method(self.folders[0]).frozen_backbone()), {}
+        bands = (getattr(method.settings, "bands", 1) for method in self.methods)
+        self.backbone = frozen_runner(load_method(self.folders[0]).frozen_backbone(), *bands)
+        self.remembered = {}
         for method in self.methods:
             method.frozen_backbone().forward = self.tokens
 
-    def tokens(self, image):
-        key = zlib.crc32(image.contiguous().numpy())
+    def tokens(self, image, bands=1):
+        key = zlib.crc32(image.contiguous().numpy()), bands
         if key not in self.remembered:
-            self.remembered[key] = self.backbone(image.float())
+            self.remembered[key] = self.backbone(image.float(), bands)
         return self.remembered[key]
 
     @torch.no_grad()

@@ -5,7 +5,9 @@ is not timed. Loss: one cut-out at a time is pasted on the road of a clip, for t
 makes an event. Of those that become an event when the model sees every sample, it counts the ones that do not
 with the cheap pass. The last table repeats the count for other settings of the cheap pass.
 
-    python benchmarks/scan.py CLIP.mp4... --cutouts FOLDER_OF_RGBA_PICTURES [--obstacles 100]
+With --stills, obstacles are pasted into those pictures instead, as if the vehicle stood. That tries many cameras.
+
+    python benchmarks/scan.py CLIP.mp4... --cutouts FOLDER_OF_RGBA_PICTURES [--obstacles 100] [--stills FOLDER]
 """
 
 import argparse
@@ -26,6 +28,7 @@ from oddroad.core.scorer import Rgb, Scorer, Scores
 from oddroad.detecting.job import detect
 from oddroad.detecting.naming import Extras
 from oddroad.detector import Detector, DetectorOptions
+from oddroad.media.images import read_image
 from oddroad.media.recording import Frame, Reading
 from oddroad.media.video import open_video
 from oddroad.scanning.attention import Attention
@@ -45,6 +48,10 @@ HEIGHTS = 0.03, 0.16
 SETTINGS = sorted({0.05, 0.15, FALSE_ALARMS, 0.4})
 
 
+def key_of(frame: Rgb) -> int:
+    return zlib.crc32(np.ascontiguousarray(frame))
+
+
 class Remembering(Scorer):
     """Once `recalls` is set, it scores a picture only the first time."""
 
@@ -55,7 +62,7 @@ class Remembering(Scorer):
         self.scores: dict[int, Scores] = {}
 
     def __call__(self, frame: Rgb) -> Scores:
-        key = zlib.crc32(np.ascontiguousarray(frame))
+        key = key_of(frame)
         if not (self.recalls and key in self.scores):
             [self.scores[key]] = self._scorer.batch([frame])
         return self.scores[key]
@@ -75,6 +82,11 @@ def measure_cost(clips: list[Path], detector: Detector, glance: Glance) -> float
     print(f"Cost: {scanning / detecting:.2f} of detect (at most {MOST_COST})")
     print(f"An hour of footage: {60 * scanning / footage:.1f} minutes")
     return scanning / detecting
+
+
+def standing(path: Path) -> list[Frame]:
+    image = read_image(path)
+    return [Frame(image, index, index / RATE) for index in range(BEFORE + SHOWN + AFTER)]
 
 
 def obstacles(
@@ -123,6 +135,7 @@ def main() -> int:
     parser.add_argument("--cutouts", type=Path, required=True)
     parser.add_argument("--obstacles", type=int, default=100, help="how many a full pass must have found")
     parser.add_argument("--model", default="default", help="or a folder adapted from it")
+    parser.add_argument("--stills", type=Path, help="a folder of JPEG pictures of ordinary roads")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
 
@@ -152,7 +165,10 @@ def main() -> int:
         / len(frames)
         for rate, glance in glances.items()
     }
-    clean, lost, found = set(full.scores), dict.fromkeys(SETTINGS, 0), 0
+    if arguments.stills:
+        footage = list(map(standing, sorted(arguments.stills.rglob("*.jpg"))))
+    clean = {key_of(frame.image) for clip in footage for frame in clip}
+    lost, found = dict.fromkeys(SETTINGS, 0), 0
     cutouts = sorted(path for path in arguments.cutouts.rglob("*") if path.suffix in (".png", ".webp"))
     for pasted, (frames, box) in enumerate(obstacles(footage, cutouts, detector, arguments.seed), 1):
         start = frames[BEFORE].time or 0

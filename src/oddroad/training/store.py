@@ -37,15 +37,29 @@ class Shelf:
             Cache("crops").put(identity(self.key, number), packed)
 
 
-def frozen_runner(backbone: nn.Module) -> Callable[[Tensor], Tensor]:
-    """Runs a frozen backbone, compiled if it is on the CPU."""
-    device = next(backbone.parameters()).device
-    if device.type != "cpu":
-        return lambda image: backbone(image.to(device)).cpu()
-    graph = trace(backbone, {"image": torch.zeros(2, 3, 56, 84)}, free=(0, 2, 3))
-    weights = {name: tensor.numpy() for name, tensor in backbone.state_dict().items()}
+class _InBands(nn.Module):
+    def __init__(self, backbone: nn.Module, bands: int) -> None:
+        super().__init__()
+        self.backbone, self.bands = backbone, bands
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.backbone(image, self.bands)
+
+
+def _compiled(network: nn.Module) -> Callable[[Tensor], Tensor]:
+    graph = trace(network, {"image": torch.zeros(2, 3, 56, 84)}, free=(0, 2, 3))
+    weights = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
     compiled = compile_model(as_model(with_weights(graph, weights)), torch.get_num_threads())
     return lambda image: torch.from_numpy(compiled(image.contiguous().numpy())[0])
+
+
+def frozen_runner(backbone: nn.Module, *also_bands: int) -> Callable[..., Tensor]:
+    """Runs a frozen backbone, compiled if it is on the CPU. It takes one band, or any of `also_bands`."""
+    device = next(backbone.parameters()).device
+    if device.type != "cpu":
+        return lambda image, bands=1: backbone(image.to(device), bands).cpu()
+    runners = {bands: _compiled(_InBands(backbone, bands)) for bands in {1, *also_bands}}
+    return lambda image, bands=1: runners[bands](image)
 
 
 def rounded_tokens(tokens: Tensor) -> Example:

@@ -58,7 +58,7 @@ class Tuner:
         self._heads = nn.ModuleList(head for head in method.children() if isinstance(head, Head))
         self._originals = copy.deepcopy(self._heads)
         self._original_judge = copy.deepcopy(method.judge)
-        self.encode = frozen_runner(method.backbone)
+        self.encode = frozen_runner(method.backbone, method.settings.bands)
 
     def _answer(self, heads: nn.ModuleList, tokens: Tensor, cues: Cues) -> Tensor:
         with quickest_floats(self.device):
