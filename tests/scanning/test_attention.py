@@ -6,6 +6,7 @@ from media.synthetic import scene
 from oddroad.media.recording import Frame
 from oddroad.scanning.attention import Attention
 from oddroad.scanning.glance import Glance
+from oddroad.scanning.suspects import Cleared, Suspect
 
 CAPTION = (4, 56, 12, 62)
 FAINT, BELOW = (170, 0, 170), (110, 0, 110)
@@ -103,6 +104,14 @@ def smeared(marks):
 )
 def test_a_false_alarm_that_recurs_in_place_gets_another_look_only_if_stronger_or_long_after(marks, looks):
     assert attend(smeared(marks), glance(), is_cut=False)[1] == looks
+
+
+@pytest.mark.parametrize(("count", "is_sure", "left"), [(2, False, 0), (2, True, 2), (30, False, 30)])
+def test_only_a_few_faint_suspects_are_cleared(count, is_sure, left):
+    suspects = [Suspect((20 * n, 0, 20 * n + 5, 5), 0, 640, is_sure) for n in range(count)]
+    cleared = Cleared(8)
+    cleared.add(suspects)
+    assert len(cleared.without(suspects)) == left
 
 
 def test_a_thing_where_a_false_alarm_was_is_found():

@@ -6,6 +6,8 @@ from oddroad.core.masks import Box
 
 _SAME_PLACE = 0.02
 """Of the frame's longer side."""
+_MOST_CLEARED = 8
+"""In one look. More would excuse much of the picture."""
 
 
 class Suspect(NamedTuple):
@@ -29,8 +31,9 @@ class Cleared:
         self._glances_left: dict[Suspect, int] = {}
 
     def add(self, suspects: list[Suspect]) -> None:
-        # A sure one would excuse real things at its place.
-        self._glances_left |= {one: self._lasts for one in suspects if not one.is_sure}
+        if len(suspects) <= _MOST_CLEARED:
+            # A sure one would excuse real things at its place.
+            self._glances_left |= {one: self._lasts for one in suspects if not one.is_sure}
 
     def without(self, suspects: list[Suspect]) -> list[Suspect]:
         """Those of the next glance that are new. A doubt is remembered for as long as it recurs."""
