@@ -126,19 +126,26 @@ class Attention:
         return self._just_looked
 
     def _look(self, frame: Frame, is_still: bool) -> Iterator[Attended]:
-        latest = earliest = self._detector(frame.image)
+        latest = self._detector(frame.image)
         yield Attended(frame, latest, True)
-        if _agree(latest, self._known):
+        if agrees := _agree(latest, self._known):
             self._cleared.add(self._suspects)
-        while self._skipped and not _agree(earliest, self._known):
-            earlier = self._skipped.pop()
-            earliest = self._detector(earlier.image)
-            yield Attended(earlier, earliest, True)
+        else:
+            yield from self._look_back()
         while self._skipped:
             yield self._as_known(self._skipped.pop())
         # In a still picture, what is near the threshold flickers however long one waits.
-        self._agreeing = self._agreeing + 1 if is_still or _agree(latest, self._known) else 1
+        self._agreeing = self._agreeing + 1 if is_still or agrees else 1
         self._known, self._just_looked, self._owes_a_look = latest, True, False
+
+    def _look_back(self) -> Iterator[Attended]:
+        """Through the skipped samples, until one is as known."""
+        while self._skipped:
+            frame = self._skipped.pop()
+            result = self._detector(frame.image)
+            yield Attended(frame, result, True)
+            if _agree(result, self._known):
+                return
 
     def _as_known(self, frame: Frame) -> Attended:
         assert self._known
