@@ -330,15 +330,15 @@ def test_every_setting_moves_the_fingerprint(folder):
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="caps x86's instruction set")
 def test_whole_numbers_do_not_saturate_on_avx2_alone(tmp_path):
-    # At its own size: on a few tokens, rounding every layer costs more than this.
-    model, image = "fast", scene()
+    # Saturation shows only on few tokens, where the models that round every layer are too coarse anyway.
+    folder, image = shrunken("default", tmp_path / "small", 168 * 252), scene()
     np.save(tmp_path / "frame.npy", image)
     code = (
         "import sys, numpy, oddroad, oddroad.runtimes.precision as precision; precision.WORTHWHILE = 1e9;"
         "detector = oddroad.load(sys.argv[1], device='cpu'); print(detector.runtime_name);"
         "numpy.save(sys.argv[2], detector(numpy.load(sys.argv[2])).score)"
     )
-    printed, errors = python(code, model, tmp_path / "frame.npy", ONEDNN_MAX_CPU_ISA="AVX2").communicate()
+    printed, errors = python(code, folder, tmp_path / "frame.npy", ONEDNN_MAX_CPU_ISA="AVX2").communicate()
     assert printed.strip() == "openvino int8+f32", errors
-    expected = oddroad.load(model, runtime="eager")(image).score
-    assert np.abs(np.load(tmp_path / "frame.npy") - expected).mean() < 0.2  # in log-odds
+    expected = oddroad.load(folder, runtime="eager")(image).score
+    assert np.abs(np.load(tmp_path / "frame.npy") - expected).mean() < 0.15  # in log-odds
