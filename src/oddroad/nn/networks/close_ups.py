@@ -51,10 +51,11 @@ def measure_spots(score: Tensor, owner: Tensor, token: Tensor, peak: Tensor) -> 
     grown = high * F.pad(high.new_ones(CELLS, CELLS), (REACH - CELLS // 2,) * 4)
     for _ in range(REACH // STRIDE):
         grown = high * F.max_pool2d(grown, 2 * STRIDE + 1, 1, STRIDE)
-    inside = grown[:, 0].long()
-    area, places = inside.sum((1, 2)).clamp(min=1), 2 * torch.arange(2 * REACH, device=score.device) + 1
+    inside, places = grown[:, 0].long(), 2 * torch.arange(2 * REACH, device=score.device) + 1
+    # Flattened first: on Arm, OpenVINO crashes on a sum of integers over two axes.
+    area = inside.flatten(1).sum(1).clamp(min=1)
     # Weighted first: OpenVINO gets a product wrong that follows a sum over the last axis.
-    moments = torch.stack([(inside * along).sum((1, 2)) for along in (places[:, None], places)], 1)
+    moments = torch.stack([(inside * along).flatten(1).sum(1) for along in (places[:, None], places)], 1)
     centre = (2 * corner + moments // area[:, None]) * PATCH // (2 * CELLS)
     sides = torch.arange(1, 2 * REACH + 1, device=score.device)
     side = (sides * sides <= area[:, None]).long().sum(1)
