@@ -21,7 +21,7 @@ from oddroad.core.masks import resized
 from oddroad.core.objects import build_result
 from oddroad.datasets.benchmarks.layouts import open_benchmark
 from oddroad.evaluation.pixels import pixel_metrics
-from oddroad.media.images import read_image
+from oddroad.media.images.stills import read_image
 from oddroad.models.folder import find_model
 from oddroad.nn.floats import quickest_floats
 from oddroad.nn.methods.base import to_image

@@ -17,8 +17,8 @@ import cv2
 import numpy as np
 
 import oddroad
+from oddroad.calibration.adapting import Adapter
 from oddroad.core.labels import CODES, OUTLIER
-from oddroad.detecting.adapting import Adapter
 from oddroad.media.footage import Footage
 from oddroad.models.folder import find_model
 from oddroad.training.datasets.coco import Coco

@@ -20,10 +20,10 @@ from scipy.special import digamma
 
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
 from oddroad.datasets.benchmarks.conventions import ComponentTrack
-from oddroad.evaluation.measure import measure
-from oddroad.evaluation.prediction import Prediction
-from oddroad.evaluation.protocol import Protocol
-from oddroad.evaluation.sources import Provenance, ScoreSource
+from oddroad.evaluation.measuring.benchmark import measure
+from oddroad.evaluation.metrics.protocol import Protocol
+from oddroad.evaluation.sources.prediction import Prediction
+from oddroad.evaluation.sources.source import Provenance, ScoreSource
 
 HEIGHT, WIDTH = 1080, 1920
 HALF = HEIGHT * WIDTH // 2

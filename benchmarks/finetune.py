@@ -18,8 +18,8 @@ from oddroad.datasets.benchmarks.benchmark import Request
 from oddroad.datasets.benchmarks.conventions import ComponentTrack
 from oddroad.datasets.benchmarks.layouts import open_benchmark
 from oddroad.detector import DetectorOptions
-from oddroad.evaluation.measure import measure
-from oddroad.evaluation.opening import open_model
+from oddroad.evaluation.measuring.benchmark import measure
+from oddroad.evaluation.sources.opening import open_model
 from oddroad.training.finetuning.job import finetune
 
 POTHOLE, FRAMES, NEIGHBOURS = 11, 30, 12

@@ -18,7 +18,7 @@ from PIL import Image
 
 import oddroad
 from oddroad.media.recording import Reading
-from oddroad.media.video import open_video
+from oddroad.media.video.opening import open_video
 from oddroad.writers.video import video_writer
 
 SIZES = {"640×360": (640, 360), "3840×2160": (3840, 2160)}

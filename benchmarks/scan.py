@@ -28,9 +28,9 @@ from oddroad.core.scorer import Rgb, Scorer, Scores
 from oddroad.detecting.job import detect
 from oddroad.detecting.naming import Extras
 from oddroad.detector import Detector, DetectorOptions
-from oddroad.media.images import read_image
+from oddroad.media.images.stills import read_image
 from oddroad.media.recording import Frame, Reading
-from oddroad.media.video import open_video
+from oddroad.media.video.opening import open_video
 from oddroad.scanning.attention import Attention
 from oddroad.scanning.glance import FALSE_ALARMS, Glance, glance_threshold, load_glance
 from oddroad.scanning.job import scan

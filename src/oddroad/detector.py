@@ -21,8 +21,8 @@ from oddroad.core.result import Result
 from oddroad.core.scorer import Rgb, Scorer, Scores, Stages
 from oddroad.core.side_by_side import outcomes
 from oddroad.media.blind import is_blind
-from oddroad.media.ignore_mask import check_ignore_mask, read_ignore_mask
-from oddroad.media.images import ImageInput, as_rgb, as_rgb_list
+from oddroad.media.images.ignore_mask import check_ignore_mask, read_ignore_mask
+from oddroad.media.images.stills import ImageInput, as_rgb, as_rgb_list
 from oddroad.models.folder import bundled_names
 from oddroad.tracking.camera import Camera
 from oddroad.tracking.tracker import Tracker

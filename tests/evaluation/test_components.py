@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from oddroad.datasets.benchmarks.conventions import ComponentTrack
 from oddroad.evaluation.components import component_metrics, component_overlaps
-from oddroad.evaluation.objects import ObjectTally
+from oddroad.evaluation.metrics.objects import ObjectTally
 
 
 def painted(*boxes, shape=(60, 120)):

@@ -9,7 +9,7 @@ from evaluation.scenes import save
 from oddroad.datasets.benchmarks.danger_zone import danger_zone
 from oddroad.datasets.benchmarks.mods import read_mods
 from oddroad.datasets.benchmarks.mods_truth import ModsBox, ModsTruth
-from oddroad.evaluation.mods import ModsTally
+from oddroad.evaluation.metrics.mods import ModsTally
 
 SHAPE = (300, 400)
 CAMERA = np.array([[300.0, 0, 200], [0, 300, 100], [0, 0, 1]])

@@ -6,9 +6,10 @@ import pytest
 from sklearn import metrics as reference
 
 from oddroad.core.errors import OddroadError
-from oddroad.evaluation import bootstrap, pixels
+from oddroad.evaluation import pixels
+from oddroad.evaluation.metrics import bootstrap
+from oddroad.evaluation.metrics.pools import ExactPool
 from oddroad.evaluation.pixels import PixelTally, pixel_metrics
-from oddroad.evaluation.pools import ExactPool
 
 SCORES = {
     "distinct": lambda values: values.astype(np.float32),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from evaluation.scenes import objects_of
 
-from oddroad.evaluation.prediction import Prediction
+from oddroad.evaluation.sources.prediction import Prediction
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -5,9 +5,9 @@ from media.synthetic import scene, write_video
 from streets import street
 
 from oddroad.media.blind import is_blind
-from oddroad.media.images import read_image
+from oddroad.media.images.stills import read_image
 from oddroad.media.recording import Reading
-from oddroad.media.video import open_video
+from oddroad.media.video.opening import open_video
 
 SIZES = [(96, 64), (640, 360), (1920, 1080)]
 GLOW = np.exp(-(np.add.outer(np.linspace(-1, 0.6, 9) ** 2, np.linspace(-0.5, 1.5, 16) ** 2)))[..., None]

@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from media.synthetic import jpeg_entry, log_ns, number_of, numbered, write_messages, write_video
 
-from oddroad.media import track
 from oddroad.media.inputs import find_inputs, open_recordings
 from oddroad.media.recording import Reading, describe_damage, joined_stretches
 from oddroad.media.timing import evened, packed, unpacked
+from oddroad.media.video import track
 
 FOOTAGE = numbered(80)
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
-from detect.fake import MagentaDetector, read_lines
+from detecting.fake import MagentaDetector, read_lines
 from media.synthetic import drive, write_video
 
 from oddroad import Scores

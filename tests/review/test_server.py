@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 import pytest
-from detect.command import run
+from detecting.command import run
 from media.synthetic import scene
 from PIL import Image
 from review.fleet import CONE, DOG, KindDetector, first, record, scanned, thing

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from detect.fake import read_lines
+from detecting.fake import read_lines
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from media.synthetic import drive, scene, write_sequence, write_video

@@ -5,8 +5,8 @@ import shutil
 
 import numpy as np
 import pytest
-from detect.command import run
-from detect.fake import MagentaDetector, read_lines
+from detecting.command import run
+from detecting.fake import MagentaDetector, read_lines
 from media.synthetic import drive, scene, write_video
 from PIL import Image
 from pycocotools.coco import COCO

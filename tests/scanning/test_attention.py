@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from detect.fake import MagentaDetector
+from detecting.fake import MagentaDetector
 from media.synthetic import scene
 
 from oddroad.media.recording import Frame

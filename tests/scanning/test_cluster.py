@@ -6,7 +6,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import pytest
-from detect.fake import MagentaDetector
+from detecting.fake import MagentaDetector
 
 from oddroad.core.errors import OddroadError
 from oddroad.models.published import FOLDER_VARIABLE

@@ -5,8 +5,8 @@ import json
 import av
 import numpy as np
 import pytest
-from detect.command import run
-from detect.fake import read_lines
+from detecting.command import run
+from detecting.fake import read_lines
 from media.synthetic import EPOCH_NS, drive, scene, write_ros1, write_video
 from pydantic_core import from_json
 

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 import oddroad
 from oddroad.media.recording import Reading
-from oddroad.media.video import open_video
+from oddroad.media.video.opening import open_video
 from oddroad.scanning.job import scan
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings

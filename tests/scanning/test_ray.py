@@ -3,8 +3,8 @@ import socket
 from pathlib import Path
 
 import pytest
-from detect.command import spawn
-from detect.fake import MagentaDetector
+from detecting.command import spawn
+from detecting.fake import MagentaDetector
 
 from oddroad.scanning.job import scan
 from oddroad.scanning.ray_plan import plan_workers

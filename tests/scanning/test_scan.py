@@ -6,8 +6,8 @@ import tracemalloc
 import numpy as np
 import pytest
 import typer
-from detect.command import run, spawn
-from detect.fake import MagentaDetector, read_lines
+from detecting.command import run, spawn
+from detecting.fake import MagentaDetector, read_lines
 from mcap.reader import make_reader
 from media import synthetic
 from media.synthetic import LATENCY_NS, cut, drive, log_ns, scene, write_ros1, write_video
@@ -15,7 +15,7 @@ from pycocotools.coco import COCO
 
 from oddroad.cli.app import app
 from oddroad.core.errors import UsageError
-from oddroad.media.images import read_image
+from oddroad.media.images.stills import read_image
 from oddroad.scanning.job import scan
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings

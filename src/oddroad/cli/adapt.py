@@ -31,7 +31,7 @@ def adapt(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Fit a model to your camera, from about a minute of footage with nothing odd in it."""
-    from oddroad.detecting.adapting import MOST_FRAMES, Adapter, read_labelled
+    from oddroad.calibration.adapting import MOST_FRAMES, Adapter, read_labelled
     from oddroad.media.footage import Footage
     from oddroad.writers.output import claim_folder
 

@@ -15,13 +15,13 @@ from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.names import strict_json
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.detector import DetectorOptions
-from oddroad.evaluation.protocol import Protocol
+from oddroad.evaluation.metrics.protocol import Protocol
 
 if TYPE_CHECKING:
     from oddroad.datasets.benchmarks.benchmark import Benchmark
-    from oddroad.evaluation.report import Report
+    from oddroad.evaluation.measuring.report import Report
     from oddroad.evaluation.reporting.comparison_folder import ComparisonFolder
-    from oddroad.evaluation.sources import ScoreSource
+    from oddroad.evaluation.sources.source import ScoreSource
 
 
 @options.with_model_options(but=("model",))
@@ -57,9 +57,9 @@ def compare(
     detector_options: DetectorOptions,
 ) -> None:
     """Measure several models on several data sets, in one table."""
-    from oddroad.evaluation.measure import require_images
-    from oddroad.evaluation.opening import names_model, names_scores, open_source
+    from oddroad.evaluation.measuring.benchmark import require_images
     from oddroad.evaluation.reporting.comparison import comparison_json, comparison_tables
+    from oddroad.evaluation.sources.opening import names_model, names_scores, open_source
 
     named = [Path(model) if names_scores(model) else model for model in models or ()]
     rivals: list[str | Path] = list(dict.fromkeys([*named, *(scores or ())]))
@@ -127,7 +127,7 @@ def _open_all(
     """Finds what is wrong with any data set before a model runs."""
     from oddroad.datasets.benchmarks.layouts import open_benchmark
     from oddroad.datasets.benchmarks.mods import is_mods
-    from oddroad.evaluation.measure import require_labels
+    from oddroad.evaluation.measuring.benchmark import require_labels
 
     benchmarks = []
     for root in {root.resolve(): root for root in roots}.values():
@@ -148,7 +148,7 @@ def _measure_all(
     track: ComponentTrack | None,
     folder: "ComparisonFolder | None",
 ) -> list["Report"]:
-    from oddroad.evaluation.measure import measure
+    from oddroad.evaluation.measuring.benchmark import measure
 
     reports = []
     for benchmark in benchmarks:

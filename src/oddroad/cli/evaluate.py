@@ -14,12 +14,12 @@ from oddroad.core.errors import UsageError, installed, needs_extra
 from oddroad.core.names import printable, strict_json
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.detector import DetectorOptions
-from oddroad.evaluation.protocol import Protocol
+from oddroad.evaluation.metrics.protocol import Protocol
 
 if TYPE_CHECKING:
     from oddroad.datasets.benchmarks.benchmark import Benchmark
     from oddroad.datasets.benchmarks.ordinary import OrdinaryFrames
-    from oddroad.evaluation.report import Failure
+    from oddroad.evaluation.measuring.report import Failure
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 _FAILURES_NAMED = 20
@@ -90,7 +90,7 @@ def evaluate(
     from oddroad.datasets.benchmarks.layouts import recognise_layout
     from oddroad.datasets.benchmarks.mods import is_mods
     from oddroad.datasets.benchmarks.ordinary import open_ordinary
-    from oddroad.evaluation.opening import names_model, names_scores
+    from oddroad.evaluation.sources.opening import names_model, names_scores
 
     model, given = str(detector_options.model), context.get_parameter_source("model")
     is_model = not scores and names_model(model)
@@ -174,11 +174,11 @@ def _evaluate_labelled(
     cache: bool,
     resize: bool,
 ) -> None:
-    from oddroad.evaluation.measure import measure, require_images, require_labels
-    from oddroad.evaluation.opening import open_source
+    from oddroad.evaluation.measuring.benchmark import measure, require_images, require_labels
+    from oddroad.evaluation.measuring.submission import method_folder, write_submission
     from oddroad.evaluation.reporting.tables import report_tables
-    from oddroad.evaluation.sources import ModelSource
-    from oddroad.evaluation.submission import method_folder, write_submission
+    from oddroad.evaluation.sources.opening import open_source
+    from oddroad.evaluation.sources.source import ModelSource
     from oddroad.writers.output import claim_file, claim_folder
 
     if not isinstance(source_options.model, Path):
@@ -214,9 +214,9 @@ def _evaluate_labelled(
 
 def _evaluate_mods(root: Path, detector_options: DetectorOptions, masks: Path | None, as_json: bool) -> None:
     from oddroad.datasets.benchmarks.mods import read_mods
-    from oddroad.evaluation.measure_mods import measure_detector, measure_masks
-    from oddroad.evaluation.opening import model_title
+    from oddroad.evaluation.measuring.mods import measure_detector, measure_masks
     from oddroad.evaluation.reporting.tables import mods_tables
+    from oddroad.evaluation.sources.opening import model_title
 
     samples = read_mods(root)
     if masks and detector_options.threshold is not None:
@@ -233,9 +233,9 @@ def _evaluate_mods(root: Path, detector_options: DetectorOptions, masks: Path | 
 def _evaluate_ordinary(
     frames: "OrdinaryFrames", detector_options: DetectorOptions, cache: bool, as_json: bool
 ) -> None:
-    from oddroad.evaluation.measure_ordinary import measure_ordinary
-    from oddroad.evaluation.opening import open_model
+    from oddroad.evaluation.measuring.ordinary import measure_ordinary
     from oddroad.evaluation.reporting.tables import ordinary_tables
+    from oddroad.evaluation.sources.opening import open_model
 
     for path in frames.recordings:
         say(f"oddroad: {path} is left out: only single images are measured")

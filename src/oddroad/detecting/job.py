@@ -19,7 +19,7 @@ from oddroad.detecting.inputs import inputs_besides
 from oddroad.detecting.naming import COCO, DETECTIONS, Extras, Origin, Origins
 from oddroad.detecting.writer import detection_writer
 from oddroad.detector import Detector
-from oddroad.media.images import read_image
+from oddroad.media.images.stills import read_image
 from oddroad.media.inputs import Input, open_recordings
 from oddroad.media.live import is_live, live_frames
 from oddroad.media.prefetch import prefetch

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError
 from oddroad.datasets.benchmarks.conventions import ANOMALY, VOID, ComponentTrack
-from oddroad.evaluation import bootstrap
-from oddroad.evaluation.bootstrap import ratio
-from oddroad.evaluation.frames import checked_frames
-from oddroad.evaluation.protocol import Protocol
-from oddroad.evaluation.regions import Regions
+from oddroad.evaluation.metrics import bootstrap
+from oddroad.evaluation.metrics.bootstrap import ratio
+from oddroad.evaluation.metrics.frames import checked_frames
+from oddroad.evaluation.metrics.protocol import Protocol
+from oddroad.evaluation.metrics.regions import Regions
 
 _LEVELS = {
     Protocol.EXACT: np.arange(25, 80, 5) / 100,

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError
 from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER
-from oddroad.evaluation import bootstrap
-from oddroad.evaluation.bootstrap import ratio
-from oddroad.evaluation.frames import checked_frames
-from oddroad.evaluation.pools import BinnedPool, ExactPool, Pool
-from oddroad.evaluation.protocol import Protocol
-from oddroad.evaluation.scratch import scratch_parent
+from oddroad.evaluation.metrics import bootstrap
+from oddroad.evaluation.metrics.bootstrap import ratio
+from oddroad.evaluation.metrics.frames import checked_frames
+from oddroad.evaluation.metrics.pools import BinnedPool, ExactPool, Pool
+from oddroad.evaluation.metrics.protocol import Protocol
+from oddroad.evaluation.metrics.scratch import scratch_parent
 
 _SCORE_BYTES_IN_MEMORY = 384 << 20
 _GRID_QUANTILES = 512

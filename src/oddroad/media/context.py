@@ -11,7 +11,7 @@ from typing import Any
 from PIL.ExifTags import GPS, IFD, Base
 
 from oddroad.core.errors import OddroadError
-from oddroad.media.images import open_picture
+from oddroad.media.images.stills import open_picture
 
 # A clock that was never set counts from 1904, 1970, 1980 or 2000.
 _YEARS = range(2001, 2100)

@@ -11,7 +11,7 @@ from typing import Literal
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.names import counted
 from oddroad.media.folders import files_below, is_hidden, natural_key
-from oddroad.media.images import IMAGE_SUFFIXES, count_pages, is_image, open_picture
+from oddroad.media.images.stills import IMAGE_SUFFIXES, count_pages, is_image, open_picture
 from oddroad.media.recording import Cameras, Recording
 from oddroad.media.sequence import open_pages, open_sequence
 
@@ -137,7 +137,7 @@ def _open_input(item: Input, sequence_fps: float | None, rate: float) -> Cameras
         if item.kind == "pages":
             return Cameras([open_pages(item.path, sequence_fps, rate)])
         if item.kind == "video":
-            from oddroad.media.video import open_tracks
+            from oddroad.media.video.opening import open_tracks
 
             return open_tracks(item.path, sequence_fps)
         from oddroad.media.bags.opening import open_bag

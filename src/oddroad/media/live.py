@@ -14,7 +14,7 @@ from typing import Any
 import cv2
 
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.media.images import as_rgb
+from oddroad.media.images.stills import as_rgb
 from oddroad.media.recording import Frame
 
 PATIENCE_SECONDS = 30.0
@@ -179,8 +179,8 @@ def _webcam(capture: Any) -> Connection:
 def _stream(url: str) -> Connection:
     import av
 
-    from oddroad.media.decoding import DECODER_LIMITS
-    from oddroad.media.display import as_shown
+    from oddroad.media.video.decoding import DECODER_LIMITS
+    from oddroad.media.video.display import as_shown
 
     options = {"protocol_whitelist": _PROTOCOLS, "rtsp_flags": "prefer_tcp", "tls_verify": "1"}
     options["analyzeduration"] = (

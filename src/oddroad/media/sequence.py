@@ -15,7 +15,7 @@ from oddroad.core.files import short_digest
 from oddroad.media.arrays import check_size
 from oddroad.media.context import Context, context_of_photo
 from oddroad.media.identity import content_id_or_name
-from oddroad.media.images import DAMAGED, decode_image, open_picture, page_numbers, rgb_of_picture
+from oddroad.media.images.stills import DAMAGED, decode_image, open_picture, page_numbers, rgb_of_picture
 from oddroad.media.recording import Damage, Frame, LazyFrame, Recording
 
 # Browsers show a page that asks for 10 ms or less for 100 ms.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from oddroad.core.cache import identity
 from oddroad.core.scorer import Rgb, Scorer, Scores, Stages
-from oddroad.media.ignore_mask import read_ignore_mask
+from oddroad.media.images.ignore_mask import read_ignore_mask
 from oddroad.models.folder import ModelFolder, ModelInfo
 from oddroad.models.graphs import PACKAGE, STAGE
 from oddroad.models.published import published_identity

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from onnx import TensorProto, compose, helper, numpy_helper, parser
 
 from oddroad.core.errors import UsageError
-from oddroad.media.ignore_mask import check_ignore_mask, read_ignore_mask
+from oddroad.media.images.ignore_mask import check_ignore_mask, read_ignore_mask
 from oddroad.models.folder import ModelFolder, Resizing
 from oddroad.models.graphs import Graph
 from oddroad.runtimes.base import RESULTS

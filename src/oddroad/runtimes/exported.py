@@ -12,7 +12,7 @@ from PIL import Image
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import file_digest
 from oddroad.core.scorer import Rgb, Scores, Stages
-from oddroad.media.ignore_mask import read_ignore_mask
+from oddroad.media.images.ignore_mask import read_ignore_mask
 from oddroad.models.folder import parse_info
 from oddroad.runtimes.base import RESULTS, ModelScorer, scores_from
 from oddroad.runtimes.fitting import working_size

@@ -13,7 +13,7 @@ from typing import Any
 from oddroad.core.errors import OddroadError
 from oddroad.core.names import counted, resolved, strict_json
 from oddroad.media.identity import content_id_or_name
-from oddroad.media.images import read_image
+from oddroad.media.images.stills import read_image
 from oddroad.media.recording import Recording
 from oddroad.media.sequence import ImageSequence, Pages
 from oddroad.scanning.review.findings import PICTURES, EventRecord, Findings

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from oddroad.core.errors import UsageError
 from oddroad.core.result import DetectedObject, Result
-from oddroad.media.images import ImageInput, as_rgb
+from oddroad.media.images.stills import ImageInput, as_rgb
 from oddroad.tracking.camera import CORRIDOR, Camera, check_number
 from oddroad.tracking.observation import observe
 from oddroad.tracking.track import Track

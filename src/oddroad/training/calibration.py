@@ -5,12 +5,12 @@ from pathlib import Path
 
 from torch import nn
 
+from oddroad.calibration.thresholds import CleanFrame, fit_decision
 from oddroad.core.decision import Decision
 from oddroad.core.progress import progress_bar
 from oddroad.core.sample import Sample
 from oddroad.core.scorer import Scores
 from oddroad.datasets.benchmarks.conventions import ComponentTrack
-from oddroad.detecting.thresholds import CleanFrame, fit_decision
 from oddroad.detector import Detector, DetectorOptions
 from oddroad.media.blind import is_blind
 from oddroad.models.folder import INT8_RANGES, ModelFolder

@@ -14,7 +14,7 @@ from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.labels import CODES, IGNORE, OUTLIER, OWN_VEHICLE, VOID_OBJECT
 from oddroad.core.sample import Sample
 from oddroad.core.schema import Schema
-from oddroad.media.images import read_image
+from oddroad.media.images.stills import read_image
 from oddroad.training.datasets.coco import Coco, CocoObject
 from oddroad.training.datasets.cutouts import Cutouts
 from oddroad.training.datasets.notes import NotedSample, with_loose_objects

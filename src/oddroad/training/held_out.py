@@ -13,7 +13,7 @@ from oddroad.core.result import Result
 from oddroad.core.sample import Sample
 from oddroad.core.scorer import Scores
 from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, ComponentTrack
-from oddroad.evaluation.objects import judge_objects
+from oddroad.evaluation.metrics.objects import judge_objects
 from oddroad.evaluation.pixels import pixel_metrics
 
 LEVELS = 48

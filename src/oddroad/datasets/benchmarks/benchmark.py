@@ -14,7 +14,7 @@ from oddroad.core.sample import Sample
 from oddroad.datasets.benchmarks.codings import read_anomalies
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.media.folders import natural_key
-from oddroad.media.images import read_image
+from oddroad.media.images.stills import read_image
 
 KNOWN_LAYOUTS = (
     "put frames in images/ and masks of the same names in labels_masks/, "

@@ -16,7 +16,7 @@ from oddroad.datasets.benchmarks.codings import recoded, value_table
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.datasets.benchmarks.frame_names import by_name
 from oddroad.datasets.benchmarks.mask_files import read_values
-from oddroad.media.images import read_image
+from oddroad.media.images.stills import read_image
 
 _LOST_AND_FOUND_NAME = re.compile(r"\d{4}_(\d\d_.+_\d{6}_\d{6})")
 _STATIC_NAME = re.compile(r"(\d+)_([a-z-]+_\d{6}_\d{6})")

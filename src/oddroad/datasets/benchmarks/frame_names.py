@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from oddroad.core.errors import OddroadError
 from oddroad.media.folders import files_below
-from oddroad.media.images import IMAGE_SUFFIXES
+from oddroad.media.images.stills import IMAGE_SUFFIXES
 
 
 def name_below(folder: Path, path: Path) -> str:

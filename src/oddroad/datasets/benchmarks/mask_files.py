@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError
 from oddroad.core.files import file_digest
-from oddroad.media.images import open_picture
-from oddroad.media.masks import read_colours, read_marked, read_mask
+from oddroad.media.images.masks import read_colours, read_marked, read_mask
+from oddroad.media.images.stills import open_picture
 
 _BRIGHT = 128
 _SPECK_LEVELS = 4

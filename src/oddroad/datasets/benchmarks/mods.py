@@ -16,8 +16,8 @@ from oddroad.core.errors import OddroadError
 from oddroad.core.sample import Sample
 from oddroad.datasets.benchmarks.danger_zone import danger_zone
 from oddroad.datasets.benchmarks.mods_truth import ModsBox, ModsTruth
-from oddroad.media.images import read_image
-from oddroad.media.masks import read_colours, read_marked
+from oddroad.media.images.masks import read_colours, read_marked
+from oddroad.media.images.stills import read_image
 
 ANNOTATIONS, COVERAGE = "mods.json", "dextr_coverage.json"
 

@@ -11,8 +11,8 @@ import numpy as np
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.datasets.benchmarks.benchmark import KNOWN_LAYOUTS, BenchmarkSample, file_sample, set_name
 from oddroad.datasets.benchmarks.conventions import Coding
+from oddroad.media.images.masks import read_mask
 from oddroad.media.inputs import find_inputs
-from oddroad.media.masks import read_mask
 
 _LABEL_NAME = re.compile(
     r"annot|segmentation|(^|[\W_])(labels?|masks?|gt(fine|coarse)?|(ground)?truth)($|[\W_])|(^|_)seg$",

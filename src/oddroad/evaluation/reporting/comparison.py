@@ -9,8 +9,8 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from oddroad.core.names import printable
-from oddroad.evaluation.differences import Difference, differences
-from oddroad.evaluation.report import Report, without_nan
+from oddroad.evaluation.measuring.differences import Difference, differences
+from oddroad.evaluation.measuring.report import Report, without_nan
 from oddroad.evaluation.reporting.tables import TITLES, Metrics, figure, text_table
 
 _LEGEND = "Rates are in %, with 95 % intervals over frames. Mean F1 is at the oracle threshold."

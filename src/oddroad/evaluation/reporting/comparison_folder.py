@@ -3,10 +3,10 @@
 from oddroad.core.errors import installed, needs_extra
 from oddroad.core.names import strict_json
 from oddroad.datasets.benchmarks.benchmark import Benchmark
-from oddroad.evaluation.report import Report
+from oddroad.evaluation.measuring.report import Report
 from oddroad.evaluation.reporting.comparison import comparison_json, comparison_markdown
 from oddroad.evaluation.reporting.spreadsheets import differences_csv, frames_csv, table_csv
-from oddroad.evaluation.sources import ScoreSource
+from oddroad.evaluation.sources.source import ScoreSource
 from oddroad.writers.output import OutputFolder
 
 _TABLES = {

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
-from oddroad.evaluation.report import Report
+from oddroad.evaluation.measuring.report import Report
 from oddroad.evaluation.reporting.comparison_grid import Tile, score_tile, truth_tile, write_grid
 from oddroad.evaluation.reporting.curves import write_compared_curves
 from oddroad.evaluation.reporting.worst_frames import WorstRow, worst_row, write_worst_frames
-from oddroad.evaluation.sources import ScoreSource
+from oddroad.evaluation.sources.source import ScoreSource
 from oddroad.writers.output import OutputFolder
 
 

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.typing import LineStyleType
 
 from oddroad.core.names import printable
-from oddroad.evaluation.report import Report
+from oddroad.evaluation.measuring.report import Report
 from oddroad.evaluation.reporting.tables import origin
 
 _SIGNATURE = "Drawn by oddroad"

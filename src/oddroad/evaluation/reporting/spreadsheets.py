@@ -8,8 +8,8 @@ from dataclasses import asdict
 from typing import Any
 
 from oddroad.core.names import no_formula, printable
-from oddroad.evaluation.differences import differences
-from oddroad.evaluation.report import COMPONENT_FIGURES, PIXEL_FIGURES, Report
+from oddroad.evaluation.measuring.differences import differences
+from oddroad.evaluation.measuring.report import COMPONENT_FIGURES, PIXEL_FIGURES, Report
 
 _FIGURES = (*PIXEL_FIGURES, *COMPONENT_FIGURES)
 _FACTS = ("model", "dataset", "frames", "protocol", "track", "seconds_per_frame", "threshold")

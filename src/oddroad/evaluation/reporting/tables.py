@@ -10,14 +10,14 @@ from rich.text import Text
 
 from oddroad.core.names import printable
 from oddroad.evaluation.components import ComponentMetrics
-from oddroad.evaluation.measure_ordinary import FalseObjectRates, OrdinaryReport
-from oddroad.evaluation.objects import ObjectMetrics
+from oddroad.evaluation.measuring.ordinary import FalseObjectRates, OrdinaryReport
+from oddroad.evaluation.measuring.report import COMPONENT_FIGURES, PIXEL_FIGURES, Report
+from oddroad.evaluation.metrics.objects import ObjectMetrics
 from oddroad.evaluation.pixels import PixelMetrics
-from oddroad.evaluation.report import COMPONENT_FIGURES, PIXEL_FIGURES, Report
-from oddroad.evaluation.sources import Provenance
+from oddroad.evaluation.sources.source import Provenance
 
 if TYPE_CHECKING:
-    from oddroad.evaluation.measure_mods import ModsReport
+    from oddroad.evaluation.measuring.mods import ModsReport
 
 TITLES = {
     "ap": "AP",

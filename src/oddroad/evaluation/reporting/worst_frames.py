@@ -12,12 +12,12 @@ from matplotlib.patches import Patch
 from oddroad.core.masks import Box
 from oddroad.core.names import printable
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
-from oddroad.evaluation.measure import decided_objects
-from oddroad.evaluation.objects import judge_objects
-from oddroad.evaluation.report import Report
+from oddroad.evaluation.measuring.benchmark import decided_objects
+from oddroad.evaluation.measuring.report import Report
+from oddroad.evaluation.metrics.objects import judge_objects
 from oddroad.evaluation.reporting.comparison_grid import Tile, frame_tile, shortened
 from oddroad.evaluation.reporting.curves import names_as_text, save_figure
-from oddroad.evaluation.sources import ScoreSource
+from oddroad.evaluation.sources.source import ScoreSource
 
 _SIDE = 420
 _INCHES = _SIDE / 120

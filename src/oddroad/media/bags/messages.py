@@ -13,7 +13,7 @@ from oddroad.media.arrays import bits_used
 from oddroad.media.bags.fields import MALFORMED, read_fields, type_of
 from oddroad.media.bags.raw_pixels import decode_raw, is_supported, raw_samples
 from oddroad.media.bags.storage import Channel
-from oddroad.media.images import decode_image
+from oddroad.media.images.stills import decode_image
 
 _RAW_TYPES = ("sensor_msgs/Image", "foxglove_msgs/RawImage")
 _VIDEO_TYPES = ("foxglove_msgs/CompressedVideo", "ffmpeg_image_transport_msgs/FFMPEGPacket")

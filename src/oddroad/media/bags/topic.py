@@ -62,7 +62,7 @@ class BagTopic(Recording):
 
     def lazy_frames(self, start: float, end: float) -> Generator[LazyFrame | Damage, None, None]:
         if self.video_codec:
-            from oddroad.media.seeking import frames_between
+            from oddroad.media.video.seeking import frames_between
 
             yield from frames_between(self, start, end, replace(self)._decode_from)
             return
@@ -201,7 +201,7 @@ class BagTopic(Recording):
     def _decode_from(self, start: float) -> Generator[LazyFrame | Damage, None, None]:
         import av
 
-        from oddroad.media.decoding import CORRUPT, TimedPacket, decode_video
+        from oddroad.media.video.decoding import CORRUPT, TimedPacket, decode_video
 
         def packets() -> Iterator[TimedPacket | Damage]:
             for item in self.messages(start - _KEY_SEARCH_SECONDS, math.inf):

@@ -9,7 +9,7 @@ import numpy as np
 from oddroad.core.errors import UsageError
 from oddroad.core.masks import Box, Mask
 from oddroad.detector import Detector, load
-from oddroad.media.images import decode_image
+from oddroad.media.images.stills import decode_image
 from oddroad.scanning.review.close_ups import embed_close_up
 from oddroad.scanning.review.embeddings import Vectors
 from oddroad.scanning.review.findings import Findings

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError
 from oddroad.core.names import counted
-from oddroad.media.images import decode_image
+from oddroad.media.images.stills import decode_image
 from oddroad.media.recording import Recording
 from oddroad.scanning.accepted.folder import write_accepted
 from oddroad.scanning.annotations import write_annotations, write_best_frames

@@ -15,7 +15,7 @@ from pycocotools import mask as rle
 from oddroad.core.errors import OddroadError
 from oddroad.core.labels import CODES, IGNORE, OUTLIER
 from oddroad.core.sample import Sample
-from oddroad.media.images import read_image
+from oddroad.media.images.stills import read_image
 
 KNOWN = {
     "person": "person", "bicycle": "bicycle", "car": "car", "motorcycle": "motorcycle", "bus": "bus",

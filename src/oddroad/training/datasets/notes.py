@@ -15,7 +15,7 @@ from oddroad.core.labels import GROUND, IGNORE, NORMAL, OUTLIER, OWN_VEHICLE, TH
 from oddroad.core.masks import Box
 from oddroad.core.sample import Sample
 from oddroad.core.schema import Schema
-from oddroad.media.masks import read_mask
+from oddroad.media.images.masks import read_mask
 
 Place = tuple[float, float]
 """(y, x)."""

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.labels import CITYSCAPES_CLASSES, CODES, IGNORE, LABELS
 from oddroad.core.sample import Sample
-from oddroad.media.images import read_image
-from oddroad.media.masks import read_colours, read_mask
+from oddroad.media.images.masks import read_colours, read_mask
+from oddroad.media.images.stills import read_image
 
 ClassMap = Mapping[int, str]
 """A mask's value, or its colour as COLOUR + 0xRRGGBB, to a label. Any other value is ignored."""

@@ -15,8 +15,8 @@ from oddroad.core.sample import Sample
 from oddroad.datasets.benchmarks.benchmark import KNOWN_LAYOUTS, Request
 from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, VOID
 from oddroad.datasets.benchmarks.layouts import recognise_layout
-from oddroad.evaluation.measure import require_labels
-from oddroad.media.images import read_image
+from oddroad.evaluation.measuring.benchmark import require_labels
+from oddroad.media.images.stills import read_image
 from oddroad.scanning.accepted.scenes import NOT_REVIEWED
 from oddroad.scanning.verdicts import ACCEPTED
 from oddroad.training.datasets.coco import CocoObject

@@ -22,9 +22,9 @@ from oddroad.core.scorer import Scores
 from oddroad.datasets.benchmarks.benchmark import Request
 from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, VOID
 from oddroad.detector import Detector, DetectorOptions
-from oddroad.evaluation.frames import size_text
-from oddroad.evaluation.report import Failure
-from oddroad.media.ignore_mask import check_ignore_mask
+from oddroad.evaluation.measuring.report import Failure
+from oddroad.evaluation.metrics.frames import size_text
+from oddroad.media.images.ignore_mask import check_ignore_mask
 from oddroad.models.folder import FILES, FORMAT, ModelFolder, find_model
 from oddroad.nn.eager import EagerScorer, choose_device
 from oddroad.nn.methods.outlier_head import OutlierHead

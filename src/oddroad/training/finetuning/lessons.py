@@ -11,7 +11,7 @@ from oddroad.core.labels import CODES, IGNORE, NORMAL, OUTLIER, VOID_OBJECT
 from oddroad.core.masks import Mask, resized
 from oddroad.core.sample import Sample
 from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER
-from oddroad.evaluation.regions import Regions
+from oddroad.evaluation.metrics.regions import Regions
 from oddroad.training.synthesis import camera
 from oddroad.training.synthesis.canvas import Array, Canvas, log_uniform, pick_point
 from oddroad.training.synthesis.debris import draw_debris

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from oddroad.core.labels import OUTLIER, OWN_VEHICLE
-from oddroad.media.images import read_image
+from oddroad.media.images.stills import read_image
 from oddroad.training.datasets.coco import CocoObject
 from oddroad.training.synthesis.canvas import Array, Canvas, log_uniform, pick_point
 from oddroad.training.synthesis.shapes import Cutout

@@ -1,0 +1,1 @@
+"""Fitting a model to a camera, and setting thresholds."""

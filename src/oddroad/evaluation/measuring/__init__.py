@@ -1,0 +1,1 @@
+"""One source of scores on one data set, and the report of it."""

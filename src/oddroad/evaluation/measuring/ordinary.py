@@ -1,0 +1,128 @@
+"""Counts a model's objects on ordinary frames, where every one is false."""
+
+import posixpath
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddroad.core.errors import OddroadError
+from oddroad.core.files import short_digest
+from oddroad.datasets.benchmarks.ordinary import OrdinaryFrames
+from oddroad.evaluation.measuring.benchmark import require_survivors, tracked
+from oddroad.evaluation.measuring.report import Failure, without_nan
+from oddroad.evaluation.metrics import bootstrap
+from oddroad.evaluation.sources.source import ModelSource, Provenance
+
+
+@dataclass(frozen=True)
+class FalseInFrame:
+    frame: str
+    false: int
+    false_on_path: int
+
+
+@dataclass(frozen=True)
+class FalseObjectRates:
+    frames: int
+    false: int
+    false_on_path: int
+    false_per_frame: float
+    false_on_path_per_frame: float
+    intervals: bootstrap.Intervals
+
+
+@dataclass(frozen=True)
+class OrdinaryReport:
+    provenance: Provenance
+    threshold: float
+    dataset: str
+    data_fingerprint: str
+    failures: Sequence[Failure]
+    blind: list[str]
+    """Frames in which the camera sees nothing. They have no objects, and so lower the rates."""
+    seconds_per_frame: float
+    overall: FalseObjectRates
+    subfolders: dict[str, FalseObjectRates]
+    flagged: list[FalseInFrame]
+    """The frames that have a false object, the worst first."""
+
+    def as_json(self) -> dict[str, Any]:
+        return without_nan(
+            {
+                **asdict(self.overall),
+                "subfolders": {name: asdict(rates) for name, rates in self.subfolders.items()},
+                "flagged": [asdict(frame) for frame in self.flagged],
+                "blind": self.blind,
+                "threshold": self.threshold,
+                **asdict(self.provenance),
+                "dataset": self.dataset,
+                "data_fingerprint": self.data_fingerprint,
+                "protocol": "ordinary",
+                "failed": [asdict(failure) for failure in self.failures],
+                "seconds_per_frame": self.seconds_per_frame,
+            }
+        )
+
+
+def measure_ordinary(ordinary: OrdinaryFrames, source: ModelSource) -> OrdinaryReport:
+    samples, counts, failures, times, blind = [], [], [], [], []
+    for sample in tracked(ordinary.frames, ordinary.name):
+        try:
+            prediction = source.stored(sample, with_score=False)
+        except OddroadError as error:
+            failures.append(Failure(sample.name, str(error)))
+            continue
+        objects = prediction.objects or ()
+        samples.append(sample)
+        counts.append(FalseInFrame(sample.name, len(objects), sum(bool(found.on_path) for found in objects)))
+        times.append(prediction.seconds or 0.0)
+        if prediction.blind:
+            blind.append(sample.name)
+    require_survivors(len(samples), failures)
+    return OrdinaryReport(
+        provenance=source.provenance(samples),
+        threshold=source.threshold,
+        dataset=ordinary.name,
+        data_fingerprint=short_digest(*(sample.digest for sample in samples)),
+        failures=failures,
+        blind=blind,
+        seconds_per_frame=statistics.median(times),
+        overall=_rates(counts),
+        subfolders={name: _rates(group) for name, group in _by_subfolder(counts).items()},
+        flagged=sorted(
+            (one for one in counts if one.false), key=lambda one: (-one.false_on_path, -one.false)
+        ),
+    )
+
+
+def _by_subfolder(counts: Sequence[FalseInFrame]) -> dict[str, list[FalseInFrame]]:
+    """Divides the frames at the first level where their folders differ."""
+    folders = [PurePosixPath(one.frame).parent.parts for one in counts]
+    shared = len(PurePosixPath(posixpath.commonpath([posixpath.dirname(one.frame) for one in counts])).parts)
+    groups = defaultdict(list)
+    for folder, one in zip(folders, counts, strict=True):
+        groups["/".join(folder[: shared + 1]) or "."].append(one)
+    return groups
+
+
+def _rates(counts: Sequence[FalseInFrame]) -> FalseObjectRates:
+    tallies = np.array([(1, one.false, one.false_on_path) for one in counts], np.float64)
+    frames, false, false_on_path = tallies.sum(0).astype(int).tolist()
+    return FalseObjectRates(
+        frames,
+        false,
+        false_on_path,
+        **bootstrap.pooled(tallies, _statistics),
+        intervals=bootstrap.intervals(bootstrap.resampled(tallies, _statistics)),
+    )
+
+
+def _statistics(tallies: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
+    frames, false, false_on_path = tallies.T
+    return {"false_per_frame": false / frames, "false_on_path_per_frame": false_on_path / frames}

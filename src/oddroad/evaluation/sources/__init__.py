@@ -1,0 +1,1 @@
+"""Where scores come from: a detector, a function or files."""

@@ -1,0 +1,1 @@
+"""Video files: their tracks, packets and times."""
