@@ -28,8 +28,8 @@ from playwright.sync_api import sync_playwright
 from pycocotools.coco import COCO
 
 import oddroad
-from oddroad.scanning.review.close_ups import embed_close_up
-from oddroad.scanning.review.session import ScanReview
+from oddroad.review.rescan import ScanReview
+from oddroad.scanning.close_ups import embed_close_up
 
 RECURRING_KINDS, RECURRING_EVENTS, RARE_EVENTS, OBJECTS_OF_A_KIND = 12, 180, 20, 4
 TRAFFIC = {"person", "car", "bus", "truck", "train", "motorcycle", "bicycle"}

@@ -8,11 +8,11 @@ from detecting.fake import MagentaDetector, read_lines
 from media.synthetic import drive, write_video
 
 from oddroad import Scores
+from oddroad.events.verdicts import Opinion
+from oddroad.review.desk import Desk
 from oddroad.scanning.job import scan
-from oddroad.scanning.review.desk import Desk
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings
-from oddroad.scanning.verdicts import Opinion
 
 CONE, DOG, SKIP = 8, 16, 24
 

@@ -12,7 +12,7 @@ from media.synthetic import cut, drive, scene, write_foxglove, write_sequence, w
 from playwright.sync_api import expect, sync_playwright
 from review.fleet import CONE, DOG, SKIP, accepted, first, kind_of, record, scanned, thing
 
-from oddroad.scanning.verdicts import VerdictLog
+from oddroad.events.verdicts import VerdictLog
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 expect.set_options(timeout=15_000)

@@ -10,11 +10,11 @@ from media.synthetic import scene
 from PIL import Image
 from review.fleet import CONE, DOG, KindDetector, first, record, scanned, thing
 
-from oddroad.scanning.review.desk import Desk
-from oddroad.scanning.review.embeddings import from_text
-from oddroad.scanning.review.query import PictureQuery
-from oddroad.scanning.review.server import make_app
-from oddroad.scanning.verdicts import VerdictLog
+from oddroad.events.embeddings import from_text
+from oddroad.events.verdicts import VerdictLog
+from oddroad.review.desk import Desk
+from oddroad.review.query import PictureQuery
+from oddroad.review.server import make_app
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ def review(
     browser: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
 ) -> None:
     """Review a scan's events in a browser. Each verdict is saved in its folder at once."""
-    from oddroad.scanning.review.server import serve
+    from oddroad.review.server import serve
 
     def on_ready(address: str) -> None:
         out.print(address, soft_wrap=True)

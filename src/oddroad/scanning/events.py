@@ -6,9 +6,9 @@ from typing import Any
 
 from oddroad.core.files import short_digest
 from oddroad.core.masks import Box
+from oddroad.events.sightings import Flagged, SampledFrame
 from oddroad.media.recording import Recording
 from oddroad.scanning.looks import Look
-from oddroad.scanning.review.samples import Flagged, SampledFrame
 from oddroad.scanning.settings import FORMAT_VERSION, ScanSettings
 from oddroad.tracking.observation import Sighting
 from oddroad.tracking.replay import Step, Track, replay

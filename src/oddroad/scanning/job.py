@@ -10,23 +10,23 @@ from typing import Any
 from oddroad.core.errors import OddroadError
 from oddroad.core.names import counted, strict_json
 from oddroad.core.progress import progress_bar
+from oddroad.events.embeddings import EMBEDDINGS
+from oddroad.events.findings import COCO, EVENTS, SUMMARY, EventRecord
+from oddroad.events.sightings import SIGHTINGS
+from oddroad.events.verdicts import read_reviewed
+from oddroad.review.rescan import ScanReview
 from oddroad.scanning import surroundings
 from oddroad.scanning.clips import CLIPS, ClipTask
+from oddroad.scanning.close_ups import embed_events
 from oddroad.scanning.coverage import Coverage
 from oddroad.scanning.earlier import REPLACED, EarlierScans, pictures_in_use
 from oddroad.scanning.events import Event, RecordingEvents
 from oddroad.scanning.inputs import ScanInputs
 from oddroad.scanning.pictures import CARDS, FRAMES, PictureNames, PictureTask, plan_pictures
 from oddroad.scanning.pieces import plan_pieces
-from oddroad.scanning.review.close_ups import embed_events
-from oddroad.scanning.review.embeddings import EMBEDDINGS
-from oddroad.scanning.review.findings import COCO, EVENTS, SUMMARY, EventRecord
-from oddroad.scanning.review.samples import SIGHTINGS
-from oddroad.scanning.review.session import ScanReview
 from oddroad.scanning.runner import Runner
 from oddroad.scanning.settings import FORMAT_VERSION, ScanSettings
 from oddroad.scanning.state import ScanState
-from oddroad.scanning.verdicts import read_reviewed
 from oddroad.tracking.mount import Mount
 from oddroad.writers.output import OutputFolder, claim_folder
 

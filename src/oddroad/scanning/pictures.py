@@ -17,8 +17,8 @@ from oddroad.core.masks import Box
 from oddroad.core.names import slug
 from oddroad.core.overlay import draw_overlay, encode_jpeg
 from oddroad.core.result import DetectedObject
+from oddroad.handover.annotations import stem_of
 from oddroad.media.recording import Reading, Recording, slot_of
-from oddroad.scanning.annotations import stem_of
 from oddroad.scanning.events import Event
 from oddroad.scanning.runner import Models
 from oddroad.writers.coco import Rle, decode_mask

@@ -16,9 +16,9 @@ from oddroad.datasets.benchmarks.benchmark import KNOWN_LAYOUTS, Request
 from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, VOID
 from oddroad.datasets.benchmarks.layouts import recognise_layout
 from oddroad.evaluation.measuring.benchmark import require_labels
+from oddroad.events.verdicts import ACCEPTED
+from oddroad.handover.scenes import NOT_REVIEWED
 from oddroad.media.images.stills import read_image
-from oddroad.scanning.accepted.scenes import NOT_REVIEWED
-from oddroad.scanning.verdicts import ACCEPTED
 from oddroad.training.datasets.coco import CocoObject
 
 GROUPS = 3

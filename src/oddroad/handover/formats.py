@@ -10,8 +10,8 @@ from typing import Any
 from xml.etree import ElementTree
 
 from oddroad.core.names import no_formula, printable, valid_unicode
-from oddroad.scanning.accepted.scenes import Mark, Scene
-from oddroad.scanning.annotations import DESCRIPTION, origin_of
+from oddroad.handover.annotations import DESCRIPTION, origin_of
+from oddroad.handover.scenes import Mark, Scene
 from oddroad.writers.coco import coco_writer
 
 

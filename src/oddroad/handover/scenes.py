@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from oddroad.core.files import short_digest
-from oddroad.scanning.annotations import stem_of
-from oddroad.scanning.review.kept import Kept
-from oddroad.scanning.review.matching import box_overlaps
-from oddroad.scanning.review.samples import Flagged, SampledFrame
-from oddroad.scanning.verdicts import Verdict, VerdictLog
+from oddroad.events.kept import Kept
+from oddroad.events.matching import box_overlaps
+from oddroad.events.sightings import Flagged, SampledFrame
+from oddroad.events.verdicts import Verdict, VerdictLog
+from oddroad.handover.annotations import stem_of
 from oddroad.writers.coco import ANOMALY
 
 NOT_REVIEWED = "not reviewed"

@@ -9,10 +9,10 @@ import numpy as np
 from oddroad.core.errors import UsageError
 from oddroad.core.masks import Box, Mask
 from oddroad.detector import Detector, load
+from oddroad.events.embeddings import Vectors
+from oddroad.events.findings import Findings
 from oddroad.media.images.stills import decode_image
-from oddroad.scanning.review.close_ups import embed_close_up
-from oddroad.scanning.review.embeddings import Vectors
-from oddroad.scanning.review.findings import Findings
+from oddroad.scanning.close_ups import embed_close_up
 
 
 class PictureQuery:

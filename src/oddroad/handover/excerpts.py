@@ -8,11 +8,11 @@ from pathlib import Path
 from mcap.writer import Writer
 
 from oddroad.core.overlay import encode_jpeg
+from oddroad.handover.annotations import add_boxes
+from oddroad.handover.scenes import Accepted
 from oddroad.media.bags.storage import SECOND, Channel
 from oddroad.media.bags.topic import BagTopic
 from oddroad.media.recording import Reading, Recording, slot_of
-from oddroad.scanning.accepted.scenes import Accepted
-from oddroad.scanning.annotations import add_boxes
 from oddroad.writers.foxglove import AnnotationWriter, LabelledBox
 
 _MARGIN_SECONDS = 2.0

@@ -27,9 +27,9 @@ from review.fleet import (
 
 import oddroad
 from oddroad.core.errors import UsageError
-from oddroad.scanning.review.desk import Desk
-from oddroad.scanning.review.lookalikes import SAME, arrange
-from oddroad.scanning.verdicts import Verdict, VerdictLog, read_reviewed
+from oddroad.events.verdicts import Verdict, VerdictLog, read_reviewed
+from oddroad.review.desk import Desk
+from oddroad.review.lookalikes import SAME, arrange
 
 THINGS = [thing(SKIP, 1), thing(DOG, 5, left=4), thing(CONE, 5, left=80)]
 

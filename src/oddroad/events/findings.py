@@ -9,9 +9,9 @@ from typing import Any
 
 from oddroad.core.errors import OddroadError
 from oddroad.core.names import strict_json
-from oddroad.scanning.review.embeddings import EMBEDDINGS, Embeddings
-from oddroad.scanning.review.samples import SIGHTINGS, Flagged, SampledFrame, read_frames
-from oddroad.scanning.verdicts import OPINION, VerdictLog
+from oddroad.events.embeddings import EMBEDDINGS, Embeddings
+from oddroad.events.sightings import SIGHTINGS, Flagged, SampledFrame, read_frames
+from oddroad.events.verdicts import OPINION, VerdictLog
 from oddroad.writers.output import OutputFolder
 
 EVENTS, SUMMARY, COCO = "events.jsonl", "scan.json", "coco.json"

@@ -9,21 +9,21 @@ from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError
 from oddroad.core.names import counted
+from oddroad.events.embeddings import EMBEDDINGS, Embeddings, Vectors, stacked
+from oddroad.events.findings import UNKNOWN, EventRecord, Findings, attach_opinions
+from oddroad.events.judging import Scribe, adopt_accepted, last_words
+from oddroad.events.kept import Kept, event_of, keep_accepted
+from oddroad.events.matching import Judged, Matcher, courses
+from oddroad.events.recordings import CameraKey, Recordings, frames_at, is_same_picture
+from oddroad.events.sightings import SIGHTINGS, SampledFrame, read_frames, worth_keeping
+from oddroad.events.verdicts import ACCEPTED, Verdict, VerdictLog
+from oddroad.handover.annotations import write_annotations, write_best_frames
+from oddroad.handover.folder import write_accepted
 from oddroad.media.images.stills import decode_image
 from oddroad.media.recording import Recording
-from oddroad.scanning.accepted.folder import write_accepted
-from oddroad.scanning.annotations import write_annotations, write_best_frames
-from oddroad.scanning.report.page import write_report
-from oddroad.scanning.review.embeddings import EMBEDDINGS, Embeddings, Vectors, stacked
-from oddroad.scanning.review.findings import UNKNOWN, EventRecord, Findings, attach_opinions
-from oddroad.scanning.review.judging import Scribe, adopt_accepted, last_words
-from oddroad.scanning.review.kept import Kept, event_of, keep_accepted
-from oddroad.scanning.review.lookalikes import arrange
-from oddroad.scanning.review.matching import Judged, Matcher, courses
-from oddroad.scanning.review.recordings import CameraKey, Recordings, frames_at, is_same_picture
-from oddroad.scanning.review.samples import SIGHTINGS, SampledFrame, read_frames, worth_keeping
-from oddroad.scanning.review.teaching import Lessons
-from oddroad.scanning.verdicts import ACCEPTED, Verdict, VerdictLog
+from oddroad.review.lookalikes import arrange
+from oddroad.review.report.page import write_report
+from oddroad.review.teaching import Lessons
 from oddroad.writers.output import PRIVATE, visit_folder
 
 

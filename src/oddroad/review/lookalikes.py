@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.scanning.review.embeddings import Vectors
+from oddroad.events.embeddings import Vectors
 
 SAME = 0.75
 """The likeness, as a cosine, from which an event joins a group."""

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from oddroad.scanning.review.embeddings import Embeddings, as_text
-from oddroad.scanning.review.findings import EventRecord, Findings, flagged_in_coco
-from oddroad.scanning.review.kept import KEPT, Kept, event_of
-from oddroad.scanning.review.samples import SampledFrame
-from oddroad.scanning.verdicts import ACCEPTED, OPINION, Opinion, Verdict, VerdictLog, now, thing_of
+from oddroad.events.embeddings import Embeddings, as_text
+from oddroad.events.findings import EventRecord, Findings, flagged_in_coco
+from oddroad.events.kept import KEPT, Kept, event_of
+from oddroad.events.sightings import SampledFrame
+from oddroad.events.verdicts import ACCEPTED, OPINION, Opinion, Verdict, VerdictLog, now, thing_of
 from oddroad.writers.output import OutputFolder
 
 

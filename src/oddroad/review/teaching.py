@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.scanning.review.embeddings import Vectors, from_text
-from oddroad.scanning.review.findings import EventRecord
-from oddroad.scanning.review.lookalikes import kinship, nearest
-from oddroad.scanning.verdicts import ACCEPTED, REJECTED, Verdict, VerdictLog
+from oddroad.events.embeddings import Vectors, from_text
+from oddroad.events.findings import EventRecord
+from oddroad.events.verdicts import ACCEPTED, REJECTED, Verdict, VerdictLog
+from oddroad.review.lookalikes import kinship, nearest
 
 WEIGHTS = {ACCEPTED: 4.5, REJECTED: -4.5}
 """Added to the merit of the very same thing. The page has these too, and goes on from here."""

@@ -9,13 +9,13 @@ from oddroad.core.errors import OddroadError
 from oddroad.core.files import short_digest
 from oddroad.core.names import slug
 from oddroad.core.overlay import encode_jpeg
-from oddroad.scanning.accepted import formats
-from oddroad.scanning.accepted.excerpts import write_excerpt
-from oddroad.scanning.accepted.scenes import Accepted, Scene, categories_of, scenes_of
-from oddroad.scanning.review.findings import Findings
-from oddroad.scanning.review.kept import Kept
-from oddroad.scanning.review.recordings import Recordings, frames_at
-from oddroad.scanning.verdicts import ACCEPTED, VerdictLog
+from oddroad.events.findings import Findings
+from oddroad.events.kept import Kept
+from oddroad.events.recordings import Recordings, frames_at
+from oddroad.events.verdicts import ACCEPTED, VerdictLog
+from oddroad.handover import formats
+from oddroad.handover.excerpts import write_excerpt
+from oddroad.handover.scenes import Accepted, Scene, categories_of, scenes_of
 from oddroad.writers.output import OutputFolder
 
 _TRACK_IMAGES = "tracks/images/train"

@@ -10,10 +10,10 @@ from flask.typing import ResponseReturnValue
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.schema import Schema
-from oddroad.scanning.review.desk import Desk
-from oddroad.scanning.review.embeddings import as_text
-from oddroad.scanning.review.query import PictureQuery
-from oddroad.scanning.verdicts import Opinion
+from oddroad.events.embeddings import as_text
+from oddroad.events.verdicts import Opinion
+from oddroad.review.desk import Desk
+from oddroad.review.query import PictureQuery
 
 _LOOPBACK = "127.0.0.1"
 _LARGEST_REQUEST = 64 * 2**20

@@ -8,13 +8,13 @@ from typing import Any
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import short_digest
-from oddroad.scanning.accepted.folder import write_accepted
-from oddroad.scanning.report.page import Page, opinion_row, write_report
-from oddroad.scanning.review.findings import EVENTS, PICTURES, SUMMARY, Findings, attach_opinions
-from oddroad.scanning.review.judging import Scribe, adopt_accepted
-from oddroad.scanning.review.kept import keep_accepted
-from oddroad.scanning.review.recordings import Recordings
-from oddroad.scanning.verdicts import Opinion, VerdictLog
+from oddroad.events.findings import EVENTS, PICTURES, SUMMARY, Findings, attach_opinions
+from oddroad.events.judging import Scribe, adopt_accepted
+from oddroad.events.kept import keep_accepted
+from oddroad.events.recordings import Recordings
+from oddroad.events.verdicts import Opinion, VerdictLog
+from oddroad.handover.folder import write_accepted
+from oddroad.review.report.page import Page, opinion_row, write_report
 from oddroad.writers.output import visit_folder
 
 # Writing the files slows the answers to the page, so the more events there are, the longer the pause must be.

@@ -21,10 +21,10 @@ from oddroad.core.files import short_digest
 from oddroad.core.masks import Box, Mask
 from oddroad.core.progress import progress_bar
 from oddroad.detector import Detector
+from oddroad.events.embeddings import Vectors
+from oddroad.events.recordings import frames_at
 from oddroad.media.recording import Recording
 from oddroad.scanning.events import Event
-from oddroad.scanning.review.embeddings import Vectors
-from oddroad.scanning.review.recordings import frames_at
 from oddroad.scanning.runner import Models, Runner
 from oddroad.writers.coco import Rle, decode_mask
 from oddroad.writers.output import OutputFolder

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.scanning.review.findings import EventRecord
-from oddroad.scanning.review.samples import SampledFrame
-from oddroad.scanning.verdicts import Verdict
+from oddroad.events.findings import EventRecord
+from oddroad.events.sightings import SampledFrame
+from oddroad.events.verdicts import Verdict
 
 # Another model may flag only a part of the thing, and boxes between two samples are estimates.
 _LEAST_OVERLAP = 0.2

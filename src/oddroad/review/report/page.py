@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from oddroad.core.names import strict_json
-from oddroad.scanning.review.embeddings import BYTE_SCALE, as_bytes, stacked
-from oddroad.scanning.review.findings import EventRecord, Findings
-from oddroad.scanning.review.kept import Kept, event_of
-from oddroad.scanning.review.lookalikes import RELATED, SAME
-from oddroad.scanning.review.teaching import WEIGHTS, Lessons
-from oddroad.scanning.verdicts import OPINION, Verdict, VerdictLog
+from oddroad.events.embeddings import BYTE_SCALE, as_bytes, stacked
+from oddroad.events.findings import EventRecord, Findings
+from oddroad.events.kept import Kept, event_of
+from oddroad.events.verdicts import OPINION, Verdict, VerdictLog
+from oddroad.review.lookalikes import RELATED, SAME
+from oddroad.review.teaching import WEIGHTS, Lessons
 from oddroad.writers.output import OutputFolder
 
 REPORT = "report.html"

@@ -7,8 +7,8 @@ from typing import Any
 
 from oddroad.core.files import short_digest
 from oddroad.core.names import UniqueNames, slug
-from oddroad.scanning.review.findings import COCO, Findings
-from oddroad.scanning.review.samples import SampledFrame
+from oddroad.events.findings import COCO, Findings
+from oddroad.events.sightings import SampledFrame
 from oddroad.writers.coco import coco_writer
 from oddroad.writers.foxglove import AnnotationWriter, LabelledBox, annotation_writer
 from oddroad.writers.output import OutputFolder

@@ -1,0 +1,1 @@
+"""Reviewing a scan: the server, the page, the ranking and search."""
