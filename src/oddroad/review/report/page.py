@@ -12,7 +12,7 @@ from oddroad.events.embeddings import BYTE_SCALE, as_bytes, stacked
 from oddroad.events.findings import EventRecord, Findings
 from oddroad.events.kept import Kept, event_of
 from oddroad.events.verdicts import OPINION, Verdict, VerdictLog
-from oddroad.review.lookalikes import RELATED, SAME
+from oddroad.review.lookalikes import kinship
 from oddroad.review.teaching import WEIGHTS, Lessons
 from oddroad.writers.output import OutputFolder
 
@@ -22,6 +22,8 @@ _EMBEDDED_EVENTS = 100
 _SCRIPTS = ("text.js", "queue.js", "stores.js", "timeline.js", "views.js", "main.js")
 _TOO_LONG_FOR_JAVASCRIPT = ("stamp_ns", "log_ns")
 _RECURRING = ("source", "topic", "recording", "group")
+# The script looks a verdict's pull up by likeness, so that the ranking's formula is written only in Python.
+_KINSHIPS = kinship(np.linspace(0, 1, 1001, dtype=np.float32)).astype(np.float64)
 
 
 class Page:
@@ -62,9 +64,7 @@ class Page:
                 if (verdict := self._log.of(event["id"]))
             ],
             "teaching": {
-                "weights": WEIGHTS,
-                "related": RELATED,
-                "same": SAME,
+                "pulls": {name: (weight * _KINSHIPS).round(3).tolist() for name, weight in WEIGHTS.items()},
                 "size": self._vectors.shape[1],
                 "scale": BYTE_SCALE,
                 "absent": [

@@ -57,8 +57,8 @@ class Teaching {
   }
 
   pull(verdict, row) {
-    const share = (this.nearest[verdict].likeness[row] - this.related) / (this.same - this.related);
-    return this.weights[verdict] * Math.min(1, Math.max(0, share)) ** 2;
+    const pulls = this.pulls[verdict];
+    return pulls[Math.round(Math.max(0, Math.min(1, this.nearest[verdict].likeness[row])) * (pulls.length - 1))];
   }
 
   shift(row) {
