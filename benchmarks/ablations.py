@@ -27,7 +27,7 @@ from oddroad.nn.floats import quickest_floats
 from oddroad.nn.methods.base import to_image
 from oddroad.nn.weights import load_method
 from oddroad.runtimes.fitting import fit_frame
-from oddroad.training.store import frozen_runner
+from oddroad.training.data.crop_cache import frozen_runner
 
 SETS = ("obstacle21", "road-anomaly", "fishyscapes-lost-found")
 FALSE_OBJECTS = 4

@@ -19,10 +19,10 @@ import numpy as np
 import oddroad
 from oddroad.calibration.adapting import Adapter
 from oddroad.core.labels import CODES, OUTLIER
+from oddroad.datasets.training_sets.coco import Coco
+from oddroad.datasets.training_sets.semantic import read_semantic
 from oddroad.media.footage import Footage
 from oddroad.models.folder import find_model
-from oddroad.training.datasets.coco import Coco
-from oddroad.training.datasets.semantic import read_semantic
 from oddroad.training.synthesis.canvas import Canvas
 from oddroad.training.synthesis.pasting import cut_out, paste
 

@@ -13,10 +13,11 @@ import torch
 from PIL import Image
 
 from oddroad.core.labels import LABELS
+from oddroad.datasets.training_sets.semantic import read_semantic
 from oddroad.models.folder import find_model
 from oddroad.nn.methods.base import to_image
 from oddroad.nn.methods.dacup.reconstruction import blur
-from oddroad.nn.methods.inpainter import random_strokes
+from oddroad.nn.methods.inpainter.method import random_strokes
 from oddroad.nn.methods.synboost.synthesiser import (
     PERCEPTUAL_TAPS,
     classes_of,
@@ -27,7 +28,6 @@ from oddroad.nn.methods.synboost.synthesiser import (
 from oddroad.nn.networks.layers import masked_mean, to_bytes
 from oddroad.nn.networks.vgg import Vgg, VggSettings
 from oddroad.nn.weights import load_method, load_published_parts
-from oddroad.training.datasets.semantic import read_semantic
 
 HEIGHT, WIDTH = 208, 272
 

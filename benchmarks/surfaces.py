@@ -17,11 +17,12 @@ from oddroad.evaluation.pixels import pixel_metrics
 from oddroad.models.folder import find_model
 from oddroad.nn.floats import quickest_floats
 from oddroad.nn.weights import load_method
-from oddroad.training.crops import CropSet
-from oddroad.training.examples import TrainingSet
+from oddroad.training.data.batches import TrainingSet
+from oddroad.training.data.crops import CropSet
 from oddroad.training.loop import use_channels_last
-from oddroad.training.recipe import Schedule, read_recipe, read_table
+from oddroad.training.recipe import read_recipe, read_table
 from oddroad.training.run import train
+from oddroad.training.schedule import Schedule
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 VARIANTS = ("jsrnet", "embedding", "distances", "inpainting")

@@ -15,7 +15,7 @@ import numpy as np
 
 from oddroad.core.cache import identity
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.core.labels import OWN
+from oddroad.core.labels import EGO
 from oddroad.core.objects import build_result
 from oddroad.core.result import Result
 from oddroad.core.scorer import Rgb, Scorer, Scores, Stages
@@ -151,8 +151,8 @@ class Detector:
                     f"{self.name} must give its {field} as numbers in {dimensions} dimensions, "
                     f"not {value.dtype} of shape {value.shape}"
                 )
-            if field == "layout" and not (value.dtype.kind != "f" and 0 <= value.min() <= value.max() <= OWN):
-                raise OddroadError(f"{self.name} must give a layout of whole numbers from 0 to {OWN}")
+            if field == "layout" and not (value.dtype.kind != "f" and 0 <= value.min() <= value.max() <= EGO):
+                raise OddroadError(f"{self.name} must give a layout of whole numbers from 0 to {EGO}")
             return np.ascontiguousarray(value, dtype)
 
         scores = replace(

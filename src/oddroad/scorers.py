@@ -31,10 +31,10 @@ if TYPE_CHECKING:
 
 
 def graph_of(folder: ModelFolder) -> Graph:
-    """A stored one. If there is none, or the method's code has changed since, torch makes one, which is cached."""
+    """A stored one. If there is none, torch makes one, which is cached."""
     check_has_graph(folder)
     stored, can_make = stored_graph(folder), installed("torch")
-    if stored and not (stored.is_stale and can_make):
+    if stored:
         return stored
     method, settings = folder.info.method, graph_settings(folder.info)
 

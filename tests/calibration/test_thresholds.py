@@ -7,7 +7,7 @@ from oddroad.calibration.thresholds import CleanFrame, fit_decision
 from oddroad.core.decision import Decision
 from oddroad.core.labels import ROAD
 from oddroad.core.sample import Sample
-from oddroad.training.held_out import HeldOut
+from oddroad.training.validation import HeldOut
 
 LOW, SHAPE = (30, 40), (150, 200)
 LAYOUT = np.full(LOW, ROAD, np.uint8)

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from oddroad.calibration.thresholds import fit_decision
 from oddroad.core.decision import Decision
 from oddroad.core.ground import open_road
-from oddroad.core.labels import OTHER, OWN, ROAD, TRAFFIC, VERGE
+from oddroad.core.labels import EGO, OTHER, ROAD, TRAFFIC, VERGE
 from oddroad.core.masks import close_groups
 from oddroad.core.objects import build_result
 from oddroad.core.scorer import Scores
@@ -135,7 +135,7 @@ def test_close_groups_agree_with_comparing_every_pair(corners):
 def test_free_space_has_nothing_on_it(layout):
     layout[15:35, 30:45] = TRAFFIC
     layout[36:40, 50:55] = OTHER
-    layout[54:] = OWN
+    layout[54:] = EGO
     result = build_result(scores((60, 42, 70, 48, 3)), layout, SHAPE, Decision())
     assert np.array_equal(result.traffic, layout == TRAFFIC)
     expected = (layout == ROAD) & ~result.objects[0].mask
@@ -148,7 +148,7 @@ def test_free_space_has_nothing_on_it(layout):
 
 @pytest.mark.parametrize("seen_as", [ROAD, OTHER, TRAFFIC])
 def test_the_bonnet_hides_its_emblem_but_not_an_obstacle_behind_it(layout, seen_as):
-    layout[50:] = OWN
+    layout[50:] = EGO
     layout[38:50, 40:52] = seen_as
     score = scores((40, 38, 52, 52, 3), (62, 49, 68, 58, 4), (5, 40, 15, 51, 2))
     result = build_result(score, layout, SHAPE, Decision())

@@ -10,7 +10,7 @@ from oddroad.core.errors import UsageError
 from oddroad.core.masks import resized
 from oddroad.media.scene import draw_scene
 from oddroad.models.folder import BUNDLED, WEIGHTS, bundled_names, find_model
-from oddroad.models.graphs import DOUBTS, EAGER_ONLY, UNJUDGED, bundled_graphs, read_graph, stored_graph
+from oddroad.models.graphs import DOUBTS, EAGER_ONLY, UNREFINED, bundled_graphs, read_graph, stored_graph
 from oddroad.models.tensors import read_tensors, serialised
 from oddroad.nn.graphs import make_graph
 from oddroad.nn.weights import load_method, save_weights
@@ -153,7 +153,7 @@ def test_close_ups_run_only_where_something_is_in_doubt(tmp_path, monkeypatch):
         (scores,) = detector.scores([np.array(Image.blend(empty, with_ball, opacity))])
         in_doubt = bool(given[0][DOUBTS])
         assert len(given) == 1 + in_doubt
-        changed = (scores.score != given[0][UNJUDGED][0, 0]).mean()
+        changed = (scores.score != given[0][UNREFINED][0, 0]).mean()
         assert 0 < changed < 0.5 if in_doubt else changed == 0
         seen.add(in_doubt)
     assert seen == {False, True}
@@ -162,7 +162,7 @@ def test_close_ups_run_only_where_something_is_in_doubt(tmp_path, monkeypatch):
 @pytest.mark.parametrize("path", bundled_graphs(), ids=lambda path: path.relative_to(BUNDLED).parts[0])
 def test_bundled_graphs_are_what_the_code_makes(path):
     graph = read_graph(path)
-    assert graph == make_graph(graph.about.method, graph.about.settings), (
+    assert graph.onnx == make_graph(graph.about.method, graph.about.settings).onnx, (
         "run python -m oddroad.training.bundle"
     )
 

@@ -3,10 +3,17 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from oddroad.core.labels import OTHER, OWN, ROAD
-from oddroad.nn.methods import judging
-from oddroad.nn.networks.close_ups import SIDE, Spots, close_ups, local_peaks, measure_spots, spread
-from oddroad.nn.networks.judge import Judge
+from oddroad.core.labels import EGO, OTHER, ROAD
+from oddroad.nn.methods.outlier_head import refinement
+from oddroad.nn.methods.outlier_head.close_ups import (
+    SIDE,
+    Spots,
+    close_ups,
+    local_peaks,
+    measure_spots,
+    spread,
+)
+from oddroad.nn.methods.outlier_head.refiner import Refiner
 from oddroad.nn.tracing.recorder import trace
 from oddroad.runtimes.binding import as_model
 from oddroad.runtimes.engine import compile_model
@@ -34,7 +41,7 @@ def test_changes_stay_within_their_spans_and_do_not_add_up():
 
 
 class Redness:
-    """A backbone and a judge for which red is an outlier. It counts what it is shown."""
+    """A backbone and a refiner for which red is an outlier. It counts what it is shown."""
 
     shown = 0
 
@@ -42,7 +49,7 @@ class Redness:
         self.shown += len(views)
         return F.avg_pool2d(views, 14)
 
-    def judge(self, described):
+    def refiner(self, described):
         return 16 * (described[:, 0] - described[:, 1])
 
 
@@ -55,15 +62,17 @@ def scene(*things):
     return image, score
 
 
-def test_doubtful_peaks_alone_are_judged():
+def test_doubtful_peaks_alone_are_refined():
     image, score = scene((20, 0.5, 0), (60, 0.5, 1), (100, 6, 1), (140, -4, 0), (180, 0.5, 0))
     layout, eyes = torch.full((1, 40, 100), ROAD), Redness()
-    layout[..., 85:] = OWN
-    changes, doubts = judging.judge_peaks(eyes.backbone, eyes.judge, image, score, layout, 4)
+    layout[..., 85:] = EGO
+    changes, doubts = refinement.refine_peaks(eyes.backbone, eyes.refiner, image, score, layout, 4)
     change = changes[0, 0, 42]
     assert change[22] > 3 > -3 > change[62]
     assert (change[[102, 142, 182]].tolist(), eyes.shown, doubts) == ([0, 0, 0], 2, 2)
-    changes, doubts = judging.judge_peaks(eyes.backbone, eyes.judge, image, score, layout * 0 + OTHER, 4)
+    changes, doubts = refinement.refine_peaks(
+        eyes.backbone, eyes.refiner, image, score, layout * 0 + OTHER, 4
+    )
     assert not changes.any()
     assert doubts == 0
 
@@ -78,24 +87,26 @@ def test_each_image_of_a_batch_gets_its_own_verdicts():
     scenes, eyes = [scene(), scene((20, 0, 1)), scene((60, 1, 0), (100, 0, 1))], Redness()
 
     def change(image, score):
-        return judging.judge_peaks(
-            eyes.backbone, eyes.judge, image, score, torch.ones(len(image), 40, 100), 3
+        return refinement.refine_peaks(
+            eyes.backbone, eyes.refiner, image, score, torch.ones(len(image), 40, 100), 3
         )[0]
 
     together = change(*map(torch.cat, zip(*scenes, strict=True)))
     assert torch.allclose(together, torch.cat([change(*one) for one in scenes]), atol=1e-5)
 
 
-def test_a_judge_learns_from_the_peaks_that_labels_settle():
+def test_a_refiner_learns_from_the_peaks_that_labels_settle():
     torch.manual_seed(0)
     image, score = scene((20, 0, 0), (60, 0, 1), (100, 0, 2))
     outlier, unknown = image[:, :1] > 0, image[:, 2:] > 0
-    described, truth = judging.lessons(Redness().backbone, image, score, outlier, ~(outlier | unknown))
+    described, truth = refinement.refiner_examples(
+        Redness().backbone, image, score, outlier, ~(outlier | unknown)
+    )
     assert truth.tolist() == [0, 1]
-    judge = Judge(3)
-    judge.standardise(described)
-    judge.fit(described, truth, 30, 0.01)
-    assert (judge(described) > 0).tolist() == [False, True]
+    refiner = Refiner(3)
+    refiner.standardise(described)
+    refiner.fit(described, truth, 30, 0.01)
+    assert (refiner(described) > 0).tolist() == [False, True]
 
 
 def test_compiled_spots_are_where_eager_ones_are():

@@ -14,8 +14,8 @@ from oddroad.nn.methods.dacup.dacup import distance_to_mean, exceeds
 from oddroad.nn.methods.dacup.losses import ANOMALY, IGNORED, ROAD
 from oddroad.nn.methods.dacup.reconstruction import ssim_error
 from oddroad.nn.methods.emphasis import emphasis
-from oddroad.nn.methods.inpainter import dilate, random_strokes
-from oddroad.nn.networks.contextual_attention import attend
+from oddroad.nn.methods.inpainter.contextual_attention import attend
+from oddroad.nn.methods.inpainter.method import dilate, random_strokes
 from oddroad.nn.networks.segmenters import Segmentation
 from oddroad.nn.weights import load_method
 from oddroad.training.recipe import read_recipe

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from oddroad.nn.networks.far_road import far_road_corner, far_window, place_window, take_window
+from oddroad.nn.methods.outlier_head.far_road import far_road_corner, far_window, place_window, take_window
 
 
 @pytest.mark.parametrize("seed", range(20))

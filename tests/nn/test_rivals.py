@@ -8,9 +8,9 @@ from torch import nn
 from oddroad.core.labels import CITYSCAPES_CLASSES, OUTLIER
 from oddroad.nn.methods import build_method
 from oddroad.nn.methods.retrained.dirichlet import concentrations, differential_entropy
+from oddroad.nn.methods.retrained.flow import PatchFlow
 from oddroad.nn.methods.retrained.nflowjs import from_uniform
 from oddroad.nn.methods.road_inpainting import tents, with_enclosed
-from oddroad.nn.networks.flow import PatchFlow
 from oddroad.nn.networks.segmenters import Segmentation
 from oddroad.runtimes.segments import describe_segments
 

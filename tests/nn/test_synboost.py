@@ -7,10 +7,10 @@ from torch.nn import functional as F
 
 from oddroad.core.labels import CODES, ROAD_CLASSES
 from oddroad.nn.methods.segmenter import class_set_loss
+from oddroad.nn.methods.synboost.ccfpse import filter_per_pixel
 from oddroad.nn.methods.synboost.ensemble import candidates, mixed_candidates, search_weights
 from oddroad.nn.methods.synboost.swaps import find_instances, swap_labels
 from oddroad.nn.methods.synboost.synthesiser import condition_of
-from oddroad.nn.networks.ccfpse import filter_per_pixel
 from oddroad.nn.networks.dissimilarity import IMAGE_TAPS, Dissimilarity
 from oddroad.nn.networks.uncertainty import entropy, margin
 from oddroad.nn.networks.vgg import Vgg, VggSettings

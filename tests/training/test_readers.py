@@ -6,8 +6,8 @@ from PIL import Image
 
 from oddroad.core.errors import OddroadError
 from oddroad.core.labels import LABELS, OUTLIER, ROAD_CLASSES, allowed_classes
-from oddroad.training.datasets.coco import Coco
-from oddroad.training.datasets.semantic import parse_class_map, read_semantic
+from oddroad.datasets.training_sets.coco import Coco
+from oddroad.datasets.training_sets.semantic import parse_class_map, read_semantic
 
 
 def save(path, array, dtype=np.uint8):

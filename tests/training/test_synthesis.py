@@ -9,10 +9,10 @@ from PIL import Image
 from streets import street
 
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.core.labels import CODES, IGNORE, NORMAL, OUTLIER, OWN_VEHICLE
-from oddroad.training.crops import CropMaker, CropSet, Source
-from oddroad.training.datasets.cutouts import Cutouts
-from oddroad.training.datasets.notes import FrameNotes, apply_notes
+from oddroad.core.labels import CODES, EGO_VEHICLE, IGNORE, NORMAL, OUTLIER
+from oddroad.datasets.training_sets.notes import FrameNotes, apply_notes
+from oddroad.training.data.crops import CropMaker, CropSet, Source
+from oddroad.training.data.cutouts import Cutouts
 from oddroad.training.synthesis import glass
 from oddroad.training.synthesis.adverts import add_advert
 from oddroad.training.synthesis.canvas import Canvas
@@ -27,7 +27,7 @@ def scene(bonnet=False):
     image, mask = street(0, 224, 336)
     labels = np.array([CODES[name] for name in ("sky", "road", "terrain", "truck")], np.uint8)[mask]
     if bonnet:
-        labels[-50:] = OWN_VEHICLE
+        labels[-50:] = EGO_VEHICLE
     return Canvas(image.astype(np.float32), labels, labels.copy(), np.zeros(labels.shape, np.int16))
 
 
@@ -36,7 +36,7 @@ def test_a_near_obstacle_is_behind_the_bonnet(seed):
     canvas = scene(bonnet=True)
     where, rng = canvas.just_out_of_sight(), np.random.default_rng(seed)
     paste(canvas, SQUARE, OUTLIER, rng, large=False, sides=(50, 90), where=where, relight=1)
-    assert (canvas.labels[-50:] == OWN_VEHICLE).all()
+    assert (canvas.labels[-50:] == EGO_VEHICLE).all()
     assert (canvas.labels[-51] == OUTLIER).any()
     assert not (canvas.under == OUTLIER).any()
 
@@ -79,7 +79,7 @@ def test_notes_overrule_the_segmenter():
     cone = ((100, 60), (90, 100), (110, 100))
     notes = FrameNotes(own_edge=(160, 180), obstacles=(cone,), doubtful=((80, 50, 120, 110),))
     noted = apply_notes(labels, notes)
-    assert (noted[170, 0], noted[170, 299], noted[190, 299]) == (OWN_VEHICLE, CODES["road"], OWN_VEHICLE)
+    assert (noted[170, 0], noted[170, 299], noted[190, 299]) == (EGO_VEHICLE, CODES["road"], EGO_VEHICLE)
     assert (noted[160, 0], noted[90, 100], noted[55, 82]) == (NORMAL, OUTLIER, IGNORE)
     assert noted[10, 10] == IGNORE, "a frame with roadworks may hold more than was noted"
     assert apply_notes(labels, FrameNotes())[10, 10] == CODES["pole"]

@@ -17,11 +17,11 @@ from oddroad.core.labels import IGNORE, OUTLIER
 from oddroad.models.folder import bundled_names, find_model
 from oddroad.nn.methods import build_method
 from oddroad.training import loop
-from oddroad.training.crops import CropMaker, CropSet
-from oddroad.training.datasets.unlabelled import Labeller
-from oddroad.training.examples import TrainingSet
+from oddroad.training.data.batches import TrainingSet
+from oddroad.training.data.crops import CropMaker, CropSet
+from oddroad.training.data.hold_out import HoldOut
+from oddroad.training.data.unlabelled import Labeller
 from oddroad.training.recipe import read_recipe
-from oddroad.training.reserve import Reserve
 from oddroad.training.run import assemble, train
 
 RECIPES = Path(__file__).parents[2] / "recipes"
@@ -184,11 +184,11 @@ def test_without_clean_frames_held_out_ones_set_a_threshold_that_finds_what_was_
 
 def test_held_out_frames_are_the_last_of_each_kind_and_stay_out_of_training(root, tmp_path):
     spec = CropSet(sources=[write_blotched(tmp_path / "own")], count=4, size=(112, 168))
-    reserve, maker = Reserve([spec], root, 0.2), CropMaker(spec, root)
+    hold_out, maker = HoldOut([spec], root, 0.2), CropMaker(spec, root)
     key = maker.key
-    reserve.withhold(maker)
+    hold_out.withhold(maker)
     held, kept = (
-        {Path(one.name).stem for one in each} for each in (reserve.samples(road_only=False), *maker.samples)
+        {Path(one.name).stem for one in each} for each in (hold_out.samples(road_only=False), *maker.samples)
     )
     assert (held, len(kept), held & kept) == ({"7", "8", "9"}, 12, set())
     assert maker.key != key
@@ -196,12 +196,12 @@ def test_held_out_frames_are_the_last_of_each_kind_and_stay_out_of_training(root
 
 def test_a_recipe_that_pastes_its_outliers_is_judged_on_pastes_in_held_out_frames(root):
     spec = CropSet(sources=[OWN], count=4, size=(112, 168), polygon_sides=(8, 24))
-    samples = Reserve([spec], root, 0.2).samples(road_only=False)
+    samples = HoldOut([spec], root, 0.2).samples(road_only=False)
     assert [sample.name for sample in samples[:3]] == ["images/4.png", "images/5.png", "crop 0"]
     assert any((sample.labels() == 1).any() for sample in samples[2:])
     one_frame = CropSet(sources=[{"layout": "cityscapes", "path": "cityscapes"}], count=1)
     with pytest.raises(UsageError, match="too few frames"):
-        Reserve([one_frame], root, 0.2)
+        HoldOut([one_frame], root, 0.2)
 
 
 def test_clean_frames_need_no_labels_and_run_no_labeller(root, tmp_path, monkeypatch):

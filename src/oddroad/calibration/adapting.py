@@ -26,7 +26,7 @@ from oddroad.models.tensors import Arrays, write_weights
 from oddroad.runtimes.binding import never_empty
 from oddroad.runtimes.fitting import fit_frame
 from oddroad.runtimes.graph_parts import GraphParts, Scoring
-from oddroad.runtimes.int8 import Floats
+from oddroad.runtimes.quantisation import Floats
 from oddroad.scorers import graph_of
 
 MOST_FRAMES, FEWEST_FRAMES, MOST_LABELLED = 100, 12, 30

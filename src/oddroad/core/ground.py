@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.core.labels import OTHER, OWN, ROAD, TRAFFIC, VERGE
+from oddroad.core.labels import EGO, OTHER, ROAD, TRAFFIC, VERGE
 from oddroad.core.masks import Box, Mask, cells_under, resized
 
 GRID_CELLS = 144 * 256
@@ -30,7 +30,7 @@ def open_road(layout: NDArray[np.uint8]) -> Mask:
     _, parts, stats, _ = cv2.connectedComponentsWithStats((layout == ROAD).view(np.uint8))
     large = stats[:, cv2.CC_STAT_AREA] >= SMALLEST_ROAD * layout.size
     large[0] = False
-    road, own = large[parts], layout == OWN
+    road, own = large[parts], layout == EGO
     _, gaps = cv2.connectedComponents((~(road | own)).view(np.uint8), connectivity=4)
     outside = np.zeros(gaps.max() + 1, bool)
     outside[np.concatenate([gaps[0], gaps[-1], gaps[:, 0], gaps[:, -1]])] = True
@@ -52,7 +52,7 @@ class Ground:
         self._layout = np.ascontiguousarray(layout[step // 2 :: step, step // 2 :: step])
         self._frame_shape = frame_shape
         self.road = open_road(self._layout)
-        self.own: Mask = self._layout == OWN
+        self.own: Mask = self._layout == EGO
 
     def is_own(self, box: Box, mask: Mask) -> bool:
         """Whether most of the mask lies on the own vehicle."""

@@ -39,20 +39,20 @@ CLASSLESS = ("ignore", "outlier", "void object", "normal")
 LABELS = (*CLASSLESS, *CITYSCAPES_CLASSES, *GROUPS, "water", "obstacle", "own vehicle")
 CODES = {name: code for code, name in enumerate(LABELS)}
 IGNORE, OUTLIER, VOID_OBJECT, NORMAL = (CODES[name] for name in CLASSLESS)
-OWN_VEHICLE = CODES["own vehicle"]
+EGO_VEHICLE = CODES["own vehicle"]
 
 DRIVABLE = ("road", "water")
 GROUND = (*DRIVABLE, "sidewalk", "roadside ground", "terrain")
 THINGS = ("person", "rider", "living thing", "cyclist", "vehicle", *VEHICLES)
 
 # The coarse map that every model gives beside its score, from which `drivable` and `on_path` follow.
-# OWN is the camera's own vehicle, which only some models tell from the rest.
-OTHER, ROAD, VERGE, TRAFFIC, OWN = range(5)
+# EGO is the camera's own vehicle, which only some models tell from the rest.
+OTHER, ROAD, VERGE, TRAFFIC, EGO = range(5)
 
 
 def layout_of(name: str) -> int:
     if name == "own vehicle":
-        return OWN
+        return EGO
     if name in DRIVABLE:
         return ROAD
     if name in GROUND:

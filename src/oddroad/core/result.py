@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from oddroad.core.appearance import TokenGrid, embed_region
 from oddroad.core.decision import Decision
 from oddroad.core.errors import UsageError
-from oddroad.core.labels import OWN, ROAD, TRAFFIC
+from oddroad.core.labels import EGO, ROAD, TRAFFIC
 from oddroad.core.masks import Box, Mask, resized_mask
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ class Result:
     @cached_property
     def own(self) -> Mask:
         """H×W: the own vehicle, and whatever is ignored."""
-        own = self._of_class(OWN) | union_mask(self.fixtures, self.score.shape)
+        own = self._of_class(EGO) | union_mask(self.fixtures, self.score.shape)
         return own if self.ignored is None else own | self.ignored
 
     @cached_property

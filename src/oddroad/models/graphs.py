@@ -24,7 +24,7 @@ PACKAGE = Path(__file__).parents[1]
 OPSET, IR_VERSION = 18, 8
 STAGE = "stage/"
 """Begins the names of the outputs that explain a score."""
-UNJUDGED, DOUBTS = "unjudged_score", "doubts"
+UNREFINED, DOUBTS = "unjudged_score", "doubts"
 """The outputs before the close-ups: the score, N×1×h×w, and how many of its peaks need one."""
 EAGER_ONLY = {"odin": "it takes a gradient with respect to the image"}
 

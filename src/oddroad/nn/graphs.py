@@ -9,7 +9,7 @@ from torch import nn
 from oddroad.models.graphs import PACKAGE, About, Borrowed, Graph, NoGraph, code_digest
 from oddroad.nn.methods import build_method
 from oddroad.nn.methods.base import Network
-from oddroad.nn.methods.inpainter import FilterNetworks, InpainterTraining
+from oddroad.nn.methods.inpainter.method import FilterNetworks, InpainterTraining
 from oddroad.nn.tracing.nodes import Untraceable
 from oddroad.nn.tracing.recorder import trace
 from oddroad.nn.weights import pretrained_parts

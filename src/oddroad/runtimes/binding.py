@@ -12,8 +12,8 @@ from oddroad.models.graphs import IR_VERSION, OPSET, Graph
 from oddroad.models.memory import COUNTS
 from oddroad.models.published import read_published
 from oddroad.models.tensors import Arrays, halved, read_tensors
-from oddroad.runtimes.int8 import RoundedLayer, Rounding, round_layer
 from oddroad.runtimes.nodes import ancestors, set_nodes
+from oddroad.runtimes.quantisation import Quantisation, QuantisedLayer, quantise_layer
 
 ELEMENTWISE = ("Add", "Mul", "Div", "Erf")
 """All that a bias and a GELU are made of."""
@@ -30,21 +30,23 @@ def bind(
     outputs: Sequence[str],
     given: Collection[str] = (),
     *,
-    rounding: Rounding | None = None,
+    quantisation: Quantisation | None = None,
     half: bool = False,
 ) -> onnx.ModelProto:
     """The part of `graph` that `outputs` need.
 
     Args:
         given: Weights and outputs of the graph that become inputs, so that whatever makes them is left out.
-        rounding: If set, the layers that the folder has ranges for run in 8 bits, in this form.
+        quantisation: If set, the layers that the folder has ranges for run in 8 bits, in this form.
         half: Other weights are stored in half precision.
     """
     part = select(onnx.load_from_string(graph.onnx).graph, outputs, given)
     wanted = [value for value in part.input if value.name not in (*graph.about.inputs, *given)]
     weights = _gather(graph, folder, wanted)
-    if rounding and folder.int8_ranges:
-        part = _round_backbone(part, weights, _ranges(graph, folder), convolve=rounding == "convolutions")
+    if quantisation and folder.int8_ranges:
+        part = _quantise_backbone(
+            part, weights, _ranges(graph, folder), convolve=quantisation == "convolutions"
+        )
     return as_model(with_weights(part, weights, half=half))
 
 
@@ -116,7 +118,7 @@ def _ranges(graph: Graph, folder: ModelFolder) -> Arrays:
     return {prefix + name: array.astype(np.float32) for prefix in prefixes for name, array in ranges.items()}
 
 
-def _round_backbone(
+def _quantise_backbone(
     graph: onnx.GraphProto, weights: Arrays, ranges: Arrays, *, convolve: bool
 ) -> onnx.GraphProto:
     """A linear layer is a product with its transposed weight. Both factors get quantise nodes."""
@@ -130,17 +132,19 @@ def _round_backbone(
             if layer not in transposed.values():
                 if ranges[layer].shape != (3, weights[f"{layer}.weight"].shape[1]):
                     raise OddroadError(f"the 8-bit ranges of {layer} are of another backbone")
-                rounded = round_layer(weights[f"{layer}.weight"], weights[f"{layer}.bias"], ranges[layer])
-                weights |= _rounded_tensors(layer, rounded)
+                quantised = quantise_layer(
+                    weights[f"{layer}.weight"], weights[f"{layer}.bias"], ranges[layer]
+                )
+                weights |= _quantised_tensors(layer, quantised)
                 as_planes[f"{layer}.bias"] = f"{layer}.bias_planes"
             transposed[node.output[0]] = layer
         elif node.op_type == "MatMul" and (layer := transposed.get(node.input[1])):
             tokens, product = node.input[0], node.output[0]
             if convolve:
-                nodes += _rounded_convolution(layer, tokens, as_planes.get(tokens), product)
+                nodes += _quantised_convolution(layer, tokens, as_planes.get(tokens), product)
                 as_planes[product] = f"{product}/planes"
             else:
-                nodes += _rounded_product(layer, tokens, product)
+                nodes += _quantised_product(layer, tokens, product)
         elif convolve and node.op_type in ELEMENTWISE and _is_on_planes(node, as_planes):
             as_planes[node.output[0]] = planes = f"{node.output[0]}/planes"
             nodes.append(helper.make_node(node.op_type, [as_planes[name] for name in node.input], [planes]))
@@ -155,24 +159,24 @@ def _is_on_planes(node: onnx.NodeProto, as_planes: dict[str, str]) -> bool:
     return all(name in as_planes for name in node.input) and as_planes[node.input[0]].endswith("/planes")
 
 
-def _rounded_tensors(layer: str, rounded: RoundedLayer) -> Arrays:
+def _quantised_tensors(layer: str, quantised: QuantisedLayer) -> Arrays:
     """Whichever the graph does not use are left out of it."""
     return {
-        f"{layer}.gain": rounded.gain,
-        f"{layer}.step": np.array(rounded.step, np.float32),
-        f"{layer}.zero": np.array(rounded.zero, np.uint8),
-        f"{layer}.matrix": rounded.weight.T,
-        f"{layer}.kernel": rounded.weight[..., None, None],
-        f"{layer}.weight_steps": rounded.weight_steps,
-        f"{layer}.weight_zeros": np.zeros(len(rounded.weight), np.int8),
-        f"{layer}.bias": rounded.bias,
-        f"{layer}.gain_planes": rounded.gain[:, None, None],
-        f"{layer}.bias_planes": rounded.bias[:, None, None],
+        f"{layer}.gain": quantised.gain,
+        f"{layer}.step": np.array(quantised.step, np.float32),
+        f"{layer}.zero": np.array(quantised.zero, np.uint8),
+        f"{layer}.matrix": quantised.weight.T,
+        f"{layer}.kernel": quantised.weight[..., None, None],
+        f"{layer}.weight_steps": quantised.weight_steps,
+        f"{layer}.weight_zeros": np.zeros(len(quantised.weight), np.int8),
+        f"{layer}.bias": quantised.bias,
+        f"{layer}.gain_planes": quantised.gain[:, None, None],
+        f"{layer}.bias_planes": quantised.bias[:, None, None],
         "row_axis": np.array([1]),
     }
 
 
-def _rounded_factors(layer: str, tokens: str, form: str, product: str) -> list[onnx.NodeProto]:
+def _quantised_factors(layer: str, tokens: str, form: str, product: str) -> list[onnx.NodeProto]:
     grid = [f"{layer}.step", f"{layer}.zero"]
     weight = [f"{layer}.{form}", f"{layer}.weight_steps", f"{layer}.weight_zeros"]
     return [
@@ -182,15 +186,15 @@ def _rounded_factors(layer: str, tokens: str, form: str, product: str) -> list[o
     ]
 
 
-def _rounded_product(layer: str, tokens: str, product: str) -> list[onnx.NodeProto]:
+def _quantised_product(layer: str, tokens: str, product: str) -> list[onnx.NodeProto]:
     return [
         helper.make_node("Mul", [tokens, f"{layer}.gain"], [f"{product}/smooth"]),
-        *_rounded_factors(layer, f"{product}/smooth", "matrix", product),
+        *_quantised_factors(layer, f"{product}/smooth", "matrix", product),
         helper.make_node("MatMul", [f"{product}/tokens", f"{product}/weight"], [product]),
     ]
 
 
-def _rounded_convolution(layer: str, tokens: str, planes: str | None, product: str) -> list[onnx.NodeProto]:
+def _quantised_convolution(layer: str, tokens: str, planes: str | None, product: str) -> list[onnx.NodeProto]:
     """The tokens as a picture of one row, unless they are at hand as such `planes`."""
     given = f"{product}/given"
     if planes:
@@ -203,7 +207,7 @@ def _rounded_convolution(layer: str, tokens: str, planes: str | None, product: s
         ]
     return [
         *smoothing,
-        *_rounded_factors(layer, given, "kernel", product),
+        *_quantised_factors(layer, given, "kernel", product),
         helper.make_node("Conv", [f"{product}/tokens", f"{product}/weight"], [f"{product}/planes"]),
         *_as_tokens(f"{product}/planes", product),
     ]

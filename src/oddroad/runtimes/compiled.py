@@ -29,7 +29,7 @@ class CompiledScorer(FolderScorer):
     ) -> None:
         super().__init__(folder)
         self._parts, self._inpainter = GraphParts(graph, folder, threads), inpainter
-        self.runtime_name = f"openvino {'int8+' if self._parts.rounding else ''}{float_format()}"
+        self.runtime_name = f"openvino {'int8+' if self._parts.quantisation else ''}{float_format()}"
         self._given = [INPAINTING] if inpainter else []
         outputs = [name for name in graph.about.outputs if name in (*RESULTS, SEGMENT_LOGITS)]
         self._results = Scoring(self._parts, outputs, self._given, at_once)

@@ -15,8 +15,8 @@ from oddroad.models.graphs import Graph
 from oddroad.runtimes.base import RESULTS
 from oddroad.runtimes.binding import as_model, bind
 from oddroad.runtimes.fitting import FEWEST_TOKENS, LEAST_EIGHTHS, MULTIPLE
-from oddroad.runtimes.int8 import Rounding
 from oddroad.runtimes.nodes import rename_values
+from oddroad.runtimes.quantisation import Quantisation
 from oddroad.runtimes.segments import SEGMENT_LOGITS
 
 Precision = Literal["single", "half", "int8"]
@@ -138,8 +138,8 @@ def fitting_graph(pixels: int, resizing: Resizing) -> onnx.GraphProto:
 def _network(graph: Graph, folder: ModelFolder, precision: Precision) -> onnx.GraphProto:
     """It takes floats, and its score and layout have names of their own."""
     outputs = [name for name in RESULTS if name in graph.about.outputs]
-    rounding: Rounding | None = "products" if precision == "int8" else None
-    network = bind(graph, folder, outputs, rounding=rounding, half=precision != "single").graph
+    quantisation: Quantisation | None = "products" if precision == "int8" else None
+    network = bind(graph, folder, outputs, quantisation=quantisation, half=precision != "single").graph
     network.input[0].type.tensor_type.elem_type = TensorProto.FLOAT
     renamed = {"score": "low_score", "layout": "low_layout"}
     rename_values(network.node, renamed)

@@ -15,8 +15,8 @@ from oddroad.models.tensors import Arrays
 from oddroad.runtimes.base import ModelScorer
 from oddroad.runtimes.fitting import fit_frame
 from oddroad.runtimes.graph_parts import GraphParts
-from oddroad.runtimes.int8 import Floats
 from oddroad.runtimes.own_networks import OnnxInpainter, resize_planes
+from oddroad.runtimes.quantisation import Floats
 
 PIXELS = 252 * 448
 HOLE_LEVEL = 0.3

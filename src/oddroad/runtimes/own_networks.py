@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.runtimes.int8 import Floats
 from oddroad.runtimes.onnx_file import first_line, open_onnx
+from oddroad.runtimes.quantisation import Floats
 
 
 def resize_planes(maps: NDArray[Any], height: int, width: int) -> Floats:

@@ -10,20 +10,20 @@ from openvino import opset13 as ops
 
 from oddroad.core.cache import Cache, identity
 from oddroad.runtimes.engine import compile_model, machine
-from oddroad.runtimes.int8 import Rounding
+from oddroad.runtimes.quantisation import Quantisation
 
 WORTHWHILE = 0.85
-"""The share of the time in floats below which rounding is worth its error."""
+"""The share of the time in floats below which quantisation is worth its error."""
 
 
 def trial_layer(
-    tokens: int, width: int, *, rounded: bool, convolve: bool = False, threads: int | None = 1
+    tokens: int, width: int, *, quantised: bool, convolve: bool = False, threads: int | None = 1
 ) -> tuple[ov.InferRequest, np.ndarray]:
     """A linear layer in which every factor is as large as 8 bits allow, and its input."""
     ones = np.ones((1, width, 1, tokens) if convolve else (1, tokens, width), np.float32)
     given = ops.parameter(list(ones.shape), np.float32)
     factors = [given, ops.constant(np.ones((width, width, 1, 1) if convolve else (width, width), np.float32))]
-    if rounded:
+    if quantised:
         for place, (low, levels) in enumerate([(0, 256), (-1, 255)]):
             ends = [np.float32(low), np.float32(1)] * 2
             factors[place] = ops.fake_quantize(factors[place], *ends, levels)
@@ -37,13 +37,14 @@ def trial_layer(
 
 def _saturates() -> bool:
     """Without VNNI of any width, x86 adds pairs of 8-bit products in 16 bits."""
-    request, ones = trial_layer(32, 64, rounded=True)
+    request, ones = trial_layer(32, 64, quantised=True)
     return not np.allclose(request.infer(ones)[0], 64, rtol=0.02)
 
 
-def _share_of_float_time(form: Rounding) -> float:
+def _share_of_float_time(form: Quantisation) -> float:
     layers = [
-        trial_layer(1000, 384, rounded=rounded, convolve=form == "convolutions") for rounded in (True, False)
+        trial_layer(1000, 384, quantised=quantised, convolve=form == "convolutions")
+        for quantised in (True, False)
     ]
     best = [np.inf, np.inf]
     for _ in range(12):
@@ -55,10 +56,10 @@ def _share_of_float_time(form: Rounding) -> float:
 
 
 @cache
-def quickest_rounding() -> Rounding | None:
+def quickest_quantisation() -> Quantisation | None:
     """None for floats. A timing is kept, so that runs agree."""
     # Without VNNI, OpenVINO is quick at convolutions only.
-    form: Rounding = "convolutions" if _saturates() else "products"
+    form: Quantisation = "convolutions" if _saturates() else "products"
     if form == "products" and platform.machine().lower() in ("x86_64", "amd64"):
         return form
     share = Cache("timings").get_or_make(

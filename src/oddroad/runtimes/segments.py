@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.runtimes.int8 import Floats
+from oddroad.runtimes.quantisation import Floats
 
 SEGMENT_LOGITS = "segment_logits"
 """A graph with this output leaves its false segments for the runtime to drop."""

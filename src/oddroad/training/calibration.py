@@ -15,17 +15,17 @@ from oddroad.detector import Detector, DetectorOptions
 from oddroad.media.blind import is_blind
 from oddroad.models.folder import INT8_RANGES, ModelFolder
 from oddroad.models.tensors import write_weights
-from oddroad.nn.int8 import least_harmed, measure_ranges
+from oddroad.nn.quantisation import least_harmed, measure_ranges
 from oddroad.scorers import open_folder
-from oddroad.training.examples import TrainingSet, collate
-from oddroad.training.held_out import Figures, HeldOut, has_anomaly
+from oddroad.training.data.batches import TrainingSet, collate
+from oddroad.training.validation import Figures, Validation, has_anomaly
 
 RANGE_CROPS = 24
 PROBE = (168, 224)
 """The window of a crop on which each layer's rounding is tried."""
 
 
-def _look_at(folder: ModelFolder, samples: Sequence[Sample], device: str) -> list[CleanFrame]:
+def _score(folder: ModelFolder, samples: Sequence[Sample], device: str) -> list[CleanFrame]:
     detector, frames = Detector(open_folder(folder, DetectorOptions(device=device))), []
     with progress_bar() as bar:
         for sample in bar.track(samples, description="calibrating"):
@@ -37,7 +37,7 @@ def _look_at(folder: ModelFolder, samples: Sequence[Sample], device: str) -> lis
 
 def calibrate(folder: ModelFolder, clean: Sequence[Sample], false_alarms: float, device: str) -> Decision:
     """It reads no labels."""
-    frames, info = _look_at(folder, clean, device), folder.info
+    frames, info = _score(folder, clean, device), folder.info
     return fit_decision(frames, false_alarms, info.decision.outline, road_only=info.scope == "road")
 
 
@@ -45,10 +45,12 @@ def calibrate_on_held_out(
     folder: ModelFolder, samples: Sequence[Sample], false_alarms: float, device: str
 ) -> tuple[Decision, Figures]:
     """By the anomalies in `samples`. Only if there are none, by `false_alarms`."""
-    frames, outline = _look_at(folder, samples, device), folder.info.decision.outline
+    frames, outline = _score(folder, samples, device), folder.info.decision.outline
     is_boat = folder.info.settings.get("segmenter", {}).get("classes", [None])[0] == "water"
     track = ComponentTrack.MARITIME if is_boat else ComponentTrack.OBSTACLE
-    held_out = HeldOut(samples, [frame.scores for frame in frames], folder.info.scope == "road", track=track)
+    held_out = Validation(
+        samples, [frame.scores for frame in frames], folder.info.scope == "road", track=track
+    )
     if any(has_anomaly(sample.labels()) for sample in samples):
         decision = held_out.best_decision(outline)
     else:

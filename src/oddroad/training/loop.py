@@ -19,8 +19,8 @@ from oddroad.core.progress import progress_bar
 from oddroad.models.tensors import read_tensors
 from oddroad.nn.methods.base import Batch, Method
 from oddroad.nn.weights import own_state
-from oddroad.training.examples import TrainingSet
-from oddroad.training.recipe import Schedule
+from oddroad.training.data.batches import TrainingSet
+from oddroad.training.schedule import Schedule
 
 CHECKPOINT, LOGS = "checkpoint.safetensors", "logs"
 CHECKPOINT_SECONDS = 30

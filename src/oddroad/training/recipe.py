@@ -2,35 +2,15 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from oddroad.core.errors import UsageError
 from oddroad.core.schema import Schema
 from oddroad.models.folder import Resizing
-from oddroad.training.crops import CropSet, Source
-
-
-class Schedule(Schema):
-    steps: NonNegativeInt
-    batch: PositiveInt = 8
-    """For each process."""
-    optimiser: Literal["adamw", "sgd"] = "adamw"
-    rate: PositiveFloat = 2e-3
-    betas: tuple[float, float] = (0.9, 0.99)
-    """For SGD the first is the momentum."""
-    weight_decay: NonNegativeFloat = 0.01
-    decay: Literal["cosine", "poly", "linear-half", "plateau"] = "cosine"
-    warmup: float = Field(0.04, ge=0, lt=1)
-    clip: NonNegativeFloat = 1.0
-    """The largest norm of the gradient; 0 for any."""
-    window: tuple[PositiveInt, PositiveInt] | None = None
-    """Train on random windows of this height and width within the crops."""
-    cache: bool = True
-    workers: NonNegativeInt = 0
-    """Processes that read and make crops, beside each one that trains."""
-    validate_every: PositiveInt = 200
+from oddroad.training.data.crops import CropSet, Source
+from oddroad.training.schedule import Schedule
 
 
 class Recipe(Schema):

@@ -24,10 +24,10 @@ from oddroad.nn.methods.base import Method
 from oddroad.nn.weights import load_own_state, load_published_parts, pretrained_parts, save_weights
 from oddroad.scorers import graph_of
 from oddroad.training.calibration import calibrate, calibrate_on_held_out, save_int8_ranges
-from oddroad.training.examples import TrainingSet
+from oddroad.training.data.batches import TrainingSet
+from oddroad.training.data.hold_out import HoldOut
 from oddroad.training.loop import CHECKPOINT, LOGS, Trainer, use_channels_last
 from oddroad.training.recipe import Recipe
-from oddroad.training.reserve import Reserve
 from oddroad.writers.output import OutputFolder, claim_folder
 
 WORK = "training"
@@ -105,10 +105,14 @@ def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool
     method = assemble(recipe, parts).to(accelerator.device)
     use_channels_last(method)
     holds_out = method.scope != "part" and not recipe.clean and recipe.hold_out
-    reserve = Reserve(recipe.crops, recipe.data, recipe.hold_out) if holds_out else None
+    hold_out = HoldOut(recipe.crops, recipe.data, recipe.hold_out) if holds_out else None
     training, validation, fitting = (
         TrainingSet(specs, recipe.data, method, accelerator.device, recipe.train, withheld)
-        for specs, withheld in ((recipe.crops, reserve), (recipe.validation, None), (recipe.fitting, reserve))
+        for specs, withheld in (
+            (recipe.crops, hold_out),
+            (recipe.validation, None),
+            (recipe.fitting, hold_out),
+        )
     )
     clean = [sample for source in recipe.clean for sample in source.read(recipe.data)]
     described = recipe.model_dump(mode="json", exclude={"data", "parts"}, exclude_defaults=True)
@@ -148,15 +152,15 @@ def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool
             if recipe.int8 and (backbone := method.token_backbone()):
                 save_int8_ranges(backbone, training, recipe.int8, folder)
             save_model(method, info, folder)
-            return _set_threshold(ModelFolder(folder, info), clean, reserve, recipe, device)
+            return _set_threshold(ModelFolder(folder, info), clean, hold_out, recipe, device)
 
 
 def _set_threshold(
-    folder: ModelFolder, clean: Sequence[Sample], reserve: Reserve | None, recipe: Recipe, device: str
+    folder: ModelFolder, clean: Sequence[Sample], hold_out: HoldOut | None, recipe: Recipe, device: str
 ) -> str | None:
     false_alarms, lowest = recipe.false_alarms, recipe.lowest_threshold
-    if reserve:
-        samples = reserve.samples(road_only=folder.info.scope == "road")
+    if hold_out:
+        samples = hold_out.samples(road_only=folder.info.scope == "road")
         decision, figures = calibrate_on_held_out(folder, samples, false_alarms, device)
         summary = f"On {counted(figures.frames, 'held-out picture')}, it {figures}"
     elif clean and folder.info.scope != "part":

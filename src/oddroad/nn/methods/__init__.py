@@ -8,10 +8,10 @@ from oddroad.nn.methods.base import Method
 
 METHODS = {
     "segmenter": "segmenter:SegmenterTraining",
-    "outlier-head": "outlier_head:OutlierHead",
+    "outlier-head": "outlier_head.method:OutlierHead",
     "dacup": "dacup.dacup:Dacup",
     "jsrnet": "dacup.jsrnet:JsrNet",
-    "inpainter": "inpainter:InpainterTraining",
+    "inpainter": "inpainter.method:InpainterTraining",
     "synthesiser": "synboost.synthesiser:SynthesiserTraining",
     "synboost": "synboost.synboost:SynBoost",
     "road-inpainting": "road_inpainting:RoadInpainting",

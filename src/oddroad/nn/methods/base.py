@@ -25,7 +25,7 @@ class Maps(NamedTuple):
     """N×h"×w"×C, the backbone's last features."""
     stages: dict[str, Tensor]
     """What explains the score, by title: pictures N×3×h×w in [0, 1], or maps N×1×h×w."""
-    joints: dict[str, Tensor] | None = None
+    cut_points: dict[str, Tensor] | None = None
     """Values on the way, by name, which a runtime may read from the graph or put into it."""
 
 
@@ -101,8 +101,8 @@ class Network(nn.Module):
 
     def forward(self, frames: Tensor) -> dict[str, Tensor]:
         run = self.method.in_graph if self.for_graph else self.method
-        score, layout, tokens, stages, joints = run(to_image(frames))
+        score, layout, tokens, stages, cut_points = run(to_image(frames))
         outputs = {"score": score[:, 0].float(), "layout": layout} | (
             {} if tokens is None else {"tokens": tokens}
         )
-        return outputs | (joints or {}) | {STAGE + title: stage for title, stage in stages.items()}
+        return outputs | (cut_points or {}) | {STAGE + title: stage for title, stage in stages.items()}

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from oddroad.core.labels import DRIVABLE
 from oddroad.nn.methods.base import Batch, Maps
 from oddroad.nn.methods.comparing import ANOMALY, IGNORED, NORMAL, balanced_loss, working_photo
-from oddroad.nn.methods.inpainter import InpainterSettings
+from oddroad.nn.methods.inpainter.method import InpainterSettings
 from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, is_label, shrink_labels
 from oddroad.nn.networks.dissimilarity import IMAGE_TAPS, Dissimilarity
 from oddroad.nn.networks.layers import resize, to_bytes
@@ -95,8 +95,8 @@ class RoadInpainting(Wrapper):
         segmentation = self.segmenter(image)
         seen = self._erase(image, segmentation.logits)
         stages = {"inpainting": seen["fills"], "erased road": seen["erased"]}
-        joints = {name: seen[name] for name in ("to_inpaint", "hole")}
-        return self.maps(self._log_odds(seen), segmentation, stages)._replace(joints=joints)
+        cut_points = {name: seen[name] for name in ("to_inpaint", "hole")}
+        return self.maps(self._log_odds(seen), segmentation, stages)._replace(cut_points=cut_points)
 
     def preparation(self) -> object:
         return "erased road", self.settings.pixels_a_token, self.settings.window, self.settings.shifts

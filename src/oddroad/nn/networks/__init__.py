@@ -1,1 +1,1 @@
-"""Pure modules, with no I/O."""
+"""The networks that several methods share: pure modules, with no I/O."""

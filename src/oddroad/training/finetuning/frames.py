@@ -15,17 +15,17 @@ from oddroad.core.sample import Sample
 from oddroad.datasets.benchmarks.benchmark import KNOWN_LAYOUTS, Request
 from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, VOID
 from oddroad.datasets.benchmarks.layouts import recognise_layout
+from oddroad.datasets.training_sets.coco import CocoObject
 from oddroad.evaluation.measuring.benchmark import require_labels
 from oddroad.events.verdicts import ACCEPTED
 from oddroad.handover.scenes import NOT_REVIEWED
 from oddroad.media.images.stills import read_image
-from oddroad.training.datasets.coco import CocoObject
 
 GROUPS = 3
 
 
 @dataclass(frozen=True)
-class OwnFrames:
+class UserFrames:
     samples: Sequence[Sample]
     """In the order of their names. Labels are 0 normal, 1 anomaly and 255 ignore."""
     unlabelled: int = 0
@@ -33,7 +33,7 @@ class OwnFrames:
     """False for the first release's `accepted/`, in which a flagged thing that nobody judged is background."""
 
 
-def open_frames(request: Request) -> OwnFrames:
+def open_frames(request: Request) -> UserFrames:
     root = request.root
     if (root / "scan.json").is_file():
         root /= ACCEPTED
@@ -47,10 +47,10 @@ def open_frames(request: Request) -> OwnFrames:
             f"{root} is no scan's accepted/, and has no labels in a known layout; {KNOWN_LAYOUTS}"
         )
     require_labels(benchmark)
-    return OwnFrames(benchmark.samples, benchmark.unlabelled)
+    return UserFrames(benchmark.samples, benchmark.unlabelled)
 
 
-def _read_accepted(root: Path) -> OwnFrames:
+def _read_accepted(root: Path) -> UserFrames:
     path, samples = root / "coco.json", []
     try:
         index = json.loads(path.read_bytes())
@@ -69,7 +69,7 @@ def _read_accepted(root: Path) -> OwnFrames:
     except (ValueError, KeyError, TypeError) as error:
         raise OddroadError(f"{path} is no readable COCO file ({error!r})") from None
     is_old = any("event" in one and "reviewed" not in one for one in attributes)
-    return OwnFrames(sorted(samples, key=lambda sample: sample.name), marks_unreviewed=not is_old)
+    return UserFrames(sorted(samples, key=lambda sample: sample.name), marks_unreviewed=not is_old)
 
 
 def _labels(shape: tuple[int, int], items: Sequence[CocoObject]) -> NDArray[np.uint8]:

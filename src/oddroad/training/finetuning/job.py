@@ -27,15 +27,15 @@ from oddroad.evaluation.metrics.frames import size_text
 from oddroad.media.images.ignore_mask import check_ignore_mask
 from oddroad.models.folder import FILES, FORMAT, ModelFolder, find_model
 from oddroad.nn.eager import EagerScorer, choose_device
-from oddroad.nn.methods.outlier_head import OutlierHead
+from oddroad.nn.methods.outlier_head.method import OutlierHead
 from oddroad.nn.weights import load_method
 from oddroad.runtimes.fitting import working_size
 from oddroad.scorers import open_folder
-from oddroad.training.finetuning.frames import GROUPS, OwnFrames, hold_out_groups, open_frames
-from oddroad.training.finetuning.lessons import Studied, make_lesson
+from oddroad.training.finetuning.examples import Studied, make_example
+from oddroad.training.finetuning.frames import GROUPS, UserFrames, hold_out_groups, open_frames
 from oddroad.training.finetuning.tuner import Tuner
-from oddroad.training.held_out import Figures, HeldOut, has_anomaly
 from oddroad.training.run import save_model
+from oddroad.training.validation import Figures, Validation, has_anomaly
 from oddroad.writers.output import claim_folder
 
 MOST_FRAMES = 150
@@ -49,7 +49,7 @@ SUSPICION = -2.0
 class FineTuning:
     before: Figures
     after: Figures
-    """With each group judged by a model that was tuned on the others."""
+    """With each group scored by a model that was tuned on the others."""
     unlabelled: int
     passed_over: int
     """Frames beyond the limit."""
@@ -119,10 +119,10 @@ def _usable(samples: Sequence[Sample], bar: Progress) -> tuple[list[Sample], lis
 
 
 def _study(
-    own: OwnFrames, detector: Detector, method: OutlierHead, base: ModelFolder, bar: Progress
-) -> tuple[list[Studied], HeldOut, list[list[int]]]:
+    own: UserFrames, detector: Detector, method: OutlierHead, base: ModelFolder, bar: Progress
+) -> tuple[list[Studied], Validation, list[list[int]]]:
     frames, maps, thumbnails = [], [], []
-    first_look = method.settings.first_look / 32 if method.settings.second_look else 1
+    global_share = method.settings.first_look / 32 if method.settings.second_look else 1
     for sample in bar.track(own.samples, description="measuring"):
         image = sample.image()
         check_ignore_mask(detector.scorer.ignored, image.shape)
@@ -133,11 +133,11 @@ def _study(
             sample = replace(
                 sample, labels=partial(_without_flagged, sample.labels, maps[-1], base.info.decision)
             )
-        scale = first_look * working_size(image.shape[0], image.shape[1], base.info.pixels)[0] / len(image)
+        scale = global_share * working_size(image.shape[0], image.shape[1], base.info.pixels)[0] / len(image)
         road, suspect = open_road(scores.layout), scores.score > SUSPICION
         frames.append(Studied(sample, scale, road, suspect, has_anomaly(sample.labels())))
         thumbnails.append(cv2.resize(image, (16, 12), interpolation=cv2.INTER_AREA))
-    before = HeldOut([frame.sample for frame in frames], maps, ignored=detector.scorer.ignored)
+    before = Validation([frame.sample for frame in frames], maps, ignored=detector.scorer.ignored)
     return frames, before, hold_out_groups([frame.has_anomaly for frame in frames], thumbnails)
 
 
@@ -159,25 +159,25 @@ def _tune(
 ) -> list[Scores]:
     """Leaves the method tuned on all frames. Returns each frame's scores from heads that never saw its group."""
     tuner, most_zoom = Tuner(method), 2.2 if method.settings.second_look else 1.5
-    lessons: list[list[dict[str, torch.Tensor]]] = [[] for _ in groups]
+    examples: list[list[dict[str, torch.Tensor]]] = [[] for _ in groups]
     for number in bar.track(range(max(steps * CROPS_A_STEP, len(groups))), description="making crops"):
         part = number % len(groups)
-        canvas = make_lesson(
+        canvas = make_example(
             [frames[place] for place in groups[part]], most_zoom, np.random.default_rng(number)
         )
-        lessons[part].append(tuner.prepare(canvas))
+        examples[part].append(tuner.prepare(canvas))
 
     advance = partial(bar.advance, bar.add_task("tuning", total=steps * (len(groups) + 1)))
     scorer = EagerScorer(base, method, str(tuner.device), None, compiled=False)
     if tuner.device.type == "cpu":
         method.backbone.forward = tuner.encode  # compiled, and so several times quicker
     maps = {}
-    for group, left_out in zip(groups, lessons, strict=True):
-        tuner.tune([one for part in lessons if part is not left_out for one in part], steps, advance)
+    for group, left_out in zip(groups, examples, strict=True):
+        tuner.tune([one for part in examples if part is not left_out for one in part], steps, advance)
         for place in group:
             scores = scorer(frames[place].sample.image())
             maps[place] = Scores(scores.score, scores.layout)
-    tuner.tune([one for part in lessons for one in part], steps, advance)
+    tuner.tune([one for part in examples for one in part], steps, advance)
     return [maps[place] for place in range(len(frames))]
 
 

@@ -12,19 +12,19 @@ from oddroad.core.labels import NORMAL, OUTLIER
 from oddroad.nn.floats import quickest_floats
 from oddroad.nn.methods.base import Batch
 from oddroad.nn.methods.emphasis import density
-from oddroad.nn.methods.judging import lessons
-from oddroad.nn.methods.outlier_head import OutlierHead
+from oddroad.nn.methods.outlier_head.head import CELLS, Cues, Head, find_cues
+from oddroad.nn.methods.outlier_head.method import OutlierHead
+from oddroad.nn.methods.outlier_head.refinement import refiner_examples
 from oddroad.nn.networks.layers import shares
-from oddroad.nn.networks.outlier_head import CELLS, Cues, Head, find_cues
-from oddroad.training.examples import collate
-from oddroad.training.finetuning.lessons import TAUGHT
+from oddroad.training.data.batches import collate
+from oddroad.training.data.crop_cache import Example, frozen_runner, quantised_tokens
+from oddroad.training.finetuning.examples import TAUGHT
 from oddroad.training.loop import rate_share, use_channels_last
-from oddroad.training.recipe import Schedule
-from oddroad.training.store import Example, frozen_runner, rounded_tokens
+from oddroad.training.schedule import Schedule
 from oddroad.training.synthesis.canvas import Canvas
 
 RATE, BATCH = 1e-3, 6
-JUDGE_RATE, JUDGE_STEPS = 1e-4, 60
+REFINER_RATE, REFINER_STEPS = 1e-4, 60
 CLOSE_UPS = ("described", "truth")
 ANOMALY_ABOVE, NORMAL_BELOW = -1.0, -2.0
 ANOMALY_CAP, NORMAL_FLOOR = 1.0, -8.0
@@ -57,7 +57,7 @@ class Tuner:
         self._method, self.device = method, next(method.parameters()).device
         self._heads = nn.ModuleList(head for head in method.children() if isinstance(head, Head))
         self._originals = copy.deepcopy(self._heads)
-        self._original_judge = copy.deepcopy(method.judge)
+        self._original_refiner = copy.deepcopy(method.refiner)
         self.encode = frozen_runner(method.backbone, method.settings.bands)
 
     def _answer(self, heads: nn.ModuleList, tokens: Tensor, cues: Cues) -> Tensor:
@@ -68,7 +68,7 @@ class Tuner:
     def prepare(self, canvas: Canvas) -> Example:
         """All that stays the same from step to step."""
         image = torch.from_numpy(canvas.image).permute(2, 0, 1)[None].clamp(0, 255) / 255
-        example = rounded_tokens(self.encode(image)[0])
+        example = quantised_tokens(self.encode(image)[0])
         tokens = collate([example], self.device)["tokens"]
         with quickest_floats(self.device):
             logits, last, _ = self._method.segmenter(image, tokens)
@@ -78,11 +78,11 @@ class Tuner:
         anomaly, normal = shares(torch.stack([labels == TAUGHT, labels == NORMAL]), size)[:, None]
         # Outlines are loose, so what lies just beyond one is not taught as normal.
         near = F.max_pool2d(anomaly, 5, 1, 2) > 0
-        if self._method.judge:
-            # Untaught, the judge would overrule the heads on just what they are learning.
+        if self._method.refiner:
+            # Untaught, the refiner would overrule the heads on just what they are learning.
             expected = torch.maximum(former[None, :1], 8 * F.avg_pool2d(anomaly[None], 5, 1, 2) - 6)
             masks = (labels == TAUGHT) | (labels == OUTLIER), labels == NORMAL
-            close_ups = lessons(self.encode, image, expected, *(mask[None, None] for mask in masks))
+            close_ups = refiner_examples(self.encode, image, expected, *(mask[None, None] for mask in masks))
             example |= dict(zip(CLOSE_UPS, close_ups, strict=True))
         return {
             **example,
@@ -95,7 +95,7 @@ class Tuner:
         }
 
     def tune(self, examples: Sequence[Example], steps: int, on_step: Callable[[], None]) -> None:
-        """Gives the method new heads and a new judge. Each call starts from the original ones."""
+        """Gives the method new heads and a new refiner. Each call starts from the original ones."""
         schedule, rng = Schedule(steps=steps, warmup=0.1), np.random.default_rng(0)
         heads = copy.deepcopy(self._originals).requires_grad_(True).train()
         use_channels_last(heads)
@@ -112,13 +112,13 @@ class Tuner:
                 nn.utils.clip_grad_norm_(heads.parameters(), 1)
                 optimiser.step()
                 on_step()
-            if self._method.judge and self._original_judge:
-                judge = copy.deepcopy(self._original_judge)
+            if self._method.refiner and self._original_refiner:
+                refiner = copy.deepcopy(self._original_refiner)
                 described, truth = (
                     torch.cat([one[name] for one in examples]).to(self.device) for name in CLOSE_UPS
                 )
-                judge.fit(described, truth, JUDGE_STEPS, JUDGE_RATE)
-                _keep_part(self._method.judge, self._original_judge, judge)
+                refiner.fit(described, truth, REFINER_STEPS, REFINER_RATE)
+                _keep_part(self._method.refiner, self._original_refiner, refiner)
         _keep_part(self._heads, self._originals, heads)
 
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from oddroad.core.labels import OWN_VEHICLE
+from oddroad.core.labels import EGO_VEHICLE
 from oddroad.training.synthesis.canvas import Canvas, log_uniform, noise
 
 
@@ -21,7 +21,7 @@ def bonnet(canvas: Canvas, rng: Generator) -> None:
     canvas.blend(
         colour * (1 - gloss) + reflection * gloss, cv2.GaussianBlur(covered.astype(np.float32), (0, 0), 1)
     )
-    canvas.labels[covered] = canvas.under[covered] = OWN_VEHICLE
+    canvas.labels[covered] = canvas.under[covered] = EGO_VEHICLE
 
 
 def glare(canvas: Canvas, rng: Generator) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from oddroad.core.labels import DRIVABLE, GROUND, OWN_VEHICLE, codes
+from oddroad.core.labels import DRIVABLE, EGO_VEHICLE, GROUND, codes
 
 Array = NDArray[Any]
 
@@ -38,7 +38,7 @@ class Canvas:
 
     def just_out_of_sight(self) -> Array:
         """The top of the own vehicle or, without one, the road at the picture's lower edge."""
-        own = self.labels == OWN_VEHICLE
+        own = self.labels == EGO_VEHICLE
         rim = own & (own.cumsum(0) < 12) & np.logical_or.accumulate(self.road(), 0)
         if not rim.any():
             rim[-1] = self.road()[-1]

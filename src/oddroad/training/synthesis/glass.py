@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from oddroad.core.labels import IGNORE, NORMAL, OUTLIER, OWN_VEHICLE
+from oddroad.core.labels import EGO_VEHICLE, IGNORE, NORMAL, OUTLIER
 from oddroad.training.synthesis.canvas import Array, Canvas, log_uniform, noise
 from oddroad.training.synthesis.pasting import paste
 from oddroad.training.synthesis.shapes import Cutout
@@ -21,9 +21,9 @@ def _cover(canvas: Canvas, colour: Array | float, alpha: Array) -> None:
 
 def trinkets(canvas: Canvas, rng: Generator, thing: Callable[[], Cutout]) -> None:
     """Emblems, phones and toys, which only their place tells from obstacles."""
-    own = cv2.erode((canvas.labels == OWN_VEHICLE).view(np.uint8), np.ones((21, 21), np.uint8)).view(bool)
+    own = cv2.erode((canvas.labels == EGO_VEHICLE).view(np.uint8), np.ones((21, 21), np.uint8)).view(bool)
     for _ in range(rng.integers(1, 4) if own.any() else 0):
-        paste(canvas, thing(), OWN_VEHICLE, rng, large=False, sides=(12, 50), where=own, relight=1)
+        paste(canvas, thing(), EGO_VEHICLE, rng, large=False, sides=(12, 50), where=own, relight=1)
 
 
 def reflection(canvas: Canvas, rng: Generator, thing: Callable[[], Cutout]) -> None:

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from oddroad.core.labels import OUTLIER, OWN_VEHICLE
+from oddroad.core.labels import EGO_VEHICLE, OUTLIER
+from oddroad.datasets.training_sets.coco import CocoObject
 from oddroad.media.images.stills import read_image
-from oddroad.training.datasets.coco import CocoObject
 from oddroad.training.synthesis.canvas import Array, Canvas, log_uniform, pick_point
 from oddroad.training.synthesis.shapes import Cutout
 
@@ -79,9 +79,9 @@ def paste(
     frame = canvas.shape[::-1]
     colour = cv2.warpAffine(colour, place, frame, borderMode=cv2.BORDER_REPLICATE)
     alpha = cv2.warpAffine(alpha, place, frame)
-    if label != OWN_VEHICLE:
+    if label != EGO_VEHICLE:
         # The own vehicle is nearer than anything on the road.
-        alpha[canvas.labels == OWN_VEHICLE] = 0
+        alpha[canvas.labels == EGO_VEHICLE] = 0
     inside = alpha > 0.5
     if not inside.any():
         return

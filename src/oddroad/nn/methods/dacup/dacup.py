@@ -10,7 +10,7 @@ from oddroad.nn.methods.base import Batch
 from oddroad.nn.methods.dacup import losses
 from oddroad.nn.methods.dacup.jsrnet import RoadModel, RoadModelSettings
 from oddroad.nn.methods.dacup.reconstruction import Decoder, block, blur, ssim_error
-from oddroad.nn.methods.inpainter import PERCEPTUAL_TAPS, InpainterSettings, dilate, random_strokes
+from oddroad.nn.methods.inpainter.method import PERCEPTUAL_TAPS, InpainterSettings, dilate, random_strokes
 from oddroad.nn.methods.segmenter import shrink_labels
 from oddroad.nn.networks.aspp import Aspp
 from oddroad.nn.networks.layers import masked_mean, resize

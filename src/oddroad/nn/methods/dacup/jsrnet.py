@@ -85,11 +85,11 @@ class RoadModel(Wrapper):
         stages.pop("embedding", None)
         if self.settings.edges:
             score = follow_edges(score.float(), self.reduced(image), (2, 4), rounds=3)
-        joints: dict[str, Tensor] = {
+        cut_points: dict[str, Tensor] = {
             name: stages.pop(name) for name in ("to_inpaint", "hole") if name in stages
         }
         maps = self.maps(score, seen, stages)
-        return maps._replace(layout=_with_margin(maps.layout, self.settings.margin), joints=joints)
+        return maps._replace(layout=_with_margin(maps.layout, self.settings.margin), cut_points=cut_points)
 
 
 class JsrNet(RoadModel):

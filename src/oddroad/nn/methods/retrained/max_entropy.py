@@ -61,16 +61,17 @@ class MetaClassifier(Baseline):
         segmentation = self.segmenter(image)
         doubt = entropy(segmentation.logits)
         maps = self.maps(doubt, segmentation, {"entropy": doubt})
-        return maps._replace(joints={SEGMENT_LOGITS: segmentation.logits.float()})
+        return maps._replace(cut_points={SEGMENT_LOGITS: segmentation.logits.float()})
 
     def forward(self, image: Tensor) -> Maps:
         maps = self.in_graph(image)
-        assert maps.joints
+        assert maps.cut_points
         logits, standard, regression = (
-            each.numpy(force=True) for each in (maps.joints[SEGMENT_LOGITS], self.standard, self.regression)
+            each.numpy(force=True)
+            for each in (maps.cut_points[SEGMENT_LOGITS], self.standard, self.regression)
         )
         drop = torch.from_numpy(false_segments(logits, self.settings.level, standard, regression))
-        return maps._replace(score=maps.score - drop[:, None].to(maps.score), joints=None)
+        return maps._replace(score=maps.score - drop[:, None].to(maps.score), cut_points=None)
 
     def finish(self, batches: Iterable[Batch]) -> None:
         described, verdicts = [], []

@@ -10,8 +10,8 @@ from torch.nn import functional as F
 from oddroad.core.labels import OUTLIER
 from oddroad.nn.methods.base import Batch
 from oddroad.nn.methods.retrained.base import Retrained
+from oddroad.nn.methods.retrained.flow import MULTIPLE, PatchFlow
 from oddroad.nn.methods.segmenter import WrapperSettings, class_set_loss, shrink_labels
-from oddroad.nn.networks.flow import MULTIPLE, PatchFlow
 from oddroad.nn.networks.segmenters import Segmentation
 
 

@@ -12,7 +12,7 @@ from oddroad.core.labels import ROAD_CLASSES, allowed_classes
 from oddroad.core.schema import Schema
 from oddroad.nn.methods.adversarial import Adversarial, adversarial_losses
 from oddroad.nn.methods.base import Batch
-from oddroad.nn.networks.ccfpse import CcFpseGenerator, PyramidDiscriminator
+from oddroad.nn.methods.synboost.ccfpse import CcFpseGenerator, PyramidDiscriminator
 from oddroad.nn.networks.spade import PatchDiscriminator, SpadeGenerator
 from oddroad.nn.networks.vgg import Vgg, VggSettings
 

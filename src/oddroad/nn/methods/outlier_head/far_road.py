@@ -14,7 +14,7 @@ FAR_SHARE = 16
 
 
 def far_window(rows: int, columns: int, shares: Sequence[int]) -> tuple[int, int]:
-    """The size of the second look in a grid of tokens, from its `shares` of each side, in 32nds."""
+    """The size of the far pass in a grid of tokens, from its `shares` of each side, in 32nds."""
     return (rows * shares[0] + 31) // 32, (columns * shares[1] + 31) // 32
 
 

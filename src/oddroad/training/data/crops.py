@@ -11,15 +11,15 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from oddroad.core.cache import identity
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.core.labels import CODES, IGNORE, OUTLIER, OWN_VEHICLE, VOID_OBJECT
+from oddroad.core.labels import CODES, EGO_VEHICLE, IGNORE, OUTLIER, VOID_OBJECT
 from oddroad.core.sample import Sample
 from oddroad.core.schema import Schema
+from oddroad.datasets.training_sets.coco import Coco, CocoObject
+from oddroad.datasets.training_sets.notes import NotedSample, with_loose_objects
+from oddroad.datasets.training_sets.semantic import parse_class_map, read_semantic
 from oddroad.media.images.stills import read_image
-from oddroad.training.datasets.coco import Coco, CocoObject
-from oddroad.training.datasets.cutouts import Cutouts
-from oddroad.training.datasets.notes import NotedSample, with_loose_objects
-from oddroad.training.datasets.semantic import parse_class_map, read_semantic
-from oddroad.training.datasets.unlabelled import read_unlabelled
+from oddroad.training.data.cutouts import Cutouts
+from oddroad.training.data.unlabelled import read_unlabelled
 from oddroad.training.synthesis import camera, glass
 from oddroad.training.synthesis.adverts import add_advert
 from oddroad.training.synthesis.canvas import Array, Canvas, log_uniform
@@ -30,12 +30,9 @@ from oddroad.training.synthesis.polygons import paste_polygons
 from oddroad.training.synthesis.shapes import Cutout, draw_board, draw_shape
 
 CODE = [
-    Path(__file__),
-    *(
-        path
-        for room in ("datasets", "synthesis")
-        for path in sorted(Path(__file__).with_name(room).glob("*.py"))
-    ),
+    path
+    for pattern in ("training/data/*.py", "training/synthesis/*.py", "datasets/training_sets/*.py")
+    for path in sorted(Path(__file__).parents[2].glob(pattern))
 ]
 DRAWN = {"shapes": draw_shape, "debris": draw_debris, "boards": draw_board}
 FLOATING_SIDES, NEAR_SIDES = (20, 160), (50, 170)
@@ -163,7 +160,7 @@ class CropMaker:
             cutout, large = self._outlier(kind, rng), rng.random() < spec.large_share
             where, sides = None, spec.outlier_sides
             if spec.floating_share and rng.random() < spec.floating_share:
-                where, sides = canvas.labels != OWN_VEHICLE, sides or FLOATING_SIDES
+                where, sides = canvas.labels != EGO_VEHICLE, sides or FLOATING_SIDES
             elif spec.near_share and rng.random() < spec.near_share:
                 where, sides = canvas.just_out_of_sight(), NEAR_SIDES
             paste(canvas, cutout, OUTLIER, rng, large=large, sides=sides, where=where, relight=spec.relight)

@@ -19,8 +19,8 @@ def describe(tokens: Tensor) -> Tensor:
     return (weights @ tokens.permute(0, 2, 3, 1).flatten(1, 2)).flatten(1)
 
 
-class Judge(nn.Module):
-    """Descriptions → M log-odds. It learns by `fit`, after the heads whose peaks it judges."""
+class Refiner(nn.Module):
+    """Descriptions → M log-odds. It learns by `fit`, after the heads whose peaks it refines."""
 
     mean: Tensor
     deviation: Tensor

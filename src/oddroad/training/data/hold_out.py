@@ -14,13 +14,13 @@ from oddroad.core.labels import CODES, OUTLIER, THINGS, codes
 from oddroad.core.sample import Sample
 from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, VOID
 from oddroad.datasets.benchmarks.mastr import ashore
-from oddroad.training.crops import CropMaker, CropSet
-from oddroad.training.held_out import has_anomaly
+from oddroad.training.data.crops import CropMaker, CropSet
+from oddroad.training.validation import has_anomaly
 
 MOST_FRAMES, PASTED_CROPS = 100, 48
 
 
-class Reserve:
+class HoldOut:
     """The last `share` of each source, in one stretch, because neighbouring frames are near copies."""
 
     def __init__(self, specs: Sequence[CropSet], data: Path, share: float) -> None:

@@ -1,4 +1,4 @@
-"""The third look: the peaks that the heads are unsure of are enlarged, and judged as whole things."""
+"""After both passes, the peaks that the heads are unsure of are enlarged, and scored again as whole things."""
 
 from collections.abc import Callable
 
@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from oddroad.core.labels import OWN, ROAD, VERGE
-from oddroad.nn.networks.close_ups import (
+from oddroad.core.labels import EGO, ROAD, VERGE
+from oddroad.nn.methods.outlier_head.close_ups import (
     NO_PEAK,
     SIDE,
     WIDEST,
@@ -17,31 +17,31 @@ from oddroad.nn.networks.close_ups import (
     measure_spots,
     spread,
 )
+from oddroad.nn.methods.outlier_head.head import CELLS
+from oddroad.nn.methods.outlier_head.refiner import Refiner, describe
 from oddroad.nn.networks.dinov2 import PATCH
-from oddroad.nn.networks.judge import Judge, describe
-from oddroad.nn.networks.outlier_head import CELLS
 
 Backbone = Callable[[Tensor], Tensor]
 
 DOUBT, DOUBT_REACH = 0.75, 2.75
-"""Peaks within the second of the first are judged, the nearest first."""
-PEAK_SHARE, VERDICT_SHARE, LIFT = 0.6, 0.55, 0.5
-"""A judged peak's new height: these shares of its old one and of the verdict, and a lift that leaves it an outline."""
+"""Peaks within the second of the first are refined, the nearest first."""
+PEAK_SHARE, REFINER_SHARE, LIFT = 0.6, 0.55, 0.5
+"""A peak's new height: these shares of its old one and of the refiner's log-odds, and a lift that keeps an outline."""
 SPECK, LARGE = 4, 168
-"""Up to this area a close-up shows only a blur, and from this span a faint thing is mostly halo. Neither is judged."""
-LESSONS, FAINTEST = 2, -5.0
+"""Up to this area a close-up shows only a blur, and from this span a faint thing is mostly halo. Neither is refined."""
+EXAMPLES, FAINTEST = 2, -5.0
 """A crop gives so many true peaks to learn from, and so many false ones, none lower than this."""
 
 
 def _near_ground(layout: Tensor, grid: tuple[int, int]) -> Tensor:
-    """N×hw, for tokens: within two of road or verge, and not on the own vehicle."""
+    """N×hw, for tokens: within two of road or verge, and not on the ego vehicle."""
     layout = F.interpolate(layout[:, None].float(), grid)
     ground = F.max_pool2d(((layout == ROAD) | (layout == VERGE)).float(), 5, 1, 2)
-    return ((ground > 0) & (layout != OWN)).flatten(1)
+    return ((ground > 0) & (layout != EGO)).flatten(1)
 
 
-def judge_peaks(
-    backbone: Backbone, judge: Judge, image: Tensor, score: Tensor, layout: Tensor, most: int
+def refine_peaks(
+    backbone: Backbone, refiner: Refiner, image: Tensor, score: Tensor, layout: Tensor, most: int
 ) -> tuple[Tensor, Tensor]:
     """The change to a `score` of four cells a token, and the number of close-ups that it took."""
     count, _, height, width = score.shape
@@ -62,27 +62,27 @@ def judge_peaks(
     lines = (torch.arange(SIDE, device=score.device) < PATCH + SIDE * doubts).nonzero()[:, 0]
     side = lines.shape[0]
     tokens = backbone(close_ups(image, Spots(*(field[chosen] for field in spots)))[:, :, :side, :side])
-    verdicts = judge(describe(tokens.expand(-1, -1, SIDE // PATCH, SIDE // PATCH)))
-    verdict = verdicts[(seen.long().cumsum(0) - 1).clamp(min=0)]
-    change = (PEAK_SHARE - 1) * peak + VERDICT_SHARE * verdict + LIFT
+    odds = refiner(describe(tokens.expand(-1, -1, SIDE // PATCH, SIDE // PATCH)))
+    own_odds = odds[(seen.long().cumsum(0) - 1).clamp(min=0)]
+    change = (PEAK_SHARE - 1) * peak + REFINER_SHARE * own_odds + LIFT
     span = (spots.span * doubtful).reshape(count, most)
     changes = spread(change.reshape(count, most), spots.centre.reshape(count, most, 2), span, (height, width))
     return changes, doubts
 
 
-def lessons(
+def refiner_examples(
     backbone: Backbone, image: Tensor, score: Tensor, outlier: Tensor, normal: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Descriptions of each crop's lowest true peaks and highest false ones, and whether each is true.
 
     `outlier` and `normal` are masks N×1×H×W.
     """
-    # Further apart than those that are judged, so that one thing does not give both lessons.
+    # Further apart than those that are refined, so that one thing does not give both examples.
     peaks, inside = local_peaks(score, 2), F.max_pool2d(outlier.float(), PATCH)
     clear = (F.max_pool2d(inside, 3, 1, 1) == 0) & (F.avg_pool2d(normal.float(), PATCH) > 0.7)
     merits = torch.stack([peaks, torch.randn_like(peaks) - peaks], 1)
     eligible = torch.cat([clear, inside > 0], 1).flatten(2) & (peaks > FAINTEST)[:, None]
-    merit, tokens = merits.masked_fill(~eligible, -torch.inf).topk(LESSONS, 2)
+    merit, tokens = merits.masked_fill(~eligible, -torch.inf).topk(EXAMPLES, 2)
     owner, truth, rank = merit.isfinite().nonzero().T
     if not len(owner):
         return score.new_zeros(0), score.new_zeros(0)

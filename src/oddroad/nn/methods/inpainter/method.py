@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from oddroad.core.schema import Schema
 from oddroad.nn.methods.adversarial import Adversarial, adversarial_losses
 from oddroad.nn.methods.base import Batch
-from oddroad.nn.networks.inpainter import Inpainter
+from oddroad.nn.methods.inpainter.network import Inpainter
 from oddroad.nn.networks.spade import PatchDiscriminator
 from oddroad.nn.networks.vgg import Vgg, VggSettings
 

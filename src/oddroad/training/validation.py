@@ -40,7 +40,7 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class Validation:
     samples: Sequence[Sample]
     """Their labels are 0 normal, 1 anomaly and 255 ignore."""
     maps: Sequence[Scores]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from oddroad.runtimes.int8 import round_layer
+from oddroad.runtimes.quantisation import quantise_layer
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -9,7 +9,7 @@ def test_no_two_neighbouring_products_overflow_16_bits(seed):
     rng = np.random.default_rng(seed)
     weight = (rng.standard_t(3, (16, 32)) + seed).astype(np.float32)
     ranges = np.stack([-rng.random(32), rng.random(32), np.zeros(32)]).astype(np.float32)
-    levels = round_layer(weight, np.zeros(16, np.float32), ranges).weight.astype(int)
+    levels = quantise_layer(weight, np.zeros(16, np.float32), ranges).weight.astype(int)
     for sign in (1, -1):
         most = 255 * (sign * levels).clip(min=0).reshape(16, 16, 2).sum(2)
         assert most.max() <= np.iinfo(np.int16).max

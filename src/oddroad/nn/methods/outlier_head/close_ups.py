@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from oddroad.nn.methods.outlier_head.far_road import take_window
+from oddroad.nn.methods.outlier_head.head import CELLS
 from oddroad.nn.networks.dinov2 import PATCH
-from oddroad.nn.networks.far_road import take_window
-from oddroad.nn.networks.outlier_head import CELLS
 
 SIDE = 8 * PATCH
 NARROWEST, WIDEST = 56, 224

@@ -7,8 +7,8 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from oddroad.core.errors import OddroadError
-from oddroad.training.crops import CropMaker
-from oddroad.training.store import Example, Shelf
+from oddroad.training.data.crop_cache import CropCache, Example
+from oddroad.training.data.crops import CropMaker
 
 Place = tuple[int, int]
 """A crop set's index, and a crop's number in it."""
@@ -21,13 +21,13 @@ AHEAD = 4
 @dataclass(frozen=True)
 class Fetcher(Dataset[Fetched | OddroadError]):
     makers: Sequence[CropMaker]
-    shelves: Sequence[Sequence[Shelf]]
+    caches: Sequence[Sequence[CropCache]]
     """For each crop set, where its examples are kept after each step."""
 
     def __getitem__(self, place: Place) -> Fetched | OddroadError:
         which, number = place
-        for done, shelf in reversed(list(enumerate(self.shelves[which], 1))):
-            if example := shelf.get(number):
+        for done, cache in reversed(list(enumerate(self.caches[which], 1))):
+            if example := cache.get(number):
                 return place, done, example
         try:
             arrays = self.makers[which](number)

@@ -12,11 +12,11 @@ from oddroad.core.cache import Cache, identity
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.labels import NORMAL, codes
 from oddroad.core.sample import Sample
+from oddroad.datasets.training_sets.notes import FrameNotes, NotedSample, apply_notes, read_notes
+from oddroad.datasets.training_sets.semantic import pictures
 from oddroad.media.images.stills import read_image
 from oddroad.models.folder import WEIGHTS, find_model
 from oddroad.runtimes.fitting import fit_frame
-from oddroad.training.datasets.notes import FrameNotes, NotedSample, apply_notes, read_notes
-from oddroad.training.datasets.semantic import pictures
 
 if TYPE_CHECKING:
     from torch import nn

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from PIL import Image
 
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.training.datasets.semantic import pictures
+from oddroad.datasets.training_sets.semantic import pictures
 from oddroad.training.synthesis.shapes import Cutout
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from oddroad.nn.networks.contextual_attention import CELL, attend
+from oddroad.nn.methods.inpainter.contextual_attention import CELL, attend
 from oddroad.nn.networks.layers import resize
 
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oddroad.nn.networks.dinov2 import TunedLinear
-from oddroad.runtimes.int8 import round_layer
+from oddroad.runtimes.quantisation import quantise_layer
 
 
 def _linear_layers(backbone: nn.Module) -> dict[str, nn.Linear]:
@@ -41,16 +41,16 @@ def measure_ranges(backbone: nn.Module, images: Iterable[Tensor]) -> dict[str, T
 
 
 class Int8Linear(nn.Module):
-    """Rounds input and weights as the compiled runtime will."""
+    """Quantises input and weights as the compiled runtime will."""
 
     def __init__(self, layer: nn.Linear, ranges: Tensor) -> None:
         super().__init__()
         weight = layer.whole_weight() if isinstance(layer, TunedLinear) else layer.weight
-        rounded = round_layer(
+        quantised = quantise_layer(
             weight.numpy(force=True), layer.bias.numpy(force=True), ranges.numpy(force=True)
         )
-        self.step, self.zero = rounded.step, rounded.zero
-        arrays = rounded.gain, rounded.weight * rounded.weight_steps[:, None], rounded.bias
+        self.step, self.zero = quantised.step, quantised.zero
+        arrays = quantised.gain, quantised.weight * quantised.weight_steps[:, None], quantised.bias
         self.gain, self.weight, self.bias = (torch.from_numpy(array).to(weight) for array in arrays)
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -60,7 +60,7 @@ class Int8Linear(nn.Module):
 
 @torch.no_grad()
 def least_harmed(backbone: nn.Module, ranges: dict[str, Tensor], image: Tensor, share: float) -> list[str]:
-    """The layers, up to a `share` of the work, whose rounding changes the output least for the work it saves."""
+    """The layers, up to a `share` of the work, whose quantisation changes the output least for the work it saves."""
     layers, reference, harm = _linear_layers(backbone), backbone(image), {}
     for name, layer in layers.items():
         backbone.set_submodule(name, Int8Linear(layer, ranges[name].to(image)))

@@ -33,7 +33,7 @@ class Studied:
 
     sample: Sample
     scale: float
-    """By which the model's first look enlarges it."""
+    """By which the model's global pass enlarges it."""
     road: Mask
     suspect: Mask
     """Both at the model's resolution."""
@@ -91,7 +91,7 @@ def _graft(canvas: Canvas, picture: Array, mask: Mask, road: Mask, rng: Generato
     return np.zeros(SIZE, bool)
 
 
-def make_lesson(frames: Sequence[Studied], most_zoom: float, rng: Generator) -> Canvas:
+def make_example(frames: Sequence[Studied], most_zoom: float, rng: Generator) -> Canvas:
     """One crop. All that it shows comes from `frames`, of which at least one must have an anomaly."""
     anomalous = [frame for frame in frames if frame.has_anomaly]
     zoom = log_uniform(rng, 0.65, most_zoom)

@@ -16,11 +16,11 @@ from oddroad.nn.floats import quickest_floats
 from oddroad.nn.graphs import source_code
 from oddroad.nn.methods.base import Batch, Method
 from oddroad.nn.networks.dinov2 import PATCH
-from oddroad.training.crops import CropMaker, CropSet
-from oddroad.training.fetching import Fetcher, Place
-from oddroad.training.recipe import Schedule
-from oddroad.training.reserve import Reserve
-from oddroad.training.store import Example, Shelf, TokenEncoder
+from oddroad.training.data.crop_cache import CropCache, Example, TokenEncoder
+from oddroad.training.data.crops import CropMaker, CropSet
+from oddroad.training.data.fetching import Fetcher, Place
+from oddroad.training.data.hold_out import HoldOut
+from oddroad.training.schedule import Schedule
 
 
 def collate(examples: Sequence[Example], device: torch.device) -> Batch:
@@ -76,7 +76,7 @@ class TrainingSet:
         method: Method,
         device: torch.device,
         schedule: Schedule,
-        reserve: Reserve | None = None,
+        hold_out: HoldOut | None = None,
     ) -> None:
         self.method, self.device, self.schedule, self.specs = method, device, schedule, specs
         if len({spec.size for spec in specs}) > 1:
@@ -86,17 +86,17 @@ class TrainingSet:
         if backbone and any(side % PATCH for spec in specs for side in spec.size):
             raise UsageError(f"crop sides must be multiples of {PATCH}")
         makers = [CropMaker(spec, data) for spec in specs]
-        if reserve:
+        if hold_out:
             for maker in makers:
-                reserve.withhold(maker)
+                hold_out.withhold(maker)
         self.data_keys = [maker.data_key for maker in makers]
         self._steps, step_keys = [self._encoded], [self.encoder and self.encoder.identity]
         if method.preparation() is not None:
             self._steps.append(self._prepared)
             step_keys.append(_preparation_identity(method))
         keys = [list(accumulate(step_keys, identity, initial=maker.key))[1:] for maker in makers]
-        shelves = [[Shelf(key if schedule.cache else None) for key in each] for each in keys]
-        self._fetcher = Fetcher(makers, shelves)
+        caches = [[CropCache(key if schedule.cache else None) for key in each] for each in keys]
+        self._fetcher = Fetcher(makers, caches)
         self.places = [(which, number) for which, spec in enumerate(specs) for number in range(spec.count)]
 
     def _encoded(self, crop: Example, place: Place) -> Example:
@@ -111,16 +111,16 @@ class TrainingSet:
 
     def missing(self) -> list[Place]:
         """Those that belong in the cache, and are not there."""
-        shelves = self._fetcher.shelves
+        caches = self._fetcher.caches
         return [
-            (i, number) for i, number in self.places if self.schedule.cache and not shelves[i][-1].has(number)
+            (i, number) for i, number in self.places if self.schedule.cache and not caches[i][-1].has(number)
         ]
 
     def examples(self, places: Iterable[Place], workers: int = 0) -> Iterator[Example]:
         for (which, number), done, example in self._fetcher.fetch(places, workers):
-            for step, shelf in list(zip(self._steps, self._fetcher.shelves[which], strict=True))[done:]:
+            for step, cache in list(zip(self._steps, self._fetcher.caches[which], strict=True))[done:]:
                 example = step(example, (which, number))
-                shelf.put(number, example)
+                cache.put(number, example)
             yield example
 
     def _turns(self, positions: Iterable[int]) -> Iterator[tuple[int, int]]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from oddroad.core.errors import UsageError
-from oddroad.core.labels import GROUND, IGNORE, NORMAL, OUTLIER, OWN_VEHICLE, THINGS, codes
+from oddroad.core.labels import EGO_VEHICLE, GROUND, IGNORE, NORMAL, OUTLIER, THINGS, codes
 from oddroad.core.masks import Box
 from oddroad.core.sample import Sample
 from oddroad.core.schema import Schema
@@ -67,7 +67,7 @@ def apply_notes(labels: NDArray[np.uint8], notes: FrameNotes) -> NDArray[np.uint
         edge = np.interp(np.arange(width), np.linspace(0, width - 1, len(notes.own_edge)), notes.own_edge)
         below = (np.arange(height)[:, None] - edge) / height
         labels[(below > -EDGE_DOUBT) & (edge < height)] = NORMAL
-        labels[below > EDGE_DOUBT] = OWN_VEHICLE
+        labels[below > EDGE_DOUBT] = EGO_VEHICLE
     for x0, y0, x1, y1 in notes.doubtful:
         labels[y0:y1, x0:x1] = IGNORE
     for outline in notes.obstacles:

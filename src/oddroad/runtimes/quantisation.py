@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
-Rounding = Literal["products", "convolutions"]
+Quantisation = Literal["products", "convolutions"]
 """The operator that an 8-bit layer is given to the runtime as. The numbers are the same."""
 
 SMOOTHING = 0.7
@@ -15,7 +15,7 @@ SMOOTHING = 0.7
 
 
 @dataclass(frozen=True)
-class RoundedLayer:
+class QuantisedLayer:
     """The input times `gain` is rounded to 256 levels, `step` apart, of which level `zero` is 0."""
 
     gain: Floats
@@ -26,7 +26,7 @@ class RoundedLayer:
     bias: Floats
 
 
-def round_layer(weight: Floats, bias: Floats, ranges: Floats) -> RoundedLayer:
+def quantise_layer(weight: Floats, bias: Floats, ranges: Floats) -> QuantisedLayer:
     """`weight` is outputs×C. `ranges` is 3×C: the least, greatest and mean value of each input channel."""
     inputs, weights = np.abs(ranges).max(0).clip(min=1e-3), np.linalg.norm(weight, axis=0).clip(min=1e-6)
     smoothing = inputs**SMOOTHING / weights ** (1 - SMOOTHING)
@@ -38,4 +38,4 @@ def round_layer(weight: Floats, bias: Floats, ranges: Floats) -> RoundedLayer:
     levels = np.rint(weight / weight_steps[:, None])
     # Takes back the shift that rounded weights give every token alike.
     bias = bias + (weight - levels * weight_steps[:, None]) @ (ranges[2] / smoothing)
-    return RoundedLayer(1 / smoothing, step, round(-low / step), levels.astype(np.int8), weight_steps, bias)
+    return QuantisedLayer(1 / smoothing, step, round(-low / step), levels.astype(np.int8), weight_steps, bias)

@@ -19,7 +19,7 @@ Example = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
-class Shelf:
+class CropCache:
     """Examples by number. Without a key, nothing is kept."""
 
     key: str | None
@@ -62,7 +62,7 @@ def frozen_runner(backbone: nn.Module, *also_bands: int) -> Callable[..., Tensor
     return lambda image, bands=1: runners[bands](image)
 
 
-def rounded_tokens(tokens: Tensor) -> Example:
+def quantised_tokens(tokens: Tensor) -> Example:
     """C×h×w tokens as they are kept: h×w×C in 8 bits, with a scale each."""
     tokens = tokens.permute(1, 2, 0)
     scale = tokens.abs().amax(2, keepdim=True) / 127
@@ -82,4 +82,4 @@ class TokenEncoder:
 
     @torch.no_grad()
     def __call__(self, image: Tensor) -> Example:
-        return rounded_tokens(self._run(image[None] / 255)[0])
+        return quantised_tokens(self._run(image[None] / 255)[0])

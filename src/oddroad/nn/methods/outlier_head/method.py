@@ -1,8 +1,8 @@
-"""The method of `default`, `medium` and `fast`: small heads on frozen DINOv2 tokens, trained on pasted outliers.
+"""Small heads on frozen DINOv2 tokens, trained on pasted outliers.
 
 The score is the log-odds that a pixel belongs to no known class. Each head also predicts what lies
-under an outlier, so that the road stays whole. At inference it takes a second, closer look at the far road,
-and a third at whatever is still in doubt.
+under an outlier, so that the road stays whole. At inference a global pass sees the whole frame, a far pass
+enlarges the far road, and the refiner scores close-ups of the peaks that are still uncertain.
 """
 
 from collections.abc import Iterable
@@ -13,24 +13,24 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from oddroad.core.labels import LABELS, OUTLIER, OWN, ROAD, layout_of
-from oddroad.models.graphs import DOUBTS, UNJUDGED
+from oddroad.core.labels import EGO, LABELS, OUTLIER, ROAD, layout_of
+from oddroad.models.graphs import DOUBTS, UNREFINED
 from oddroad.nn.floats import quickest_floats
 from oddroad.nn.methods.base import Batch, Maps
 from oddroad.nn.methods.emphasis import emphasis
-from oddroad.nn.methods.judging import judge_peaks, lessons
-from oddroad.nn.methods.peaks import peak_loss
+from oddroad.nn.methods.outlier_head.camera_memory import CameraMemory
+from oddroad.nn.methods.outlier_head.far_road import far_road_corner, far_window, place_window, take_window
+from oddroad.nn.methods.outlier_head.head import CELLS, Cues, Head, find_cues
+from oddroad.nn.methods.outlier_head.peak_loss import peak_loss
+from oddroad.nn.methods.outlier_head.refinement import refine_peaks, refiner_examples
+from oddroad.nn.methods.outlier_head.refiner import BATCH, Refiner
 from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, class_colours, is_label, shrink_labels
-from oddroad.nn.networks.camera_memory import CameraMemory
 from oddroad.nn.networks.dinov2 import PATCH
 from oddroad.nn.networks.edges import follow_edges
-from oddroad.nn.networks.far_road import far_road_corner, far_window, place_window, take_window
-from oddroad.nn.networks.judge import BATCH, Judge
 from oddroad.nn.networks.layers import resize, shares
-from oddroad.nn.networks.outlier_head import CELLS, Cues, Head, find_cues
 
 NO_LAYOUT = -100
-JUDGE_PASSES, JUDGE_RATE = 6, 1e-3
+REFINER_PASSES, REFINER_RATE = 6, 1e-3
 Share = Annotated[int, Field(ge=6, le=32)]
 
 
@@ -48,15 +48,15 @@ class OutlierHeadSettings(WrapperSettings):
     bands: PositiveInt = 1
     """In that view a token attends to its own of so many bands, and to a sample of the rest."""
     far_look: tuple[Share, Share] = (9, 10)
-    """The second look's shares of the height and the width, in 32nds."""
+    """The far pass's shares of the height and the width, in 32nds."""
     feather: PositiveInt = 8
     """The cells at its edge over which it fades into the first."""
     visible_road: bool = False
-    """Aim the second look by the road that the segmenter sees. The layout's also runs under and behind things."""
+    """Aim the far pass by the road that the segmenter sees. The layout's also runs under and behind things."""
     close_ups: NonNegativeInt = 0
-    """The most doubtful peaks of a frame that are enlarged and judged."""
+    """The most doubtful peaks of a frame that are enlarged and refined."""
     own_vehicle: bool = False
-    """Tell the own vehicle from the rest, in the layout."""
+    """Tell the ego vehicle from the rest, in the layout."""
     unsure: tuple[str, ...] = ()
     """Labels that may hide outliers, as "vehicle" hides carts and diggers. They teach the score nothing."""
     heads: PositiveInt = 1
@@ -66,7 +66,7 @@ class OutlierHeadSettings(WrapperSettings):
     partner: bool = False
     """One more head, by the name that it has in model folders of format 1."""
     overrule: bool = True
-    """Let the second look lower what the first is sure of. It may see only a part of a large thing."""
+    """Let the far pass lower what the global pass is sure of. It may see only a part of a large thing."""
     small_object_weight: float = Field(0.5, ge=0)
     """The power of an outlier's sparseness by which its pixels are weighted."""
     rim_weight: float = Field(0, ge=0)
@@ -95,11 +95,12 @@ class OutlierHead(Wrapper):
             "doubt": settings.uncertainty,
             "lookalikes": settings.grouping,
         }
-        self.layouts = OWN + settings.own_vehicle
+        self.layouts = EGO + settings.own_vehicle
         names = ["head", *(f"head{number + 1}" for number in range(1, settings.heads))]
         for name in names + ["partner"] * settings.partner:
             self.add_module(name, Head(tokens, width, self.layouts, settings.dropout, **cues))
-        self.judge = Judge(tokens) if settings.close_ups else None
+        # Released weights have the refiner under this name.
+        self.judge = Refiner(tokens) if settings.close_ups else None
         self.memory = CameraMemory(
             torch.zeros(settings.normal_prototypes, token_width),
             torch.zeros(2, settings.surface_prototypes, token_width),
@@ -108,6 +109,10 @@ class OutlierHead(Wrapper):
     @property
     def backbone(self) -> nn.Module:
         return self.segmenter.get_submodule("backbone")
+
+    @property
+    def refiner(self) -> Refiner | None:
+        return self.judge
 
     def stages(
         self, image: Tensor, tokens: Tensor | None = None, *, first_only: bool = False
@@ -145,7 +150,7 @@ class OutlierHead(Wrapper):
             return score
         return follow_edges(score, resize(_halved(image), score.shape[2:]), (1, 2), rounds=2)
 
-    def _whole(self, image: Tensor) -> Tensor:
+    def _global_view(self, image: Tensor) -> Tensor:
         if not self.settings.second_look:
             return image
         share = self.settings.first_look
@@ -154,8 +159,8 @@ class OutlierHead(Wrapper):
         # Bilinear alone would pass over pixels, beyond a half.
         return resize(_halved(image) if share < 16 else image, size)
 
-    def _look(self, picture: Tensor, bands: int = 1) -> Maps:
-        """The joints are what the camera's memory is given: `adapt` reads them, and tries memories on them."""
+    def _pass(self, picture: Tensor, bands: int = 1) -> Maps:
+        """The cut points are what the camera's memory is given: `adapt` reads them, and tries memories on them."""
         stages = self.stages(picture, self.backbone(picture, bands))
         tokens, score, layout = (
             stages["last"].permute(0, 2, 3, 1),
@@ -165,58 +170,60 @@ class OutlierHead(Wrapper):
         titles = ("entropy", "distance to this road", "score from tokens")
         shown = {"classes": class_colours(self.segmenter, stages["logits"])}
         shown |= {title: stages[title] for title in titles if title in stages}
-        joints = {"plain_score": score, "plain_layout": layout}
+        cut_points = {"plain_score": score, "plain_layout": layout}
         if self.settings.visible_road:
-            joints["plain_classes"] = stages["logits"].argmax(1)
+            cut_points["plain_classes"] = stages["logits"].argmax(1)
         score, layout = self.memory(tokens, score, layout)
-        return Maps(score, layout, tokens, shown, joints)
+        return Maps(score, layout, tokens, shown, cut_points)
 
     def forward(self, image: Tensor) -> Maps:
-        maps = self._two_looks(image)
-        if not (self.judge and self.settings.close_ups):
+        maps = self._both_passes(image)
+        if not (self.refiner and self.settings.close_ups):
             return maps
-        change, doubts = judge_peaks(
-            self.backbone, self.judge, image, maps.score, maps.layout, self.settings.close_ups
+        change, doubts = refine_peaks(
+            self.backbone, self.refiner, image, maps.score, maps.layout, self.settings.close_ups
         )
-        assert maps.joints
+        assert maps.cut_points
         return maps._replace(
             score=maps.score + change,
             stages=maps.stages | {"change by close-ups": change},
-            joints=maps.joints | {UNJUDGED: maps.score, DOUBTS: doubts},
+            cut_points=maps.cut_points | {UNREFINED: maps.score, DOUBTS: doubts},
         )
 
-    def _two_looks(self, image: Tensor) -> Maps:
-        small = self._whole(image)
-        whole = self._look(small, self.settings.bands)
+    def _both_passes(self, image: Tensor) -> Maps:
+        small = self._global_view(image)
+        global_pass = self._pass(small, self.settings.bands)
         if not self.settings.second_look:
-            return whole
+            return global_pass
         rows, columns = (side // PATCH for side in image.shape[2:])
         window = far_window(rows, columns, self.settings.far_look)
-        road = whole.layout == ROAD
-        assert whole.joints
+        road = global_pass.layout == ROAD
+        assert global_pass.cut_points
         if self.settings.visible_road:
             # Wherever the camera's memory changed the layout, it knows best.
             road = torch.where(
-                whole.layout == whole.joints["plain_layout"],
-                (whole.joints["plain_classes"] == 0).long(),
+                global_pass.layout == global_pass.cut_points["plain_layout"],
+                (global_pass.cut_points["plain_classes"] == 0).long(),
                 road.long(),
             )
         corner = far_road_corner(road, (rows, columns), window)
-        far = self._look(take_window(image, corner * PATCH, (window[0] * PATCH, window[1] * PATCH)))
+        far_pass = self._pass(take_window(image, corner * PATCH, (window[0] * PATCH, window[1] * PATCH)))
         size = (rows * CELLS, columns * CELLS)
-        score = resize(whole.score, size)
+        score = resize(global_pass.score, size)
         if self.settings.edges:
             score = follow_edges(score, resize(small, size), (2,), rounds=1)
-        closer, weight = place_window(far.score, corner * CELLS, size, self.settings.feather)
+        closer, weight = place_window(far_pass.score, corner * CELLS, size, self.settings.feather)
         if not self.settings.overrule:
             closer = closer + score.clamp(0, 1) * (score - closer).clamp(min=0)
-        assert far.joints and far.tokens is not None
-        joints = {
+        assert far_pass.cut_points and far_pass.tokens is not None
+        cut_points = {
             "far_corner": corner,
-            "far_tokens": far.tokens,
-            "plain_far_score": far.joints["plain_score"],
+            "far_tokens": far_pass.tokens,
+            "plain_far_score": far_pass.cut_points["plain_score"],
         }
-        return whole._replace(score=score + weight * (closer - score), joints=whole.joints | joints)
+        return global_pass._replace(
+            score=score + weight * (closer - score), cut_points=global_pass.cut_points | cut_points
+        )
 
     def _is_taught(self, labels: Tensor) -> Tensor:
         return ~is_label(labels, ("ignore", "void object", *self.settings.unsure))
@@ -246,7 +253,7 @@ class OutlierHead(Wrapper):
         }
 
     def finish(self, batches: Iterable[Batch]) -> None:
-        if self.judge is None:
+        if self.refiner is None:
             return
         # One head has more false peaks to learn from than their mean has.
         gathered = []
@@ -255,9 +262,9 @@ class OutlierHead(Wrapper):
             with quickest_floats(image.device):
                 score = self.stages(image, batch.get("tokens"), first_only=True)["score"].float()
                 gathered.append(
-                    lessons(self.backbone, image, score, labels == OUTLIER, self._is_taught(labels))
+                    refiner_examples(self.backbone, image, score, labels == OUTLIER, self._is_taught(labels))
                 )
         described, truth = map(torch.cat, zip(*gathered, strict=True))
         if len(truth):
-            self.judge.standardise(described)
-            self.judge.fit(described, truth, max(JUDGE_PASSES * len(truth) // BATCH, 100), JUDGE_RATE)
+            self.refiner.standardise(described)
+            self.refiner.fit(described, truth, max(REFINER_PASSES * len(truth) // BATCH, 100), REFINER_RATE)

@@ -1,0 +1,1 @@
+"""The inpainter, a part of DaCUP, Road Inpainting and the inpainting filter."""
