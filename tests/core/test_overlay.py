@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
-from detecting.fake import MagentaDetector
+from magenta import MagentaDetector
 from media.synthetic import scene
 
 from oddroad.core.overlay import OFF_PATH_COLOUR, ON_PATH_COLOUR, draw_overlay

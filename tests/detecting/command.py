@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import pytest
-from detecting.fake import MagentaDetector
+from magenta import MagentaDetector
 
 from oddroad.cli.app import main
 from oddroad.detector import DetectorOptions
@@ -43,7 +43,7 @@ def run(capsys, *arguments):
     return SimpleNamespace(status=exited.value.code, out=out, err=err)
 
 
-def spawn(*arguments, module="detect.command", **environment):
+def spawn(*arguments, module="detecting.command", **environment):
     return subprocess.Popen(
         [sys.executable, "-m", module, *map(str, arguments)],
         env={

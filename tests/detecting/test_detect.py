@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 import pytest
 from detecting.command import TESTS, run, spawn
-from detecting.fake import MagentaDetector, read_lines
+from magenta import MagentaDetector, read_lines
 from media.synthetic import LATENCY_NS, cut, drive, log_ns, numbered, scene, write_ros1, write_video
 from PIL import Image
 from pycocotools.coco import COCO
@@ -89,7 +89,7 @@ def test_outputs_have_each_inputs_size(tmp_path):
 def test_inputs_with_one_name_keep_their_own_outputs(tmp_path):
     names = ["left/a.png", "right/a.png", "right/a.bmp", "right/A.tif", "right/a-2.png"]
     for level, name in enumerate(names):
-        save(tmp_path / name, scene(level=20 + 50 * level))
+        save(tmp_path / name, scene(level=60 + 40 * level))
     detect([tmp_path / "left", tmp_path / "right"], tmp_path / "out", magenta)
     lines = read_lines(tmp_path / "out" / "detections.jsonl")
     assert len({line["overlay"].lower() for line in lines}) == len(names)
@@ -308,9 +308,7 @@ def test_frames_side_by_side_give_the_same_files(tmp_path):
 
     def load(at_once):
         asked.append(at_once)
-        detector = Uneven()
-        detector.at_once = at_once
-        return detector
+        return Uneven(at_once=at_once)
 
     asked, delays, photo = [], count(), save(tmp_path / "b.png", scene(ON_ROAD))
     paths = [write_video(tmp_path / "a.mp4", drive(2, [(0.5, 1.5, ON_ROAD)])), photo]
@@ -383,7 +381,7 @@ def test_starting_imports_nothing_heavy(tmp_path, arguments):
     program = (
         f"import atexit, runpy, sys; sys.path.append({str(TESTS)!r});"
         "atexit.register(lambda: print(*sys.modules));"
-        "runpy.run_module('detect.command', run_name='__main__')"
+        "runpy.run_module('detecting.command', run_name='__main__')"
     )
     done = subprocess.run(
         [sys.executable, "-c", program, *arguments], cwd=tmp_path, capture_output=True, check=True

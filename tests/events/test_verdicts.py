@@ -5,9 +5,9 @@ import shutil
 
 import numpy as np
 import pytest
-from detecting.fake import read_lines
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from magenta import read_lines
 from media.synthetic import drive, scene, write_sequence, write_video
 from PIL import Image
 from review.fleet import (

@@ -22,8 +22,10 @@ LATENCY_NS = 30_000_000
 
 
 def scene(*boxes, size=(96, 64), level=90):
-    """A grey frame with magenta boxes."""
-    frame = np.full((size[1], size[0], 3), level, np.uint8)
+    """A grey frame with magenta boxes. A wall on the horizon keeps it from counting as blind."""
+    width, height = size
+    frame = np.full((height, width, 3), level, np.uint8)
+    frame[height // 3 : height // 2, width // 8 : width // 3] = level // 3
     for x0, y0, x1, y1 in boxes:
         frame[y0:y1, x0:x1] = MAGENTA
     return frame

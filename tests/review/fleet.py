@@ -3,11 +3,11 @@
 import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
-from detecting.fake import MagentaDetector, read_lines
+from magenta import MagentaDetector, MagentaScorer, read_lines
 from media.synthetic import drive, write_video
 
-from oddroad import Scores
 from oddroad.events.verdicts import Opinion
 from oddroad.review.desk import Desk
 from oddroad.scanning.job import scan
@@ -17,13 +17,24 @@ from oddroad.scanning.settings import ScanSettings
 CONE, DOG, SKIP = 8, 16, 24
 
 
+class KindScorer(MagentaScorer):
+    """Its one token tells the shape of the largest magenta thing."""
+
+    def __call__(self, frame):
+        scores = super().__call__(frame)
+        _, _, stats, _ = cv2.connectedComponentsWithStats((scores.score > 0).view(np.uint8))
+        _, _, width, height, _ = max(stats[1:], key=lambda stat: stat[-1], default=stats[0])
+        return replace(scores, tokens=np.eye(96)[None, None, min(95, round(3 * width / height))])
+
+
 class KindDetector(MagentaDetector):
     """`trim` cuts rows off each box and `misses` overlooks kinds, as another model would."""
 
     def __init__(self, trim=0, misses=()):
         super().__init__()
         self._trim, self._misses = trim, misses
-        self.portable_fingerprint = self.weights_hash = f"kinds {trim} {misses}"
+        self.scorer = KindScorer()
+        self.scorer.fingerprint = f"kinds {trim} {misses}"
 
     def __call__(self, image):
         result, objects = super().__call__(image), []
@@ -34,14 +45,6 @@ class KindDetector(MagentaDetector):
                 embedding = np.ones(1, np.float32)
                 objects.append(replace(found, **cut, score=(x1 - x0) / 8 - 0.04, embedding=embedding))
         return replace(result, objects=objects)
-
-    def scores(self, close_ups):
-        """One token, which tells the shape of the magenta thing in the middle."""
-        flagged = MagentaDetector()(close_ups[0]).objects
-        x0, y0, x1, y1 = max(flagged, key=lambda found: found.area).box
-        return [
-            Scores(np.zeros((1, 1)), tokens=np.eye(96)[None, None, min(95, round(3 * (x1 - x0) / (y1 - y0)))])
-        ]
 
 
 def thing(kind, start, left=30, seconds=1.5):

@@ -7,7 +7,7 @@ import sys
 from contextlib import contextmanager
 
 import pytest
-from detecting.fake import read_lines
+from magenta import read_lines
 from media.synthetic import cut, drive, scene, write_foxglove, write_sequence, write_video
 from playwright.sync_api import expect, sync_playwright
 from review.fleet import CONE, DOG, SKIP, accepted, first, kind_of, record, scanned, thing

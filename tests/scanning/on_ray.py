@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import psutil
-from detecting.fake import MagentaDetector
+from magenta import MagentaDetector
 
 from oddroad.scanning.job import scan
 from oddroad.scanning.ray_runner import RayRunner

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from detecting.command import run
-from detecting.fake import MagentaDetector, read_lines
+from magenta import MagentaDetector, read_lines
 from media.synthetic import drive, scene, write_video
 from PIL import Image
 from pycocotools.coco import COCO

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from detecting.fake import MagentaDetector
+from magenta import MagentaDetector
 from media.synthetic import scene
 
 from oddroad.media.recording import Frame
@@ -122,8 +122,7 @@ def test_a_thing_where_a_false_alarm_was_is_found():
 @pytest.mark.parametrize("at_once", [1, 3])
 @pytest.mark.parametrize("start", [4, 5])
 def test_two_glances_take_turns_and_one_of_them_is_enough(at_once, start):
-    keen, dull = MagentaDetector(-4), MagentaDetector(99)
-    keen.at_once = at_once
+    keen, dull = MagentaDetector(-4, at_once=at_once), MagentaDetector(99)
     attend(frames_of(10 * "."), Glance((keen, dull), 0), is_cut=False)
     assert (keen.calls, dull.calls) == (5, 5)
     found, _ = attend(frames_of(start * "." + "xx...."), Glance((keen, dull), 0), is_cut=False)

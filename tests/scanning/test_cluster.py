@@ -6,7 +6,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import pytest
-from detecting.fake import MagentaDetector
+from magenta import MagentaDetector
 
 from oddroad.core.errors import OddroadError
 from oddroad.models.published import FOLDER_VARIABLE

@@ -6,7 +6,7 @@ import av
 import numpy as np
 import pytest
 from detecting.command import run
-from detecting.fake import read_lines
+from magenta import read_lines
 from media.synthetic import EPOCH_NS, drive, scene, write_ros1, write_video
 from pydantic_core import from_json
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from detecting.command import spawn
-from detecting.fake import MagentaDetector
+from magenta import MagentaDetector
 
 from oddroad.scanning.job import scan
 from oddroad.scanning.ray_plan import plan_workers

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import typer
 from detecting.command import run, spawn
-from detecting.fake import MagentaDetector, read_lines
+from magenta import MagentaDetector, read_lines
 from mcap.reader import make_reader
 from media import synthetic
 from media.synthetic import LATENCY_NS, cut, drive, log_ns, scene, write_ros1, write_video
@@ -75,7 +75,7 @@ def test_each_thing_is_one_event_wherever_the_pieces_are_cut(tmp_path, footage, 
 def test_a_thorough_scan_gives_the_same_with_several_frames_at_once(tmp_path, footage):
     path, detector = write_video(tmp_path / "a.mp4", footage), MagentaDetector()
     assert scan_with([path], tmp_path / "one", thorough=True)
-    detector.at_once = 3
+    detector.scorer.at_once = 3
     scan_with([path], tmp_path / "three", detector, thorough=True)
     assert outputs(tmp_path / "three") == outputs(tmp_path / "one")
 
