@@ -2,7 +2,7 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from evaluation.scenes import FakeDetector, plain_set
+from evaluation.scenes import load_red, plain_set
 
 from oddroad.cli.app import main
 from oddroad.detector import DetectorOptions
@@ -14,20 +14,21 @@ def own_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def detectors(monkeypatch):
-    """Makes every model a `FakeDetector`, and lists those that were loaded."""
+def scorers(monkeypatch):
+    """Makes every model a `RedScorer`, and lists those that were loaded."""
     loaded = []
 
     def load(options):
-        loaded.append(FakeDetector(options))
-        return loaded[-1]
+        detector = load_red(options)
+        loaded.append(detector.scorer)
+        return detector
 
     monkeypatch.setattr(DetectorOptions, "load", load)
     return loaded
 
 
 @pytest.fixture
-def command(monkeypatch, capsys, detectors):
+def command(monkeypatch, capsys, scorers):
     """Runs `oddroad` in this process."""
 
     def run(*arguments):

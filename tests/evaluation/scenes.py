@@ -1,4 +1,4 @@
-"""Small data sets, and a detector that reads its answers off their colours."""
+"""Small data sets, and a scorer that reads its answers off their colours."""
 
 from pathlib import Path
 
@@ -6,33 +6,33 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from oddroad import Detector, Scorer, Scores
+from oddroad.core.decision import Decision
 from oddroad.core.errors import UsageError
-from oddroad.core.result import DetectedObject, Result
+from oddroad.core.result import DetectedObject
 
 SHAPE = (40, 60)
 
 
-class FakeDetector:
-    """The red channel is the score, and all that has no blue is drivable."""
+class RedScorer(Scorer):
+    """The red channel is the score, and all that has no blue is road."""
 
-    runtime_name = "fake"
+    decision = Decision(threshold=100)
     weights_hash = "0123456789abcdef"
 
     def __init__(self, options):
-        if options.model == "absent":
-            raise UsageError("no model is named absent")
-        self.options = options
-        self.name = Path(options.model).name
-        self.fingerprint = repr(options)
-        self.threshold = 100.0 if options.threshold is None else options.threshold
+        self.options, self.name, self.fingerprint = options, Path(options.model).name, repr(options)
         self.calls = 0
 
-    def __call__(self, image):
+    def __call__(self, frame):
         self.calls += 1
-        score, drivable = image[..., 0].astype(np.float32), image[..., 2] == 0
-        return Result(
-            score, drivable, objects_of(score > self.threshold, drivable), blind=bool(image.min() == 255)
-        )
+        return Scores(frame[..., 0].astype(np.float32), (frame[..., 2] == 0).astype(np.uint8))
+
+
+def load_red(options):
+    if options.model == "absent":
+        raise UsageError("no model is named absent")
+    return Detector(RedScorer(options), threshold=options.threshold)
 
 
 def objects_of(flagged, drivable):
@@ -63,7 +63,7 @@ def picture(shift=0):
 
 
 def plain_set(root, frames=3):
-    """A set that `FakeDetector` gets right, with the same scores saved in `scores/`."""
+    """A set that `RedScorer` gets right, with the same scores saved in `scores/`."""
     (root / "scores").mkdir(parents=True)
     for frame in range(frames):
         save(root / "images" / f"{frame}.png", picture(frame))

@@ -57,16 +57,16 @@ def test_the_fingerprint_follows_the_content_not_the_place(report, road, tmp_pat
     assert report(road)["data_fingerprint"] != before
 
 
-def test_results_are_reused_until_a_frame_or_the_model_changes(report, road, detectors):
+def test_results_are_reused_until_a_frame_or_the_model_changes(report, road, scorers):
     assert report(road) == report(road)
     save(road / "images/0.png", picture(9))
     report(road)
     assert report(road, "--inpaint-filter")["model"] == "default + inpaint filter"
     report(road, "--no-cache")
-    assert [detector.calls for detector in detectors] == [3, 0, 1, 3, 3]
+    assert [scorer.calls for scorer in scorers] == [3, 0, 1, 3, 3]
 
 
-def test_model_options_reach_the_detector(report, road, detectors):
+def test_model_options_reach_the_detector(report, road, scorers):
     given = {
         "model": "m",
         "device": "cpu",
@@ -76,7 +76,7 @@ def test_model_options_reach_the_detector(report, road, detectors):
         "ignore_mask": road,
     }
     report(road, *(f"--{name.replace('_', '-')}={value}" for name, value in given.items()))
-    assert {name: getattr(detectors[0].options, name) for name in given} == given
+    assert {name: getattr(scorers[0].options, name) for name in given} == given
 
 
 @pytest.mark.parametrize(
@@ -165,17 +165,17 @@ def test_small_score_maps_are_enlarged_on_request(report, road):
         ("road --scores road/images", 1, "none of the 3 frames"),
     ],
 )
-def test_a_wrong_request_gets_one_line(command, road, monkeypatch, detectors, arguments, status, message):
+def test_a_wrong_request_gets_one_line(command, road, monkeypatch, scorers, arguments, status, message):
     monkeypatch.chdir(road.parent)
     done = command("evaluate", *arguments.split())
-    assert (done.status, done.out, done.err.count("\n"), detectors) == (status, "", 1, [])
+    assert (done.status, done.out, done.err.count("\n"), scorers) == (status, "", 1, [])
     assert message in done.err
 
 
-def test_labels_alone_are_refused_before_a_model_loads(command, road, detectors):
+def test_labels_alone_are_refused_before_a_model_loads(command, road, scorers):
     shutil.rmtree(road / "images")
     done = command("evaluate", road)
-    assert (done.status, detectors) == (2, [])
+    assert (done.status, scorers) == (2, [])
     assert "3 label files and no images" in done.err
 
 
@@ -199,6 +199,7 @@ def test_a_submission_holds_every_frame_and_measures_the_same(command, report, t
     assert [fresh[name] for name in FIGURES] == [saved[name] for name in FIGURES]
 
 
+@pytest.mark.slow
 def test_the_commands_import_nothing_heavy_until_they_run():
     code = "import sys, oddroad.cli.compare; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout

@@ -84,6 +84,7 @@ def test_slabs_of_any_size_give_the_same_result(seed):
 
 
 @pytest.mark.parametrize("kind", ["distinct", "binary"])
+@pytest.mark.slow
 def test_memory_stays_far_below_the_size_of_the_scores(kind, tmp_path):
     random = np.random.default_rng(0)
     labels = random.integers(0, 2, (400, 500), np.uint8)

@@ -64,9 +64,9 @@ def test_linked_subfolders_are_followed_but_not_in_circles(command, road, tmp_pa
     assert measured(command, road, "--scores", tmp_path / "maps") == [4, 0, 1]
 
 
-def test_masks_that_fit_no_image_are_refused_with_an_example(command, tmp_path, detectors):
+def test_masks_that_fit_no_image_are_refused_with_an_example(command, tmp_path, scorers):
     done = command("evaluate", write_set(tmp_path, ["a.png"], ["labels_masks/truth-1.png"], ["a.npy"]))
-    assert (done.status, detectors) == (2, []) and "truth-1.png and a" in done.err
+    assert (done.status, scorers) == (2, []) and "truth-1.png and a" in done.err
 
 
 def test_a_perfect_mask_scores_100_on_mastr(command, tmp_path):

@@ -3,12 +3,13 @@ from evaluation.scenes import plain_set
 
 
 @pytest.mark.parametrize("name", ["table.md", "frames.csv", "worst.png"])
-def test_compare_never_replaces_a_users_file(command, road, tmp_path, detectors, name):
+def test_compare_never_replaces_a_users_file(command, road, tmp_path, scorers, name):
     (tmp_path / name).write_text("mine")
     done = command("compare", road, "-m", "one", "-o", tmp_path, "--overwrite")
-    assert (done.status, detectors, (tmp_path / name).read_text()) == (2, [], "mine")
+    assert (done.status, scorers, (tmp_path / name).read_text()) == (2, [], "mine")
 
 
+@pytest.mark.slow
 def test_an_earlier_comparison_goes_only_with_overwrite(command, road, tmp_path):
     arguments = "compare", road, "--pictures", 0, "-o", tmp_path / "out"
     assert command(*arguments, "-m", "one").status == 0
@@ -21,6 +22,7 @@ def test_an_earlier_comparison_goes_only_with_overwrite(command, road, tmp_path)
 
 
 @pytest.mark.parametrize("suffix", ["png", "svg", "pdf"])
+@pytest.mark.slow
 def test_earlier_curves_go_only_with_overwrite(command, road, tmp_path, suffix):
     arguments = "evaluate", road, "--curves", tmp_path / f"curves.{suffix}"
     assert [command(*arguments, *more).status for more in ([], [], ["--overwrite"])] == [0, 2, 0]

@@ -1,10 +1,12 @@
 import csv
 import json
 
-from evaluation.scenes import FakeDetector, picture, plain_set, save
+import pytest
+from evaluation.scenes import load_red, picture, plain_set, save
 from PIL import Image
 
 
+@pytest.mark.slow
 def test_models_by_sets_with_every_file(command, road, tmp_path):
     other, output = plain_set(tmp_path / "other", frames=2), tmp_path / "out"
     save(other / "images/0.png", picture(30))
@@ -25,11 +27,11 @@ def test_models_by_sets_with_every_file(command, road, tmp_path):
             assert drawn.convert("L").getextrema()[0] < 50
 
 
-def test_a_second_run_computes_only_the_new_model(command, road, detectors):
+def test_a_second_run_computes_only_the_new_model(command, road, scorers):
     first = json.loads(command("compare", road, "-m", "one", "--json").out)
     second = json.loads(command("compare", road, "-m", "one", "-m", "two", "--json").out)
     assert first == second[:1]
-    assert [detector.calls for detector in detectors] == [3, 0, 3]
+    assert [scorer.calls for scorer in scorers] == [3, 0, 3]
 
 
 def test_a_model_that_does_not_load_is_named_and_the_rest_finish(command, road):
@@ -49,13 +51,13 @@ def test_a_stopped_run_leaves_its_finished_rows(command, road, tmp_path, monkeyp
     def stop_at_two(options):
         if options.model == "two":
             raise KeyboardInterrupt
-        return FakeDetector(options)
+        return load_red(options)
 
     monkeypatch.setattr("oddroad.detector.DetectorOptions.load", stop_at_two)
     assert command("compare", road, "-m", "one", "-m", "two", "-o", tmp_path / "out").status != 0
     assert "| one |" in (tmp_path / "out" / "table.md").read_text()
 
 
-def test_a_bad_set_is_found_before_any_model_loads(command, road, tmp_path, detectors):
+def test_a_bad_set_is_found_before_any_model_loads(command, road, tmp_path, scorers):
     done = command("compare", road, tmp_path / "absent", "-m", "one")
-    assert (done.status, detectors) == (2, [])
+    assert (done.status, scorers) == (2, [])

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from evaluation.scenes import picture, save, square
 
-EMPTY = np.zeros_like(picture())
-OFF_PATH = np.dstack([square(200), square(0), square(9)])
+EMPTY = np.dstack([square(0), square(200), square(0)])
+OFF_PATH = np.dstack([square(200), square(0), square(9, 9)])
 
 
 @pytest.fixture
@@ -59,13 +59,13 @@ def test_what_is_left_out_is_named(command, drives):
         ("answers/1.bmp", picture()),
     ],
 )
-def test_misplaced_labels_are_not_taken_for_ordinary_frames(command, drives, detectors, name, content):
+def test_misplaced_labels_are_not_taken_for_ordinary_frames(command, drives, scorers, name, content):
     if content is not None:
         save(drives / name, content)
     (drives / name).parent.mkdir(exist_ok=True)
     (drives / name).touch()
     done = command("evaluate", drives)
-    assert (done.status, detectors) == (2, []) and "looks like labels" in done.err
+    assert (done.status, scorers) == (2, []) and "looks like labels" in done.err
     assert command("evaluate", drives, "--ordinary").status == 0
 
 
@@ -86,6 +86,6 @@ def test_options_that_need_labels_are_refused(command, drives, tmp_path):
 
 
 def test_blind_frames_are_named(command, drives):
-    save(drives / "day/dazzled.png", EMPTY + 255)
+    save(drives / "day/dazzled.png", np.full_like(EMPTY, 255))
     assert json.loads(command("evaluate", drives, "--json").out)["blind"] == ["day/dazzled.png"]
     assert "day/dazzled.png" in command("evaluate", drives).out

@@ -19,14 +19,14 @@ def test_a_prediction_comes_back_bit_for_bit(seed, dtype):
         assert np.array_equal(ours.mask, theirs.mask)
 
 
-def test_a_damaged_entry_is_computed_again(command, road, detectors, tmp_path):
+def test_a_damaged_entry_is_computed_again(command, road, scorers, tmp_path):
     command("evaluate", road)
     entry = next((tmp_path / "cache/results").glob("*.entry"))
     entry.write_bytes(entry.read_bytes()[:-9])
     assert command("evaluate", road).status == 0
-    assert [detector.calls for detector in detectors] == [3, 1]
+    assert [scorer.calls for scorer in scorers] == [3, 1]
 
 
-def test_a_cache_that_cannot_be_written_scores_no_frame_twice(command, road, detectors, tmp_path):
+def test_a_cache_that_cannot_be_written_scores_no_frame_twice(command, road, scorers, tmp_path):
     (tmp_path / "cache").write_text("a file, in which nothing can be made")
-    assert (command("evaluate", road).status, detectors[0].calls) == (0, 3)
+    assert (command("evaluate", road).status, scorers[0].calls) == (0, 3)

@@ -21,6 +21,7 @@ def rows_of(path):
     return list(csv.DictReader(path.read_text("utf-8").splitlines()))
 
 
+@pytest.mark.slow
 def test_a_function_and_saved_scores_stand_beside_a_model(command, road, tmp_path):
     save(road / "images/1.png", picture(30))
     done = command(
@@ -59,6 +60,7 @@ def test_an_edit_to_a_module_that_the_function_imports_is_seen(command, road, tm
     assert found[0]["scores_hash"] != found[1]["scores_hash"]
 
 
+@pytest.mark.slow
 def test_a_function_runs_once_a_frame(command, road):
     assert command("compare", road, "-m", "mine:score", "-o", "out").err.count("scoring") == 3
 
@@ -90,12 +92,13 @@ def test_a_faulty_function_gets_one_line(command, road, tmp_path, code, name, st
     assert (done.status, done.err.count("\n")) == (status, 1) and message in done.err
 
 
-def test_a_bundled_name_is_no_folder_of_scores(command, road, tmp_path, detectors):
+def test_a_bundled_name_is_no_folder_of_scores(command, road, tmp_path, scorers):
     shutil.copytree(road / "scores", tmp_path / "fast")
     assert command("compare", road, "-m", "fast", "-m", "./fast").status == 0
-    assert [detector.name for detector in detectors] == ["fast"]
+    assert [scorer.name for scorer in scorers] == ["fast"]
 
 
+@pytest.mark.slow
 def test_sets_with_the_same_frame_names_do_not_share_scores(command, road, tmp_path):
     other = plain_set(tmp_path / "other")
     done = command("compare", road, other, "--scores", "road/scores")
@@ -108,6 +111,7 @@ def test_sets_with_the_same_frame_names_do_not_share_scores(command, road, tmp_p
     assert first["ap"] == 1 > second["ap"]
 
 
+@pytest.mark.slow
 def test_a_paired_interval_sees_a_steady_gain_that_separate_intervals_hide(command, tmp_path):
     root, frames = plain_set(tmp_path / "set", frames=0), {"worse": [], "better": []}
     for frame in range(12):
@@ -133,6 +137,7 @@ def test_a_paired_interval_sees_a_steady_gain_that_separate_intervals_hide(comma
     assert "| Less worse |" in (tmp_path / "out/table.md").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_models_measured_on_other_frames_are_not_paired(command, road, tmp_path):
     (road / "scores/1.npy").unlink()
     done = command("compare", road, "-m", "one", "-m", "road/scores", "-o", "out", "--json")
@@ -141,6 +146,7 @@ def test_models_measured_on_other_frames_are_not_paired(command, road, tmp_path)
     assert (failed["frame"], failed["missed"]) == ("1", "") and "no score file" in failed["failure"]
 
 
+@pytest.mark.slow
 def test_names_stay_text_in_spreadsheets_json_and_errors(command, road, tmp_path):
     for folder in "images", "labels_masks":
         for old, new in ("0", "=SUM(1,2)"), ("1", "a\x1b[2J\n\udcff"):
