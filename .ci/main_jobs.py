@@ -5,6 +5,7 @@ import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import av
 import numpy as np
@@ -13,12 +14,24 @@ from PIL import Image
 import oddroad
 from oddroad.media.scene import draw_scene
 
+ODDROAD = sys.executable, "-m", "oddroad"
+
 
 def run(command, status=0):
     print(f"oddroad {command}", flush=True)
-    done = subprocess.run([sys.executable, "-m", "oddroad", *command.split()], capture_output=True, text=True)
+    done = subprocess.run([*ODDROAD, *command.split()], capture_output=True, text=True)
     assert done.returncode == status, done.stderr
     return done
+
+
+def served_page(folder):
+    print(f"oddroad review {folder}", flush=True)
+    with subprocess.Popen([*ODDROAD, "review", folder], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().strip()
+            return build_opener(ProxyHandler({})).open(address, timeout=60).read().decode()
+        finally:
+            server.terminate()
 
 
 def lines(path):
@@ -47,7 +60,7 @@ run("detect set/images/a.png ball.mp4 -o found -m fast --scores --masks --coco")
 assert lines("found/detections.jsonl")[-1]["objects"]
 run("detect set/images/a.png -o explained -m fast --explain --inpaint-filter")
 run("scan ball.mp4 -o scanned -m fast")
-assert lines("scanned/events.jsonl")
+assert lines("scanned/events.jsonl")[0]["id"] in served_page("scanned")
 assert "AP" in run("evaluate set -m fast").stdout
 run("compare set -m fast -m default -o compared")
 assert Path("compared/frames.csv").is_file()
