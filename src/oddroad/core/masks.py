@@ -19,6 +19,13 @@ def resized(
     return array if array.shape == shape else cv2.resize(array, shape[::-1], interpolation=interpolation)
 
 
+def fitted(picture: NDArray[Any], side: int, interpolation: int = cv2.INTER_AREA) -> NDArray[Any]:
+    """In proportion, with its longer side `side` pixels long."""
+    scale = side / max(picture.shape[:2])
+    height, width = (max(1, round(length * scale)) for length in picture.shape[:2])
+    return cv2.resize(picture, (width, height), interpolation=interpolation)
+
+
 def resized_mask(mask: Mask, shape: tuple[int, ...]) -> Mask:
     return resized(mask.view(np.uint8) * np.uint8(255), shape) > 127
 

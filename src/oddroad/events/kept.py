@@ -10,9 +10,10 @@ import numpy as np
 from oddroad.core.names import strict_json
 from oddroad.core.overlay import encode_jpeg
 from oddroad.events.findings import UNKNOWN, EventRecord, Findings
-from oddroad.events.recordings import Recordings, frames_at
+from oddroad.events.recordings import Recordings
 from oddroad.events.sightings import Flagged, SampledFrame, by_event
 from oddroad.events.verdicts import ACCEPTED, Verdict, VerdictLog
+from oddroad.media.recording import frames_at
 from oddroad.writers.coco import encode_mask
 from oddroad.writers.output import OutputFolder
 

@@ -1,7 +1,6 @@
 """Reads frames of the scanned recordings again, where they are still there and unchanged."""
 
-from collections.abc import Collection, Iterator, Mapping
-from itertools import groupby
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +10,10 @@ from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError
 from oddroad.media.inputs import find_inputs, open_recordings
-from oddroad.media.recording import Frame, Reading, Recording, slot_of
+from oddroad.media.recording import Recording
 
 CameraKey = tuple[str, str | None]
 """A recording's identity, and the topic."""
-_MILLISECONDS = 1000
-# Frames closer together than this are read in one pass; for others, seeking is quicker.
-_PASS_SECONDS = 10
 _GLANCE = 64, 36
 _SAME_PICTURE_LEVELS = 3.0
 
@@ -50,17 +46,6 @@ class Recordings:
             return next((one for one in found if (one.identity, one.topic) == key), None)
         except (OddroadError, OSError):
             return None
-
-
-def frames_at(recording: Recording, times: Collection[float]) -> Iterator[tuple[float, Frame]]:
-    """The frames at those of these times that can be read, in order. Times may be rounded to a millisecond."""
-    for _, near in groupby(sorted(set(times)), lambda time: int(time // _PASS_SECONDS)):
-        slots = {slot_of(time, _MILLISECONDS) + step: time for time in near for step in (-1, 0, 1)}
-        try:
-            for frame in Reading(recording, _MILLISECONDS, max(min(slots), 0), max(slots) + 1, slots):
-                yield slots[slot_of(frame.time or 0.0, _MILLISECONDS)], frame
-        except (OddroadError, OSError):
-            return
 
 
 def is_same_picture(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> bool:

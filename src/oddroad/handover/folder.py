@@ -11,11 +11,12 @@ from oddroad.core.names import slug
 from oddroad.core.overlay import encode_jpeg
 from oddroad.events.findings import Findings
 from oddroad.events.kept import Kept
-from oddroad.events.recordings import Recordings, frames_at
+from oddroad.events.recordings import Recordings
 from oddroad.events.verdicts import ACCEPTED, VerdictLog
 from oddroad.handover import formats
 from oddroad.handover.excerpts import write_excerpt
 from oddroad.handover.scenes import Accepted, Scene, categories_of, scenes_of
+from oddroad.media.recording import frames_at
 from oddroad.writers.output import OutputFolder
 
 _TRACK_IMAGES = "tracks/images/train"

@@ -30,11 +30,11 @@ def check_size(width: int, height: int) -> None:
 def as_array(image: Any) -> NDArray[Any]:
     if hasattr(image, "detach"):  # a PyTorch tensor, which may be on a GPU, or of a type that NumPy lacks
         image = image.detach().cpu()
-        return np.asarray(image.float() if image.is_floating_point() else image)
+        return np.asarray(image.float() if image.is_floating_point() and image.element_size() < 4 else image)
     try:
         array = np.asarray(image)
     except (ValueError, TypeError) as error:
-        raise OddroadError(f"{_EXPECTED}, not this {type(image).__name__}") from error
+        raise OddroadError(f"this {type(image).__name__} is no array of numbers") from error
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 
 

@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.masks import fitted
+
 _SAMPLE_SIDE, _CELL = 320, 4
 # Edges are in grey levels, of a cell against its neighbours.
 _FAINTEST_EDGE = 4.5
@@ -42,10 +44,7 @@ def is_blind(rgb: NDArray[np.uint8]) -> bool:
 
 
 def _shrunk(image: NDArray, side: int, interpolation: int) -> NDArray:
-    height, width = image.shape[:2]
-    scale = min(1, side / max(height, width))
-    size = max(1, round(width * scale)), max(1, round(height * scale))
-    return np.asarray(cv2.resize(image, size, interpolation=interpolation))
+    return fitted(image, min(side, max(image.shape[:2])), interpolation)
 
 
 def _without_bars(sample: NDArray[np.uint8]) -> NDArray[np.uint8]:

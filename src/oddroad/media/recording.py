@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Generator, Iterable, Iterator,
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,9 @@ Stretch = tuple[float, float]
 
 _MAX_DAMAGE_NOTES = 5
 _SLOT_TOLERANCE = 1e-6
+_MILLISECONDS = 1000
+# Frames closer together than this are read in one pass; for others, seeking is quicker.
+_PASS_SECONDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,6 +200,17 @@ class Reading:
         if self._lost_since is not None and time > self._lost_since:
             self.unreadable.append((round(self._lost_since, 3), round(time, 3)))
         self._lost_since = None
+
+
+def frames_at(recording: Recording, times: Collection[float]) -> Iterator[tuple[float, Frame]]:
+    """The frames at those of these times that can be read, in order. Times may be rounded to a millisecond."""
+    for _, near in groupby(sorted(set(times)), lambda time: int(time // _PASS_SECONDS)):
+        slots = {slot_of(time, _MILLISECONDS) + step: time for time in near for step in (-1, 0, 1)}
+        try:
+            for frame in Reading(recording, _MILLISECONDS, max(min(slots), 0), max(slots) + 1, slots):
+                yield slots[slot_of(frame.time or 0.0, _MILLISECONDS)], frame
+        except (OddroadError, OSError):
+            return
 
 
 def joined_stretches(stretches: Iterable[Sequence[float]], gap: float = 0.002) -> list[Stretch]:

@@ -14,13 +14,13 @@ from oddroad.events.findings import UNKNOWN, EventRecord, Findings, attach_opini
 from oddroad.events.judging import Scribe, adopt_accepted, last_words
 from oddroad.events.kept import Kept, event_of, keep_accepted
 from oddroad.events.matching import Judged, Matcher, courses
-from oddroad.events.recordings import CameraKey, Recordings, frames_at, is_same_picture
+from oddroad.events.recordings import CameraKey, Recordings, is_same_picture
 from oddroad.events.sightings import SIGHTINGS, SampledFrame, read_frames, worth_keeping
 from oddroad.events.verdicts import ACCEPTED, Verdict, VerdictLog
 from oddroad.handover.annotations import write_annotations, write_best_frames
 from oddroad.handover.folder import write_accepted
 from oddroad.media.images.stills import decode_image
-from oddroad.media.recording import Recording
+from oddroad.media.recording import Recording, frames_at
 from oddroad.review.lookalikes import arrange
 from oddroad.review.report.page import write_report
 from oddroad.review.teaching import Lessons

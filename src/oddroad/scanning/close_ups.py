@@ -22,8 +22,7 @@ from oddroad.core.masks import Box, Mask
 from oddroad.core.progress import progress_bar
 from oddroad.detector import Detector
 from oddroad.events.embeddings import Vectors
-from oddroad.events.recordings import frames_at
-from oddroad.media.recording import Recording
+from oddroad.media.recording import Recording, frames_at
 from oddroad.scanning.events import Event
 from oddroad.scanning.runner import Models, Runner
 from oddroad.writers.coco import Rle, decode_mask

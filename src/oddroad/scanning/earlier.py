@@ -13,10 +13,10 @@ from typing import Any
 from oddroad.core.errors import OddroadError
 from oddroad.core.names import counted, resolved, strict_json
 from oddroad.events.findings import PICTURES, EventRecord, Findings
-from oddroad.events.recordings import frames_at, is_same_picture
+from oddroad.events.recordings import is_same_picture
 from oddroad.media.identity import content_id_or_name
 from oddroad.media.images.stills import read_image
-from oddroad.media.recording import Recording
+from oddroad.media.recording import Recording, frames_at
 from oddroad.media.sequence import ImageSequence, Pages
 from oddroad.writers.lines import read_lines
 from oddroad.writers.output import OutputFolder

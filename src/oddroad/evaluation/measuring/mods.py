@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import short_digest
@@ -12,14 +12,12 @@ from oddroad.core.masks import Mask
 from oddroad.datasets.benchmarks.benchmark import content_digest
 from oddroad.datasets.benchmarks.mods import ANNOTATIONS, COVERAGE, ModsSample, read_predicted_obstacles
 from oddroad.datasets.benchmarks.mods_truth import ModsTruth
+from oddroad.detector import Detector
 from oddroad.evaluation.measuring.benchmark import require_survivors, tracked
 from oddroad.evaluation.measuring.report import Failure, without_nan
 from oddroad.evaluation.metrics.frames import require_finite, size_text
 from oddroad.evaluation.metrics.mods import ModsTally
 from oddroad.evaluation.sources.source import Provenance
-
-if TYPE_CHECKING:
-    from oddroad.detector import Detector
 
 
 @dataclass(frozen=True)
@@ -49,9 +47,7 @@ class ModsReport:
         )
 
 
-def measure_detector(
-    root: Path, samples: Sequence[ModsSample], detector: "Detector", title: str
-) -> ModsReport:
+def measure_detector(root: Path, samples: Sequence[ModsSample], detector: Detector, title: str) -> ModsReport:
     def not_free_water(sample: ModsSample, truth: ModsTruth) -> Mask:
         result = detector(sample.image())
         require_finite(result.score)

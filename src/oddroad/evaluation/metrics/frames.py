@@ -14,6 +14,11 @@ def size_text(array: NDArray) -> str:
     return "×".join(map(str, (*array.shape[1::-1], *array.shape[2:])))
 
 
+def as_floats(score: NDArray) -> NDArray[np.floating]:
+    """In single precision, or in double where single would merge values."""
+    return score.astype(np.result_type(score.dtype, np.float32), copy=False)
+
+
 def require_finite(score: NDArray) -> None:
     if not np.isfinite(score).all():
         raise OddroadError(f"{np.count_nonzero(~np.isfinite(score))} of the scores are NaN or infinite")
@@ -23,7 +28,7 @@ def checked_score(score: NDArray, labels: NDArray, protocol: Protocol) -> NDArra
     """The score as floats, in the precision that the protocol ranks in."""
     if score.ndim != 2 or score.shape != labels.shape:
         raise OddroadError(f"the scores are {size_text(score)} but the labels are {size_text(labels)}")
-    score = score.astype(np.result_type(score.dtype, np.float32), copy=False)
+    score = as_floats(score)
     require_finite(score)
     if protocol is Protocol.EXACT:
         return score

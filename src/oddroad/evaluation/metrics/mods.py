@@ -112,16 +112,16 @@ def _edge_errors(
     obstacle: Mask, edge_rows: NDArray[np.int64], boxes: Sequence[ModsBox]
 ) -> tuple[NDArray, int]:
     """The error at each edge point, and the number of hits. A miss costs the point's row."""
-    judged = edge_rows >= 0
+    counted = edge_rows >= 0
     for box in boxes:
         span = box.window()[1]
-        judged[span] &= (edge_rows[span] < box.y) | (edge_rows[span] >= box.y + box.height)
+        counted[span] &= (edge_rows[span] < box.y) | (edge_rows[span] >= box.y + box.height)
     lower_boundary = np.zeros_like(obstacle)
     lower_boundary[:-1] = obstacle[:-1] & ~obstacle[1:]
     distances = cv2.distanceTransform((~lower_boundary).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    at_edge = distances[edge_rows[judged], np.flatnonzero(judged)].astype(np.float64)
+    at_edge = distances[edge_rows[counted], np.flatnonzero(counted)].astype(np.float64)
     hit = at_edge <= EDGE_TOLERANCE
-    return np.where(hit, at_edge, edge_rows[judged]), int(hit.sum())
+    return np.where(hit, at_edge, edge_rows[counted]), int(hit.sum())
 
 
 def _is_found(box: ModsBox, obstacle: Mask) -> bool:

@@ -57,7 +57,7 @@ class FrameCounts:
 
 
 @dataclass(frozen=True, eq=False)
-class JudgedFrame:
+class MatchedFrame:
     """The arrays have an entry for each true object."""
 
     true_boxes: NDArray[np.int32]
@@ -79,7 +79,7 @@ class JudgedFrame:
         )
 
 
-def judge_objects(objects: Sequence[DetectedObject], labels: NDArray, track: ComponentTrack) -> JudgedFrame:
+def match_objects(objects: Sequence[DetectedObject], labels: NDArray, track: ComponentTrack) -> MatchedFrame:
     truth = Regions(labels == ANOMALY)
     found, found_on_path = np.zeros((2, len(truth.sizes)), bool)
     false, unjudged = [], []
@@ -96,7 +96,7 @@ def judge_objects(objects: Sequence[DetectedObject], labels: NDArray, track: Com
             unjudged.append(reported)
     counted = truth.sizes >= track.smallest_true
     boxes, sizes = truth.boxes[counted], truth.sizes[counted]
-    return JudgedFrame(boxes, sizes, found[counted], found_on_path[counted], false, unjudged)
+    return MatchedFrame(boxes, sizes, found[counted], found_on_path[counted], false, unjudged)
 
 
 def regions_as_objects(flagged: NDArray[np.bool_], track: ComponentTrack) -> list[DetectedObject]:
@@ -118,11 +118,11 @@ class ObjectTally:
         self._by_size = np.zeros((3, len(self._edges)), np.int64)
 
     def add(self, objects: Sequence[DetectedObject], labels: NDArray) -> None:
-        judged = judge_objects(objects, labels, self._track)
-        classes = np.digitize(judged.true_sizes, self._edges[1:])
-        for row, chosen in enumerate((classes, classes[judged.found], classes[judged.found_on_path])):
+        matched = match_objects(objects, labels, self._track)
+        classes = np.digitize(matched.true_sizes, self._edges[1:])
+        for row, chosen in enumerate((classes, classes[matched.found], classes[matched.found_on_path])):
             self._by_size[row] += np.bincount(chosen, minlength=len(self._edges))
-        self.frames.append(judged.counts())
+        self.frames.append(matched.counts())
 
     def metrics(self, resamples: int = bootstrap.RESAMPLES) -> ObjectMetrics:
         tallies = np.array([(1, *astuple(counts)) for counts in self.frames], np.float64)

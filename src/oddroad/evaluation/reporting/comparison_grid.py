@@ -11,9 +11,11 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError
+from oddroad.core.masks import fitted
 from oddroad.core.names import printable
 from oddroad.datasets.benchmarks.benchmark import BenchmarkSample
 from oddroad.datasets.benchmarks.conventions import ANOMALY, VOID
+from oddroad.evaluation.metrics.frames import as_floats
 from oddroad.evaluation.reporting.curves import names_as_text, save_figure
 
 _TILE_SIDE = 320
@@ -31,7 +33,7 @@ def frame_tile(sample: BenchmarkSample, labels: NDArray[np.uint8], side: int = _
         image = None
     if image is None or image.shape[:2] != labels.shape:
         image = np.dstack([np.where(labels == ANOMALY, np.uint8(230), np.uint8(120))] * 3)
-    return _dimmed(_shrunk(image, side), labels)
+    return _dimmed(fitted(image, side), labels)
 
 
 def truth_tile(sample: BenchmarkSample, labels: NDArray[np.uint8]) -> Tile:
@@ -45,7 +47,7 @@ def shortened(name: str, letters: int) -> str:
 
 def score_tile(score: NDArray[np.floating], labels: NDArray[np.uint8], threshold: float) -> Tile:
     """The threshold has one colour for all models, whose scores share no scale."""
-    small = _shrunk(score.astype(np.result_type(score.dtype, np.float32), copy=False))
+    small = fitted(as_floats(score), _TILE_SIDE)
     low = float(np.quantile(small, 0.05))
     span = threshold - low if threshold > low else 1.0
     shade = (_THRESHOLD_SHADE * (1 + (small - threshold) / span)).clip(0, 1)
@@ -76,12 +78,6 @@ def write_grid(path: Path, columns: Sequence[str], rows: Sequence[tuple[str, Map
     save_figure(figure, path)
 
 
-def _shrunk(picture: NDArray, side: int = _TILE_SIDE) -> NDArray:
-    scale = side / max(picture.shape[:2])
-    size = max(round(picture.shape[1] * scale), 1), max(round(picture.shape[0] * scale), 1)
-    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
-
-
 def _dimmed(tile: Tile, labels: NDArray[np.uint8]) -> Tile:
     tile[
         cv2.resize((labels == VOID).astype(np.float32), tile.shape[1::-1], interpolation=cv2.INTER_AREA) > 0.5
@@ -90,7 +86,7 @@ def _dimmed(tile: Tile, labels: NDArray[np.uint8]) -> Tile:
 
 
 def _outlined(tile: Tile, outlined: NDArray[np.bool_], colour: tuple[int, int, int]) -> Tile:
-    inside = (_shrunk(outlined.astype(np.float32)) > 0).astype(np.uint8)
+    inside = (fitted(outlined.astype(np.float32), _TILE_SIDE) > 0).astype(np.uint8)
     # Drawn outside the region, so that one of a few pixels still shows.
     tile[cv2.dilate(inside, np.ones((3, 3), np.uint8)) > inside] = colour
     return tile

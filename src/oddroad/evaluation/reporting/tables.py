@@ -1,7 +1,6 @@
 """One report as tables for a terminal."""
 
 import math
-from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Group, RenderableType
@@ -10,14 +9,12 @@ from rich.text import Text
 
 from oddroad.core.names import printable
 from oddroad.evaluation.components import ComponentMetrics
+from oddroad.evaluation.measuring.mods import ModsReport
 from oddroad.evaluation.measuring.ordinary import FalseObjectRates, OrdinaryReport
 from oddroad.evaluation.measuring.report import COMPONENT_FIGURES, PIXEL_FIGURES, Report
 from oddroad.evaluation.metrics.objects import ObjectMetrics
 from oddroad.evaluation.pixels import PixelMetrics
 from oddroad.evaluation.sources.source import Provenance
-
-if TYPE_CHECKING:
-    from oddroad.evaluation.measuring.mods import ModsReport
 
 TITLES = {
     "ap": "AP",
@@ -94,7 +91,7 @@ def ordinary_tables(report: OrdinaryReport) -> Group:
     return Group(_facts(facts), "", table)
 
 
-def mods_tables(report: "ModsReport") -> Group:
+def mods_tables(report: ModsReport) -> Group:
     tally = report.tally
     facts = {
         "Model": f"{report.provenance.model} ({origin(report.provenance)})",

@@ -14,7 +14,7 @@ from oddroad.core.names import printable
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
 from oddroad.evaluation.measuring.benchmark import decided_objects
 from oddroad.evaluation.measuring.report import Report
-from oddroad.evaluation.metrics.objects import judge_objects
+from oddroad.evaluation.metrics.objects import match_objects
 from oddroad.evaluation.reporting.comparison_grid import Tile, frame_tile, shortened
 from oddroad.evaluation.reporting.curves import names_as_text, save_figure
 from oddroad.evaluation.sources.source import ScoreSource
@@ -80,13 +80,13 @@ def _tile(report: Report, sample: BenchmarkSample, source: ScoreSource) -> Tile:
     objects = decided_objects(
         prediction, labels, source.threshold, report.pixels.threshold, report.protocol, report.track
     )
-    judged = judge_objects(objects, labels, report.track)
+    matched = match_objects(objects, labels, report.track)
     tile = frame_tile(sample, labels, _SIDE)
     scale = _SIDE / max(labels.shape)
     for kind, boxes in (
-        ("false", [found.box for found in judged.false]),
-        ("found", judged.true_boxes[judged.found]),
-        ("missed", judged.true_boxes[~judged.found]),
+        ("false", [found.box for found in matched.false]),
+        ("found", matched.true_boxes[matched.found]),
+        ("missed", matched.true_boxes[~matched.found]),
     ):
         for box in boxes:
             _draw_box(tile, box, scale, _COLOURS[kind])

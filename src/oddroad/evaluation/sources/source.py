@@ -1,29 +1,27 @@
 """Where scores come from: a detector, a researcher's function, or a folder of files."""
 
+import hashlib
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import cv2
-import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.core.cache import identity
 from oddroad.core.errors import OddroadError
 from oddroad.core.files import file_digest, short_digest
-from oddroad.datasets import benchmarks
+from oddroad.core.masks import resized
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
-from oddroad.evaluation.metrics.frames import size_text
+from oddroad.detector import Detector
+from oddroad.evaluation.metrics.frames import as_floats, size_text
 from oddroad.evaluation.sources.prediction import Prediction
 from oddroad.evaluation.sources.score_files import ScoreFolder, read_scores
 from oddroad.evaluation.sources.store import PredictionStore
 from oddroad.evaluation.sources.user_function import UserFunction
 
-if TYPE_CHECKING:
-    from oddroad.detector import Detector
+_STORE_VERSION = 1
+"""Of a prediction's stored form, and of how a sample's image is made from its files."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +48,9 @@ class ScoreSource(ABC):
 class ModelSource(ScoreSource):
     threshold: float
 
-    def __init__(self, detector: "Detector", store: PredictionStore, title: str) -> None:
+    def __init__(self, detector: Detector, store: PredictionStore, title: str) -> None:
         self.detector, self.title, self.threshold = detector, title, float(detector.threshold)
         self._store = store
-        # The stored form, and how a sample's image is made, are code too.
-        readers = sorted(Path(benchmarks.__file__).parent.glob("*.py"))
-        self._identity = identity(detector.fingerprint, self.threshold, Prediction.to_bytes, readers)
 
     def stored(self, sample: BenchmarkSample, *, with_score: bool = True) -> Prediction:
         """Without the score, which is then 1×1, an entry takes next to no room."""
@@ -68,7 +63,8 @@ class ModelSource(ScoreSource):
             score = result.score if with_score else result.score[:1, :1]
             return Prediction(score, result.objects, seconds, bool(result.blind))
 
-        return self._store.get_or_make(identity(self._identity, sample.image_digest, with_score), run)
+        key = short_digest(_STORE_VERSION, self.detector.fingerprint, sample.image_digest, with_score)
+        return self._store.get_or_make(key, run)
 
     def predict(self, sample: BenchmarkSample, labels: NDArray) -> Prediction:
         prediction = self.stored(sample)
@@ -96,11 +92,11 @@ class FunctionSource(ScoreSource):
             started = time.perf_counter()
             score = self._function(image)
             seconds = time.perf_counter() - started
-            self._score_digests[sample.image_digest] = identity(score)
+            self._score_digests[sample.image_digest] = hashlib.sha256(score.tobytes()).hexdigest()
             return Prediction(score, None, seconds)
 
         prediction = self._store.get_or_make(sample.image_digest, run)
-        score = _fitted(prediction.score, labels, f"the score of {self.title}", resize=self._resize)
+        score = _at_label_size(prediction.score, labels, f"the score of {self.title}", resize=self._resize)
         return replace(prediction, score=score)
 
     def provenance(self, samples: Sequence[BenchmarkSample]) -> Provenance:
@@ -117,7 +113,7 @@ class FileSource(ScoreSource):
 
     def predict(self, sample: BenchmarkSample, labels: NDArray) -> Prediction:
         path = self._files.find(sample)
-        return Prediction(_fitted(read_scores(path), labels, str(path), resize=self._resize))
+        return Prediction(_at_label_size(read_scores(path), labels, str(path), resize=self._resize))
 
     def provenance(self, samples: Sequence[BenchmarkSample]) -> Provenance:
         digests = (file_digest(self._files.find(sample)) for sample in samples)
@@ -130,7 +126,7 @@ def _require_one_size(image: NDArray, labels: NDArray) -> None:
         raise OddroadError(f"the image is {width}×{height} but the labels are {size_text(labels)}")
 
 
-def _fitted(score: NDArray, labels: NDArray, subject: str, *, resize: bool) -> NDArray:
+def _at_label_size(score: NDArray, labels: NDArray, subject: str, *, resize: bool) -> NDArray:
     if score.shape == labels.shape:
         return score
     if not resize:
@@ -138,5 +134,4 @@ def _fitted(score: NDArray, labels: NDArray, subject: str, *, resize: bool) -> N
             f"{subject} is {size_text(score)} but the labels are {size_text(labels)}; "
             "--resize-scores resizes it bilinearly"
         )
-    score = score.astype(np.result_type(score.dtype, np.float32), copy=False)
-    return cv2.resize(score, labels.shape[::-1], interpolation=cv2.INTER_LINEAR)
+    return resized(as_floats(score), labels.shape)

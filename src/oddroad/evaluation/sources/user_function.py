@@ -14,7 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError, UsageError
+from oddroad.evaluation.metrics.frames import as_floats
 from oddroad.evaluation.sources.score_files import as_score_map
+from oddroad.media.arrays import as_array
 
 _NAME = re.compile(r"(?:(?P<file>.+\.py)|(?P<module>[\w.-]+)):(?P<function>[\w.]+)")
 
@@ -27,13 +29,8 @@ class UserFunction:
     def __call__(self, image: NDArray[np.uint8]) -> NDArray[np.floating]:
         with _users_code(f"{self.name} raised", OddroadError):
             # Copied, so that the function may change it.
-            score = self.function(image.copy())
-            if hasattr(score, "detach"):  # a torch tensor: NumPy takes neither bf16, gradients nor GPUs
-                score = score.detach().cpu()
-                score = score.float() if score.element_size() < 4 else score
-            score = np.asarray(score)
-        score = as_score_map(score, f"what {self.name} returned")
-        return score.astype(np.result_type(score.dtype, np.float32), copy=False)
+            score = as_array(self.function(image.copy()))
+        return as_floats(as_score_map(score, f"what {self.name} returned"))
 
 
 def names_function(model: str) -> bool:
