@@ -1,7 +1,8 @@
 """Finds what should not be on the road: a per-pixel anomaly map and objects, from one camera."""
 
+from oddroad.core.detected_object import DetectedObject
 from oddroad.core.errors import OddroadError
-from oddroad.core.result import DetectedObject, Result
+from oddroad.core.result import Result
 from oddroad.core.scorer import Scorer, Scores
 from oddroad.detector import Detector, load
 from oddroad.tracking.camera import Camera

@@ -8,8 +8,8 @@ from PIL import Image
 
 from oddroad import Detector, Scorer, Scores
 from oddroad.core.decision import Decision
+from oddroad.core.detected_object import DetectedObject
 from oddroad.core.errors import UsageError
-from oddroad.core.result import DetectedObject
 
 SHAPE = (40, 60)
 

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from oddroad.calibration.thresholds import fit_decision, on_path_peaks
+from oddroad.core.appearance import unit
 from oddroad.core.decision import Decision
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.masks import Mask, resized
@@ -56,17 +57,12 @@ class Adaptation:
     """The same, with each stretch judged by a memory of the others."""
 
 
-def _unit(tokens: Floats) -> Floats:
-    tokens = tokens.astype(np.float32)
-    return tokens / np.linalg.norm(tokens, axis=-1, keepdims=True).clip(min=1e-12)
-
-
 def _suspicious(tokens: Floats, score: Floats) -> Floats:
     _, rows, columns, width = tokens.shape
     peaks = score.reshape(rows, -1, columns, score.shape[-1] // columns).max((1, 3)).ravel()
     # Spread over the whole range, since the top alone would all be of one thing.
     ranked = np.argsort(-peaks, kind="stable")[: np.count_nonzero(peaks > SUSPICION)]
-    return _unit(tokens.reshape(-1, width)[ranked[:: len(ranked) // TOKENS_A_VIEW + 1]])
+    return unit(tokens.reshape(-1, width)[ranked[:: len(ranked) // TOKENS_A_VIEW + 1]])
 
 
 def _cluster(tokens: Floats, count: int) -> Floats:
@@ -77,7 +73,7 @@ def _cluster(tokens: Floats, count: int) -> Floats:
     for _ in range(CLUSTER_ROUNDS):
         members = (tokens @ centres.T).argmax(1) == np.arange(count)[:, None]
         # A still camera repeats tokens, which leaves clusters empty.
-        centres = np.where(members.any(1, keepdims=True), _unit(members @ tokens), centres)
+        centres = np.where(members.any(1, keepdims=True), unit(members @ tokens), centres)
     return centres
 
 
@@ -150,7 +146,7 @@ class Adapter:
     def learn_surface(self, labelled: Iterable[tuple[Rgb, Mask]]) -> None:
         surface, rest = [], []
         for frame, mask in labelled:
-            tokens = _unit(self._see(frame)["tokens"][0])
+            tokens = unit(self._see(frame)["tokens"][0])
             share = resized(mask.astype(np.float32), tokens.shape[:2], cv2.INTER_AREA)
             surface.append(tokens[share > 0.9])
             rest.append(tokens[share < 0.1])

@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 
 from oddroad.core.decision import Decision
+from oddroad.core.detected_object import DetectedObject
 from oddroad.core.labels import TRAFFIC
 from oddroad.core.masks import Mask, resized
 from oddroad.core.objects import build_result, join_fragments
-from oddroad.core.result import DetectedObject, Result
+from oddroad.core.result import Result
 from oddroad.core.scorer import Scores
 
 HIGHEST_RATE = 3.0

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from oddroad.cli import evaluate, options
-from oddroad.cli.console import out
+from oddroad.cli.console import out, say
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.names import strict_json
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
@@ -84,9 +84,7 @@ def compare(
                         open_source(chosen, benchmarks, cache=cache, resize=resize_scores)
                     )
                 except (OddroadError, OSError) as error:
-                    evaluate.say(
-                        f"oddroad: {error}" if str(rival) in str(error) else f"oddroad: {rival}: {error}"
-                    )
+                    say(f"{error}" if str(rival) in str(error) else f"{rival}: {error}")
                     refusals.append(error)
                     continue
                 titles[source.title] += 1
@@ -102,7 +100,7 @@ def compare(
         else:
             out.print(comparison_tables(reports))
         if folder:
-            evaluate.say(folder.draw())
+            say(folder.draw())
     if len(reports) < len(rivals) * len(benchmarks) or any(report.failures for report in reports):
         raise Exit(1)
 
@@ -156,10 +154,10 @@ def _measure_all(
         try:
             report = measure(benchmark, source, protocol, track, by_frame=folder is not None)
         except OddroadError as error:
-            evaluate.say(f"oddroad: {subject}: {error}")
+            say(f"{subject}: {error}")
             continue
         evaluate.name_failures(subject, report.failures)
-        evaluate.say(f"{subject}: AP {report.pixels.ap:.1%}, FPR95 {report.pixels.fpr95:.2%}")
+        say(f"{subject}: AP {report.pixels.ap:.1%}, FPR95 {report.pixels.fpr95:.2%}")
         reports.append(report)
         if folder:
             folder.add(report, benchmark, source)

@@ -13,7 +13,7 @@ import typer
 from typer import Argument, Option
 
 from oddroad.cli import following, options
-from oddroad.cli.console import err, out
+from oddroad.cli.console import err, out, say
 from oddroad.core.errors import UsageError
 from oddroad.core.names import counted, printable
 from oddroad.detecting.following import Following
@@ -70,12 +70,12 @@ def detect(
             topics=topic or (),
             overwrite=overwrite,
             stop=stop,
-            notify=_say,
+            notify=say,
         )
     for problem in summary.problems:
-        _say(problem)
+        say(problem)
     if summary.blind_frames:
-        _say(
+        say(
             f"the camera is blind (covered, dazzled or all noise) in {counted(summary.blind_frames, 'frame')}"
         )
     if summary.frames:
@@ -88,10 +88,6 @@ def detect(
         err.print("oddroad: interrupted; the frames so far are kept")
         raise typer.Exit(_INTERRUPTED)
     raise typer.Exit(1 if summary.problems else 0)
-
-
-def _say(message: str) -> None:
-    err.print(printable(f"oddroad: {message}"))
 
 
 @contextmanager

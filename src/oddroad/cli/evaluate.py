@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Exit, Option
 
 from oddroad.cli import options
-from oddroad.cli.console import err, out
+from oddroad.cli.console import out, say
 from oddroad.core.errors import UsageError, installed, needs_extra
-from oddroad.core.names import printable, strict_json
+from oddroad.core.names import strict_json
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.detector import DetectorOptions
 from oddroad.evaluation.metrics.protocol import Protocol
@@ -144,24 +144,20 @@ class _Outputs:
     overwrite: bool
 
 
-def say(line: str) -> None:
-    err.print(printable(line))
-
-
 def note_unlabelled(benchmark: "Benchmark") -> None:
     if benchmark.unlabelled and benchmark.samples:
         count = f"{benchmark.unlabelled} of {len(benchmark.frames)}"
-        say(f"oddroad: {benchmark.name}: {count} images have no labels and are left out")
+        say(f"{benchmark.name}: {count} images have no labels and are left out")
 
 
 def name_failures(subject: str, failures: Sequence["Failure"]) -> None:
 
     for failure in failures[:_FAILURES_NAMED]:
-        say(f"oddroad: {failure}")
+        say(f"{failure}")
     if failures:
         count = "1 frame failed and is" if len(failures) == 1 else f"{len(failures)} frames failed and are"
         rest = "; --json lists them all" if len(failures) > _FAILURES_NAMED else ""
-        say(f"oddroad: {subject}: {count} left out{rest}")
+        say(f"{subject}: {count} left out{rest}")
 
 
 def _evaluate_labelled(
@@ -238,7 +234,7 @@ def _evaluate_ordinary(
     from oddroad.evaluation.sources.opening import open_model
 
     for path in frames.recordings:
-        say(f"oddroad: {path} is left out: only single images are measured")
+        say(f"{path} is left out: only single images are measured")
     with open_model(detector_options, cache=cache) as source:
         report = measure_ordinary(frames, source)
     _show(report.as_json() if as_json else ordinary_tables(report))

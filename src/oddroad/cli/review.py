@@ -8,8 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from oddroad.cli.console import err, out
-from oddroad.core.names import printable
+from oddroad.cli.console import out, say
 
 
 def review(
@@ -22,14 +21,10 @@ def review(
 
     def on_ready(address: str) -> None:
         out.print(address, soft_wrap=True)
-        _say(f"open that address to review {folder}; Ctrl-C stops")
+        say(f"open that address to review {folder}; Ctrl-C stops")
         if browser:
             webbrowser.open(address)
 
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a page of pictures always fills the queue
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    serve(folder, port, on_ready, _say)
-
-
-def _say(message: str) -> None:
-    err.print(printable(f"oddroad: {message}"))
+    serve(folder, port, on_ready, say)

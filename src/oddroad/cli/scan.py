@@ -12,7 +12,7 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 from oddroad.cli import following, options
-from oddroad.cli.console import err, out
+from oddroad.cli.console import out, say
 from oddroad.core.errors import UsageError
 from oddroad.core.names import counted, printable
 from oddroad.detector import DetectorOptions
@@ -98,7 +98,7 @@ def scan(
             if ray:
                 in_worker = partial(runner_in_worker, detector_options.anywhere(), settings.skips_samples)
                 runner = session.enter_context(
-                    RayRunner(in_worker, ray, workers, detector_options.device, _say)
+                    RayRunner(in_worker, ray, workers, detector_options.device, say)
                 )
             result = job.scan(
                 logs,
@@ -108,23 +108,19 @@ def scan(
                 topics=topic or (),
                 reviewed=reviewed,
                 overwrite=overwrite,
-                notify=_say,
+                notify=say,
             )
     except KeyboardInterrupt:
-        _say("interrupted; the same command continues from here" + ", without --overwrite" * overwrite)
+        say("interrupted; the same command continues from here" + ", without --overwrite" * overwrite)
         raise typer.Exit(130) from None
     _print_result(result, output)
     raise typer.Exit(1 if result.summary["problems"] else 0)
 
 
-def _say(message: str) -> None:
-    err.print(printable(f"oddroad: {message}"))
-
-
 def _print_result(result: "ScanResult", output: Path) -> None:
     summary = result.summary
     for problem in summary["problems"]:
-        _say(problem)
+        say(problem)
     lines = [_line(event) for event in result.top_events[:_EVENTS_PRINTED]]
     problems = f", {counted(len(summary['problems']), 'problem')}" if summary["problems"] else ""
     blind_seconds = sum(end - start for entry in summary["recordings"] for start, end in entry["blind"])

@@ -34,7 +34,8 @@ class TokenGrid:
             edges = np.arange(cells.start, cells.stop) * shape[axis] // self.tokens.shape[axis] - start
             covered = np.add.reduceat(covered, np.maximum(edges, 0), axis, np.float32)
         # Squared, since a token at the edge mostly describes the background.
-        return _unit(np.tensordot(covered**2, self.tokens[rows, columns].astype(np.float32), 2))
+        summed = np.tensordot(covered**2, self.tokens[rows, columns].astype(np.float32), 2)
+        return unit(summed if summed.any() else np.ones_like(summed))
 
 
 def embed_region(
@@ -53,10 +54,10 @@ def _colour_signature(image: NDArray[np.uint8], box: Box, mask: Mask) -> NDArray
     rows, columns = np.divmod(places[:: max(len(places) // _COLOUR_SAMPLES, 1)], mask.shape[1])
     levels = image[box[1] + rows, box[0] + columns].T[..., None] * ((_COLOUR_LEVELS - 1) / 255)
     red, green, blue = np.maximum(1 - np.abs(levels - np.arange(_COLOUR_LEVELS)), 0)
-    return _unit(np.sqrt(np.einsum("nr,ng,nb->rgb", red, green, blue).ravel()))
+    return unit(np.sqrt(np.einsum("nr,ng,nb->rgb", red, green, blue).ravel()))
 
 
-def _unit(vector: NDArray[np.floating]) -> NDArray[np.float32]:
-    if not vector.any():
-        vector = np.ones_like(vector)
-    return np.asarray(vector / np.linalg.norm(vector), np.float32)
+def unit(vectors: NDArray[np.floating]) -> NDArray[np.float32]:
+    """Of length 1 along the last axis. Zero stays zero."""
+    single = vectors.astype(np.float32)
+    return np.asarray(single / np.linalg.norm(single, axis=-1, keepdims=True).clip(min=1e-12))

@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from oddroad.core.detected_object import DetectedObject
 from oddroad.core.errors import OddroadError
 
 if TYPE_CHECKING:
     import supervision
 
-    from oddroad.core.result import DetectedObject
-
 
 def to_supervision(
-    objects: Sequence["DetectedObject"], mask_shape: tuple[int, ...] | None
+    objects: Sequence[DetectedObject], mask_shape: tuple[int, ...] | None
 ) -> "supervision.Detections":
     try:
         import supervision

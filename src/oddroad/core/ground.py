@@ -30,18 +30,18 @@ def open_road(layout: NDArray[np.uint8]) -> Mask:
     _, parts, stats, _ = cv2.connectedComponentsWithStats((layout == ROAD).view(np.uint8))
     large = stats[:, cv2.CC_STAT_AREA] >= SMALLEST_ROAD * layout.size
     large[0] = False
-    road, own = large[parts], layout == EGO
-    _, gaps = cv2.connectedComponents((~(road | own)).view(np.uint8), connectivity=4)
+    road, ego = large[parts], layout == EGO
+    _, gaps = cv2.connectedComponents((~(road | ego)).view(np.uint8), connectivity=4)
     outside = np.zeros(gaps.max() + 1, bool)
     outside[np.concatenate([gaps[0], gaps[-1], gaps[:, 0], gaps[:, -1]])] = True
     holes = np.bincount(gaps.ravel()) < SMALLEST_ROAD * 5 * layout.size
     between = np.logical_or.accumulate(road, 1) & np.logical_or.accumulate(road[:, ::-1], 1)[:, ::-1]
     road = road | ((holes & ~outside)[gaps] & between)
     # The road goes on under the bonnet, so what reaches down behind that stands on it.
-    road |= _stands_on(~road & ((layout == TRAFFIC) | (between & (layout == OTHER))), road | own)
+    road |= _stands_on(~road & ((layout == TRAFFIC) | (between & (layout == OTHER))), road | ego)
     # One stray cell under a vehicle would otherwise leave a slit through all of it.
     road = cv2.morphologyEx(road.view(np.uint8), cv2.MORPH_CLOSE, np.ones((1, 5), np.uint8)).view(bool)
-    return road & ~own
+    return road & ~ego
 
 
 class Ground:
@@ -52,11 +52,11 @@ class Ground:
         self._layout = np.ascontiguousarray(layout[step // 2 :: step, step // 2 :: step])
         self._frame_shape = frame_shape
         self.road = open_road(self._layout)
-        self.own: Mask = self._layout == EGO
+        self.ego: Mask = self._layout == EGO
 
-    def is_own(self, box: Box, mask: Mask) -> bool:
+    def is_ego(self, box: Box, mask: Mask) -> bool:
         """Whether most of the mask lies on the own vehicle."""
-        cells = self.own[cells_under(box, self._frame_shape, self.own.shape)]
+        cells = self.ego[cells_under(box, self._frame_shape, self.ego.shape)]
         if not cells.any():
             return False
         return bool(resized(cells.astype(np.uint8), mask.shape, cv2.INTER_NEAREST_EXACT)[mask].mean() > 0.5)
@@ -71,7 +71,7 @@ class Ground:
         bottom = min(int(y1 * down), height - 1)
         left, right = max(int(columns[0] * across) - 1, 0), int(columns[-1] * across) + 2
         foot = np.s_[max(bottom - 1, 0) : bottom + 3, left:right]
-        if self.own[foot].mean() < HIDDEN_FOOT:
+        if self.ego[foot].mean() < HIDDEN_FOOT:
             return bool(self.road[foot].mean() >= FOOTING)
         # What can be seen of the ground beside it decides. If it hides all of that, being ahead does.
         margin = max((right - left) // 2, 3)

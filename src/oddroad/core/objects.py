@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from oddroad.core.appearance import TokenGrid, embed_region
 from oddroad.core.decision import Decision
+from oddroad.core.detected_object import DetectedObject
 from oddroad.core.ground import Ground
 from oddroad.core.masks import Box, Mask, close_groups, resized, resized_mask
-from oddroad.core.result import DetectedObject, Result
+from oddroad.core.result import Result
 
 SMALLEST_OBJECT = 5e-6
 """Of the frame: 10 pixels at 1920×1080."""
@@ -102,7 +103,7 @@ def build_result(
         flagged &= drivable
     fragments = []
     for box, mask in _regions(flagged):
-        if not (ground and ground.is_own(box, mask)):
+        if not (ground and ground.is_ego(box, mask)):
             peak = float(score[box[1] : box[3], box[0] : box[2]][mask].max())
             on_path = road_only or not ground or ground.is_on_path(box, mask)
             fragments.append(DetectedObject(box, peak, on_path, mask, shape))
@@ -113,8 +114,8 @@ def build_result(
         for found in objects:
             x0, y0, x1, y1 = found.box
             drivable[y0:y1, x0:x1] |= found.box_mask & found.on_path
-        if ground.own.any():
-            drivable &= ~resized_mask(ground.own, shape)
+        if ground.ego.any():
+            drivable &= ~resized_mask(ground.ego, shape)
 
     grids = tuple(
         TokenGrid(grid, _in_pixels(window, shape))

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
+from oddroad.core.boxes import box_iou
+from oddroad.core.detected_object import DetectedObject
 from oddroad.core.files import atomic_path
 from oddroad.core.masks import Box
-from oddroad.core.result import DetectedObject
 
 ON_PATH_COLOUR = (255, 59, 48)
 OFF_PATH_COLOUR = (255, 204, 0)
@@ -118,12 +119,8 @@ def _draw_label(
     left = max(0, min(found.box[0] - margin, size[0] - width))
     for top in (found.box[1] - margin - height, found.box[3] + margin):
         label = left, top, left + width, top + height
-        if top >= 0 and label[3] <= size[1] and not any(_overlap(label, other) for other in taken):
+        if top >= 0 and label[3] <= size[1] and not (taken and box_iou(label, taken).any()):
             draw.rectangle(label, _colour(found))
             draw.text((left + 2 * unit, top + unit // 2), text, "white" if found.on_path else "black", font)
             taken.append(label)
             return
-
-
-def _overlap(a: Box, b: Box) -> bool:
-    return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]

@@ -1,6 +1,6 @@
 """What a detector says of one frame."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,10 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.appearance import TokenGrid, embed_region
+from oddroad.core.conversions import to_supervision
 from oddroad.core.decision import Decision
+from oddroad.core.detected_object import DetectedObject, union_mask
 from oddroad.core.errors import UsageError
 from oddroad.core.labels import EGO, ROAD, TRAFFIC
-from oddroad.core.masks import Box, Mask, resized_mask
+from oddroad.core.masks import Mask, resized_mask
+from oddroad.core.overlay import draw_overlay
 
 if TYPE_CHECKING:
     import supervision
@@ -24,61 +27,6 @@ _TRAFFIC_MARGIN = 0.008
 """Of the frame's height."""
 _SEAM = 0.02
 """Of the frame's height. A model is unsure of the classes this close to the own vehicle's edge."""
-
-
-@dataclass(frozen=True, eq=False)
-class DetectedObject:
-    """One thing: a region that scores above the threshold, or several that lie close together."""
-
-    box: Box
-    """(x0, y0, x1, y1) in pixels; x1 and y1 are exclusive."""
-    score: float
-    """Higher is more anomalous, on the scale of `Result.score`."""
-    on_path: bool
-    """Whether it stands on the road (or water)."""
-    box_mask: Mask = field(repr=False)
-    """The mask within `box`."""
-    frame_shape: tuple[int, int] = field(repr=False)
-    """(height, width) of the frame."""
-    embedding: NDArray[np.float32] | None = field(default=None, repr=False)
-    """A unit vector: things that look alike are near. Comparable only within one model."""
-    id: int | None = None
-    """From a tracker: the same in every frame that shows this thing."""
-    distance: float | None = None
-    """From a tracker with a camera: metres along the ground to its nearest point. None above the horizon."""
-    bearing: float | None = None
-    """Degrees from straight ahead to the middle of its foot, positive to the right."""
-    in_corridor: bool | None = None
-    """Whether any of its foot lies in the strip of ground straight ahead."""
-
-    @property
-    def mask(self) -> Mask:
-        """H×W bool. Built on each use, so that many objects do not hold many frames of memory."""
-        return union_mask([self], self.frame_shape)
-
-    @property
-    def area(self) -> int:
-        return int(np.count_nonzero(self.box_mask))
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "box": [int(side) for side in self.box],
-            "score": round(float(self.score), 4),
-            "on_path": bool(self.on_path),
-            "area": self.area,
-            "id": self.id,
-            "distance": None if self.distance is None else round(self.distance, 3),
-            "bearing": None if self.bearing is None else round(self.bearing, 2),
-            "in_corridor": self.in_corridor,
-        }
-
-
-def union_mask(objects: Iterable[DetectedObject], shape: tuple[int, ...]) -> Mask:
-    mask = np.zeros(shape, bool)
-    for found in objects:
-        x0, y0, x1, y1 = found.box
-        mask[y0:y1, x0:x1] |= found.box_mask
-    return mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,11 +94,11 @@ class Result:
             return blocked
         # A sliver of the wrong class along the bonnet's edge would otherwise be a wall.
         seam = 2 * round(_SEAM * len(blocked) / 2) + 1
-        near_own = cv2.dilate(self.own.view(np.uint8), np.ones((2 * seam + 1,) * 2, np.uint8)).view(bool)
+        near_ego = cv2.dilate(self.own.view(np.uint8), np.ones((2 * seam + 1,) * 2, np.uint8)).view(bool)
         solid = cv2.morphologyEx(blocked.view(np.uint8), cv2.MORPH_OPEN, np.ones((seam, 1), np.uint8)).view(
             bool
         )
-        return blocked & (~near_own | solid | union_mask([*self.objects, *self.pending], blocked.shape))
+        return blocked & (~near_ego | solid | union_mask([*self.objects, *self.pending], blocked.shape))
 
     @cached_property
     def nearest_obstacle(self) -> NDArray[np.int32]:
@@ -175,8 +123,6 @@ class Result:
 
     def plot(self) -> NDArray[np.uint8]:
         """The overlay, RGB H×W×3."""
-        from oddroad.core.overlay import draw_overlay
-
         if self.image is None:
             raise UsageError("this result was made without its frame, so there is nothing to draw on")
         return draw_overlay(self.image, self.objects, self.free, "blind" if self.blind else None)
@@ -200,8 +146,6 @@ class Result:
 
     def to_supervision(self, *, masks: bool = True) -> "supervision.Detections":
         """The objects for the `supervision` package. Its masks take H×W bytes each."""
-        from oddroad.core.conversions import to_supervision
-
         return to_supervision(self.objects, self.score.shape if masks else None)
 
     def _of_class(self, value: int) -> Mask:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.detected_object import union_mask
 from oddroad.core.overlay import write_picture
-from oddroad.core.result import Result, union_mask
+from oddroad.core.result import Result
 from oddroad.detecting.naming import COCO, DETECTIONS, Extras, Origin
 from oddroad.detector import Detector
 from oddroad.media.recording import Frame

@@ -16,8 +16,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.detected_object import DetectedObject
 from oddroad.core.masks import Box
-from oddroad.core.result import DetectedObject, Result
+from oddroad.core.result import Result
 from oddroad.media.recording import Frame
 from oddroad.scanning.glance import Glance
 from oddroad.scanning.suspects import Cleared, Suspect

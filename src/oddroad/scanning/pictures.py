@@ -11,12 +11,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.detected_object import DetectedObject
 from oddroad.core.errors import OddroadError
 from oddroad.core.files import short_digest
 from oddroad.core.masks import Box
 from oddroad.core.names import slug
 from oddroad.core.overlay import draw_overlay, encode_jpeg
-from oddroad.core.result import DetectedObject
 from oddroad.handover.annotations import stem_of
 from oddroad.media.recording import Reading, Recording, slot_of
 from oddroad.scanning.events import Event

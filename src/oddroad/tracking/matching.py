@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.assignment import assign_greedily
 from oddroad.tracking.observation import Sighting
 from oddroad.tracking.track import Track, centre, size
 
@@ -36,14 +37,8 @@ def match(
     centres = np.array([centre(seen) for seen in sightings])
     new, old = _candidates(guesses, centres)
     costs = _costs(tracks, sightings, old, new, abs(guesses[old] - centres[new, None]).min(1), time, shape)
-    matches: dict[int, Track] = {}
-    taken = set()
     order = np.argsort(costs, kind="stable")[: np.isfinite(costs).sum()]
-    for place, track in zip(new[order].tolist(), old[order].tolist(), strict=True):
-        if place not in matches and track not in taken:
-            matches[place] = tracks[track]
-            taken.add(track)
-    return matches
+    return assign_greedily(zip(new[order].tolist(), (tracks[track] for track in old[order]), strict=True))
 
 
 def _candidates(

@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.detected_object import DetectedObject
 from oddroad.core.labels import ROAD
 from oddroad.core.masks import Box, resized
-from oddroad.core.result import DetectedObject, Result
+from oddroad.core.result import Result
 
 CELL = 10
 """The side of the squares of a glimpse, in its own pixels."""

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.appearance import unit
 from oddroad.tracking.observation import Sighting
 
-_LOOK_MEMORY = 0.7
-"""The share of a track's recent look that outlasts one more sighting."""
+_EMBEDDING_MEMORY = 0.7
+"""The share of a track's recent embedding that outlasts one more sighting."""
 _VELOCITY_SECONDS = 0.2
 """Boxes jitter, so velocity is smoothed over about this long."""
 
@@ -58,8 +59,8 @@ class Track:
     """Pixels a second, as x + iy."""
     _run_on_path: int = 0
     _longest_run_on_path: int = 0
-    _recent_look: NDArray[np.float32] | None = field(default=None, repr=False)
-    _summed_look: NDArray[np.float32] | None = field(default=None, repr=False)
+    _recent_embedding: NDArray[np.float32] | None = field(default=None, repr=False)
+    _summed_embedding: NDArray[np.float32] | None = field(default=None, repr=False)
 
     def add(self, seen: Seen) -> None:
         sighting = seen.sighting
@@ -82,17 +83,19 @@ class Track:
         ):
             self.best_on_path = seen
         if sighting.embedding is not None:
-            look = sighting.embedding.astype(np.float32)
-            if self._recent_look is None or self._summed_look is None:
-                self._recent_look = self._summed_look = look
+            embedding = sighting.embedding.astype(np.float32)
+            if self._recent_embedding is None or self._summed_embedding is None:
+                self._recent_embedding = self._summed_embedding = embedding
             else:
-                self._recent_look = _unit(_LOOK_MEMORY * self._recent_look + (1 - _LOOK_MEMORY) * look)
-                self._summed_look = self._summed_look + look
+                self._recent_embedding = unit(
+                    _EMBEDDING_MEMORY * self._recent_embedding + (1 - _EMBEDDING_MEMORY) * embedding
+                )
+                self._summed_embedding = self._summed_embedding + embedding
 
     @property
     def embedding(self) -> NDArray[np.float32] | None:
         """A unit vector: the mean over its sightings."""
-        return None if self._summed_look is None else _unit(self._summed_look)
+        return None if self._summed_embedding is None else unit(self._summed_embedding)
 
     @property
     def is_on_path(self) -> bool:
@@ -109,10 +112,6 @@ class Track:
         return place, place + self.drift, place + (self._velocity or 0) * (time - self.last.time)
 
     def likeness(self, sighting: Sighting) -> float:
-        if self._recent_look is None or sighting.embedding is None:
+        if self._recent_embedding is None or sighting.embedding is None:
             return 1.0
-        return float(self._recent_look @ sighting.embedding)
-
-
-def _unit(vector: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.asarray(vector / (np.linalg.norm(vector) or 1), np.float32)
+        return float(self._recent_embedding @ sighting.embedding)

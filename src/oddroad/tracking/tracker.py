@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.detected_object import DetectedObject
 from oddroad.core.errors import UsageError
-from oddroad.core.result import DetectedObject, Result
+from oddroad.core.result import Result
 from oddroad.media.images.stills import ImageInput, as_rgb
 from oddroad.tracking.camera import CORRIDOR, Camera, check_number
 from oddroad.tracking.observation import observe

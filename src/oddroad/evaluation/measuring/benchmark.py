@@ -7,10 +7,10 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.detected_object import DetectedObject
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import short_digest
 from oddroad.core.progress import progress_bar
-from oddroad.core.result import DetectedObject
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
 from oddroad.datasets.benchmarks.conventions import VOID, ComponentTrack
 from oddroad.evaluation.components import ComponentTally, flagged_at

@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.core.result import DetectedObject
+from oddroad.core.detected_object import DetectedObject
 from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, ComponentTrack
 from oddroad.evaluation.metrics import bootstrap
 from oddroad.evaluation.metrics.bootstrap import ratio

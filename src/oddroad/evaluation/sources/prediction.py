@@ -8,7 +8,7 @@ from io import BytesIO
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.core.result import DetectedObject
+from oddroad.core.detected_object import DetectedObject
 
 
 @dataclass(frozen=True, eq=False)
