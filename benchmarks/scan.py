@@ -38,6 +38,7 @@ from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings
 from oddroad.tracking.observation import observe
 from oddroad.tracking.replay import Track, replay
+from oddroad.tracking.tracks import Tracks
 
 MOST_COST, MOST_LOST = 0.5, 0.03
 RATE = ScanSettings.rate
@@ -120,7 +121,7 @@ def is_event(results: Iterable[tuple[Frame, Result]], box: Box, start: float) ->
     ordered = sorted(results, key=lambda pair: pair[0].index)
     margin = (box[3] - box[1]) / 2
     for track in replay(
-        ((observe(result), frame.time, None) for frame, result in ordered), interval=1 / RATE
+        ((observe(result), frame.time, None) for frame, result in ordered), Tracks(interval=1 / RATE)
     ):
         if isinstance(track, Track) and track.first.time >= start:
             x0, y0, x1, y1 = track.best.sighting.box

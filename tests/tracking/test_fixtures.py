@@ -9,6 +9,7 @@ from oddroad.tracking.observation import observe
 from oddroad.tracking.replay import replay
 from oddroad.tracking.track import Track
 from oddroad.tracking.tracker import Tracker
+from oddroad.tracking.tracks import Tracks
 
 EMBLEM, CAPTION, AHEAD = square(170, 150, 14), (10, 6, 70, 16), square(150, 90, 20)
 DRIVE = [street(1.5 * n) for n in range(20)]
@@ -122,5 +123,5 @@ def test_a_replay_drops_what_it_later_learns_to_be_a_fixture(flagged_until):
             result.objects.clear()
         return observe(result), n / 2, n
 
-    tracks = [item for item in replay(map(observed, range(20))) if isinstance(item, Track)]
+    tracks = [item for item in replay(map(observed, range(20)), Tracks()) if isinstance(item, Track)]
     assert [track.first.sighting.box for track in tracks] == [square(100, 100)]

@@ -130,7 +130,7 @@ def test_stored_observations_replay_as_they_were_tracked_live():
     observations = [observe(detect(frame)) for frame in frames]
     stored = [Observation.from_json(json.loads(json.dumps(seen.to_json()))) for seen in observations]
     assert [seen.to_json() for seen in stored] == [seen.to_json() for seen in observations]
-    *steps, track = replay((seen, n / 2, n) for n, seen in enumerate(stored))
+    *steps, track = replay(((seen, n / 2, n) for n, seen in enumerate(stored)), Tracks())
     assert steps[3:6] == [Step(3, [0]), Step(4, [1, 0]), Step(5, [0])]
     assert (track.first.tag, track.last.tag, track.sightings, track.is_on_path) == (2, 7, 6, True)
     assert np.linalg.norm(track.embedding) == pytest.approx(1)

@@ -21,6 +21,7 @@ from oddroad.media.folders import files_below
 from oddroad.media.images.ignore_mask import check_ignore_mask, read_ignore_mask
 from oddroad.media.images.masks import read_colours
 from oddroad.media.images.stills import IMAGE_SUFFIXES, read_image
+from oddroad.media.recording import Frame
 from oddroad.models.folder import FORMAT, GRAPH, IGNORE_MASK, INT8_RANGES, WEIGHTS, ModelFolder
 from oddroad.models.memory import ALIKE, COUNTS, NORMAL, SURFACES
 from oddroad.models.tensors import Arrays, write_weights
@@ -29,6 +30,7 @@ from oddroad.runtimes.fitting import fit_frame
 from oddroad.runtimes.graph_parts import GraphParts, Scoring
 from oddroad.runtimes.quantisation import Floats
 from oddroad.scorers import graph_of
+from oddroad.tracking.pipeline import infer
 
 MOST_FRAMES, FEWEST_FRAMES, MOST_LABELLED = 100, 12, 30
 STRETCHES = 6
@@ -165,9 +167,12 @@ class Adapter:
 
     def fit(self, frames: Iterable[Rgb], false_alarms: float, output: Path) -> Adaptation:
         """Writes the adapted model into the empty folder `output`."""
-        looks = outcomes(
-            lambda frame: None if is_blind(frame) else self._see(frame), frames, self._before_memory.at_once
+        sighted = infer(
+            lambda image: None if is_blind(image) else self._see(image),
+            map(Frame, frames),
+            self._before_memory.at_once,
         )
+        looks = [one for _, one in sighted]
         seen = [one for one in looks if one]
         if len(seen) < FEWEST_FRAMES:
             raise OddroadError(

@@ -12,12 +12,12 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from oddroad.cli import following, options
+from oddroad.cli import options, tracking
 from oddroad.cli.console import err, out, say
 from oddroad.core.errors import UsageError
 from oddroad.core.names import counted, printable
-from oddroad.detecting.following import Following
 from oddroad.detector import DetectorOptions
+from oddroad.tracking.options import TrackingOptions
 
 _INTERRUPTED = 130
 
@@ -40,10 +40,10 @@ def detect(
     topic: Annotated[
         list[str] | None, Option(help="A camera topic of a bag; repeat for more.", show_default="all")
     ] = None,
-    min_frames: following.MinFrames = Following.min_frames,
-    max_gap: following.MaxGap = Following.max_gap,
-    camera: following.Camera = None,
-    corridor: following.Corridor = Following.corridor,
+    min_frames: tracking.MinFrames = TrackingOptions.min_frames,
+    max_gap: tracking.MaxGap = TrackingOptions.max_gap,
+    camera: tracking.Camera = None,
+    corridor: tracking.Corridor = TrackingOptions.corridor,
     overwrite: options.Overwrite = False,
     *,
     detector_options: DetectorOptions,
@@ -65,7 +65,7 @@ def detect(
             output,
             lambda at_once: replace(detector_options, at_once=at_once).load(),
             extras,
-            Following(min_frames, max_gap, camera, corridor),
+            TrackingOptions(min_frames, max_gap, camera, corridor),
             rate=rate,
             topics=topic or (),
             overwrite=overwrite,

@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from oddroad.cli import following, options
+from oddroad.cli import options, tracking
 from oddroad.cli.console import out, say
 from oddroad.core.errors import UsageError
 from oddroad.core.names import counted, printable
@@ -65,10 +65,10 @@ def scan(
     workers: Annotated[
         int | None, Option(min=1, help="Ray workers.", show_default="one a GPU, or one for two cores")
     ] = None,
-    min_frames: following.MinFrames = ScanSettings.min_frames,
-    max_gap: following.MaxGap = ScanSettings.max_gap,
-    camera: following.Camera = None,
-    corridor: following.Corridor = ScanSettings.corridor,
+    min_frames: tracking.MinFrames = ScanSettings.min_frames,
+    max_gap: tracking.MaxGap = ScanSettings.max_gap,
+    camera: tracking.Camera = None,
+    corridor: tracking.Corridor = ScanSettings.corridor,
     overwrite: options.Overwrite = False,
     *,
     detector_options: DetectorOptions,

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
 
@@ -12,9 +11,7 @@ from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.names import printable
 from oddroad.core.progress import progress_bar
 from oddroad.core.result import Result
-from oddroad.core.side_by_side import MOST_AT_ONCE, side_by_side
-from oddroad.detecting.following import Following
-from oddroad.detecting.hindsight import with_hindsight
+from oddroad.core.side_by_side import MOST_AT_ONCE
 from oddroad.detecting.inputs import inputs_besides
 from oddroad.detecting.naming import COCO, DETECTIONS, Extras, Origin, Origins
 from oddroad.detecting.writer import detection_writer
@@ -26,7 +23,8 @@ from oddroad.media.prefetch import prefetch
 from oddroad.media.recording import Frame, Reading, Recording, describe_damage
 from oddroad.tracking.camera import Camera
 from oddroad.tracking.mount import Mount
-from oddroad.tracking.track import Track
+from oddroad.tracking.options import TrackingOptions
+from oddroad.tracking.pipeline import infer, track
 from oddroad.tracking.tracker import Tracker
 from oddroad.writers.output import claim_folder
 
@@ -56,11 +54,13 @@ class _Source:
     recording: Recording | None = None
     camera: Camera | None = None
 
+    def frame(self, frame: Frame, progress: float = 0) -> "_SourceFrame":
+        return _SourceFrame(**vars(frame), source=self, progress=progress)
 
-@dataclass(frozen=True)
-class _Step:
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _SourceFrame(Frame):
     source: _Source
-    frame: Frame
     progress: float
 
 
@@ -69,7 +69,7 @@ def detect(
     folder: Path,
     load_detector: Callable[[int], Detector],
     extras: Extras | None = None,
-    following: Following | None = None,
+    tracking: TrackingOptions | None = None,
     *,
     rate: float | None = None,
     topics: Collection[str] = (),
@@ -83,8 +83,8 @@ def detect(
     told how many it may take at once.
     """
     summary, stop = Summary(), stop or threading.Event()
-    extras, following = extras or Extras(), following or Following()
-    mount = following.mount()
+    extras, tracking = extras or Extras(), tracking or TrackingOptions()
+    mount = tracking.mount()
     live = [str(item) for item in inputs if is_live(str(item)) and not Path(item).is_dir()]
     if live and (len(inputs) > 1 or rate or topics):
         raise UsageError("a webcam or stream goes alone: without other inputs, --rate or --topic")
@@ -93,7 +93,7 @@ def detect(
         origins = Origins(output, extras)
         if live:
             source = _source(origins.of_stream(live[0]), None, mount)
-            steps = _live_steps(source, live_frames(live[0], stop, notify), summary.problems)
+            frames = _live_frames(source, live_frames(live[0], stop, notify), summary.problems)
             at_once = 1
         else:
             found = inputs_besides(output, map(Path, inputs))
@@ -104,60 +104,54 @@ def detect(
             sources = list(_file_sources(found.inputs, opened.recordings, origins, mount))
             for note in (*found.notes, *opened.notes):
                 notify(note)
-            steps = prefetch(_file_steps(sources, rate, summary.problems))
+            frames = prefetch(_file_frames(sources, rate, summary.problems))
             # With few frames, threads would stand idle while the last are done.
             at_once = min(max(int(_expected_frames(sources, rate) / 2), 1), MOST_AT_ONCE)
-        with closing(steps):
-            if (first := next(steps, None)) is None:
+        with closing(frames):
+            if (first := next(frames, None)) is None:
                 return summary
             detector = load_detector(at_once)
             # A live source's first frame has grown old while the model loaded.
-            steps_to_run = chain([next(steps, first) if live else first], steps)
+            to_run = chain([next(frames, first) if live else first], frames)
             with detection_writer(output, extras, detector) as writer, progress_bar() as bar:
                 task = bar.add_task("", total=None if live else 1)
-                for step, result in _results(steps_to_run, detector, following, stop, summary.problems):
-                    writer.write(step.source.origin, step.frame, result)
+                for frame, result in _results(to_run, detector, tracking, rate, stop, summary.problems):
+                    writer.write(frame.source.origin, frame, result)
                     summary.count(result)
-                    name = printable(step.source.origin.source)[-40:]
-                    bar.update(task, completed=step.progress, description=name)
+                    name = printable(frame.source.origin.source)[-40:]
+                    bar.update(task, completed=frame.progress, description=name)
     return summary
 
 
 def _results(
-    steps: Iterator[_Step],
+    frames: Iterator[_SourceFrame],
     detector: Detector,
-    following: Following,
+    tracking: TrackingOptions,
+    rate: float | None,
     stop: threading.Event,
     problems: list[str],
-) -> Iterator[tuple[_Step, Result]]:
-    def tracked(
-        source: _Source, its_steps: Iterator[tuple[_Step, Callable[[], Result]]]
-    ) -> Iterator[tuple[_Step, Result, list[Track]]]:
-        new_tracker = partial(Tracker, detector, camera=source.camera, corridor=following.corridor)
-        tracker = new_tracker(min_frames=following.min_frames, max_gap=following.max_gap)
-        for step, outcome in its_steps:
-            try:
-                result, time = outcome(), step.frame.time or 0
-                if source.origin.is_timed:
-                    result = tracker.follow(result, time, step.frame.image)
-                else:  # a still has no ids, and needs a tracker only for metres
-                    if source.camera:
-                        result = new_tracker(min_frames=1).follow(result, time, step.frame.image)
-                    result = replace(result, objects=[replace(found, id=None) for found in result.objects])
-            except OddroadError as error:  # such as an ignore mask that fits other inputs, but not this one
-                if (problem := f"{source.origin.source}: {error}") not in problems[-3:]:
-                    problems.append(problem)
-            else:
-                yield step, result, tracker.pending_tracks
-            if stop.is_set():
-                return
+) -> Iterator[tuple[_SourceFrame, Result]]:
+    def refused(frame: _SourceFrame, error: OddroadError) -> None:
+        """Such as by an ignore mask that fits other inputs, but not this one."""
+        if (problem := f"{frame.source.origin.source}: {error}") not in problems[-3:]:
+            problems.append(problem)
 
-    with closing(side_by_side(lambda step: detector(step.frame.image), steps, detector.at_once)) as begun:
-        for source, its_steps in groupby(begun, lambda pair: pair[0].source):
-            wait = following.min_frames if source.recording else 0  # a live frame is written at once
-            yield from with_hindsight(tracked(source, its_steps), wait)
-            if stop.is_set():
-                return
+    with closing(infer(detector, _until(stop, frames), detector.at_once, refused)) as inferred:
+        for source, results in groupby(inferred, lambda pair: pair[0].source):
+            tracker = Tracker(detector, camera=source.camera, corridor=tracking.corridor)
+            tracker.tracks = tracking.tracks(rate, source.origin.is_timed)
+            # A live frame is written at once.
+            for frame, result in track(results, tracker, backfill=source.recording is not None):
+                if not source.origin.is_timed:
+                    result = replace(result, objects=[replace(found, id=None) for found in result.objects])
+                yield frame, result
+
+
+def _until(stop: threading.Event, frames: Iterator[_SourceFrame]) -> Iterator[_SourceFrame]:
+    for frame in frames:
+        yield frame
+        if stop.is_set():
+            return
 
 
 def _source(origin: Origin, recording: Recording | None, mount: Mount | None) -> _Source:
@@ -181,12 +175,12 @@ def _file_sources(
             yield _source(origins.of_file(item, recording), recording, mount)
 
 
-def _live_steps(
+def _live_frames(
     source: _Source, frames: Generator[Frame, None, None], problems: list[str]
-) -> Generator[_Step, None, None]:
+) -> Generator[_SourceFrame, None, None]:
     try:
         with closing(frames):
-            yield from (_Step(source, frame, 0) for frame in frames)
+            yield from map(source.frame, frames)
     except OddroadError as error:
         problems.append(str(error))
 
@@ -195,21 +189,23 @@ def _expected_frames(sources: Sequence[_Source], rate: float | None) -> float:
     return sum((rate or _TYPICAL_FPS) * one.recording.duration if one.recording else 1 for one in sources)
 
 
-def _file_steps(sources: Sequence[_Source], rate: float | None, problems: list[str]) -> Iterator[_Step]:
+def _file_frames(
+    sources: Sequence[_Source], rate: float | None, problems: list[str]
+) -> Iterator[_SourceFrame]:
     fps, done = rate or _TYPICAL_FPS, 0.0
     total = _expected_frames(sources, rate) or 1
     for source in sources:
         if (recording := source.recording) is None:
             done += 1
             try:
-                yield _Step(source, Frame(read_image(Path(source.origin.source))), done / total)
+                yield source.frame(Frame(read_image(Path(source.origin.source))), done / total)
             except OddroadError as error:
                 problems.append(str(error))
             continue
         reading = Reading(recording, rate)
         try:
             for frame in reading:
-                yield _Step(source, frame, (done + fps * (frame.time or 0)) / total)
+                yield source.frame(frame, (done + fps * (frame.time or 0)) / total)
         except (OddroadError, OSError) as error:  # such as a file that has vanished
             reading.damage.append(str(error))
         done += fps * recording.duration

@@ -73,12 +73,12 @@ class RecordingEvents:
         self, recording: Recording, looks: Callable[[], Iterable[Look]], settings: ScanSettings
     ) -> None:
         self._recording, self._looks, self._settings = recording, looks, settings
-        self._by_number = dict(self._tracked() if recording.is_timed else self._photographed())
+        self._by_number = dict(self._tracked())
         self.events = list(self._by_number.values())
 
     def frames(self) -> Iterator[SampledFrame]:
         """Every sample, with what was flagged in it and the event that each belongs to."""
-        for look, numbers in self._steps():
+        for look, numbers in (item for item in self._replay() if isinstance(item, Step)):
             observation, flagged = look.observation(), []
             for number, sighting, mask in zip(numbers, observation.sightings, look.masks, strict=True):
                 event = self._by_number.get(number)
@@ -93,22 +93,9 @@ class RecordingEvents:
             place = identity, self._recording.topic, time, look.index, look.stamp_ns, look.log_ns
             yield SampledFrame(*place, width, height, flagged)
 
-    def _steps(self) -> Iterator[tuple[Look, Iterable[int]]]:
-        if self._recording.is_timed:
-            yield from ((item.tag, item.numbers) for item in self._replay() if isinstance(item, Step))
-            return
-        count = 0
-        for look in self._looks():
-            yield look, range(count, count := count + len(look.masks))
-
     def _replay(self) -> Iterator[Step | Track]:
-        settings = self._settings
-        return replay(
-            ((look.observation(), look.time, look) for look in self._looks()),
-            min_frames=settings.min_frames,
-            max_gap=settings.max_gap,
-            interval=1 / settings.rate,
-        )
+        tracks = self._settings.tracks(self._settings.rate, self._recording.is_timed)
+        return replay(((look.observation(), look.time, look) for look in self._looks()), tracks)
 
     def _tracked(self) -> Iterator[tuple[int, Event]]:
         for track in self._replay():
@@ -116,14 +103,6 @@ class RecordingEvents:
                 best = (track.is_on_path and track.best_on_path) or track.best
                 whole = track.first.time, track.last.time, track.sightings, track.is_on_path
                 yield track.number, self._event(best.tag, best.sighting, best.place, *whole)
-
-    def _photographed(self) -> Iterator[tuple[int, Event]]:
-        """Photos are no sequence: each object is an event."""
-        for look, numbers in self._steps():
-            for place, (number, seen) in enumerate(zip(numbers, look.observation().sightings, strict=True)):
-                if not seen.faint:
-                    whole = look.time, look.time, 1, seen.on_path
-                    yield number, self._event(look, seen, place, *whole)
 
     def _event(self, look: Look, sighting: Sighting, place: int, *whole: Any) -> Event:
         recording = self._recording

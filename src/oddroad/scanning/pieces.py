@@ -10,7 +10,6 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from oddroad.core.names import printable
-from oddroad.core.side_by_side import side_by_side
 from oddroad.detector import Detector
 from oddroad.media.prefetch import prefetch
 from oddroad.media.recording import Frame, Reading, Recording, Stretch, slot_of
@@ -18,6 +17,7 @@ from oddroad.scanning.attention import Attended, Attention
 from oddroad.scanning.looks import Look
 from oddroad.scanning.runner import Models
 from oddroad.scanning.settings import ScanSettings
+from oddroad.tracking.pipeline import infer
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,7 @@ class Piece:
 
 
 def _see_all(detector: Detector, frames: Iterable[Frame]) -> Iterator[Attended]:
-    with closing(side_by_side(lambda frame: detector(frame.image), frames, detector.at_once)) as begun:
-        yield from (Attended(frame, result(), True) for frame, result in begun)
+    return (Attended(frame, result, True) for frame, result in infer(detector, frames, detector.at_once))
 
 
 def plan_pieces(recording: Recording, settings: ScanSettings) -> list[Piece]:

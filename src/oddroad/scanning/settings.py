@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from oddroad.core.files import short_digest
-from oddroad.detecting.following import Following
 from oddroad.detector import Detector
 from oddroad.models.folder import bundled_names
 from oddroad.scanning.glance import Glance
+from oddroad.tracking.options import TrackingOptions
 
 FORMAT_VERSION = 1
 """Of `events.jsonl` and `scan.json`."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScanSettings(Following):
+class ScanSettings(TrackingOptions):
     rate: float = 2.0
     """Frames looked at for each second of a recording."""
     sequence_fps: float | None = None

@@ -1,14 +1,15 @@
-"""A whole recording's observations as finished tracks, with the benefit of hindsight."""
+"""A whole recording's observations as finished tracks."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from oddroad.tracking.fixtures import FEWEST_PLACES, Fixtures
 from oddroad.tracking.motion import View
 from oddroad.tracking.observation import Glimpse, Observation
 from oddroad.tracking.track import Track
-from oddroad.tracking.tracks import MAX_GAP, MIN_FRAMES, Tracks
+from oddroad.tracking.tracks import Tracks
 
 _MOST_HELD = 256
 
@@ -35,15 +36,16 @@ class _Ended(NamedTuple):
 
 def replay(
     frames: Iterable[tuple[Observation, float, Any]],
-    min_frames: int = MIN_FRAMES,
-    max_gap: float = MAX_GAP,
-    interval: float | None = None,
+    tracks: Tracks,
 ) -> Iterator[Step | Track]:
     """From (observation, time, tag): a `Step` for each frame, and each confirmed track some time after its end.
 
     A track waits until the camera has travelled on, since it may yet turn out to be of a fixture.
     """
-    tracks = Tracks(min_frames, max_gap, interval)
+    frames = iter(frames)
+    opening = list(islice(frames, tracks.min_frames + 1))
+    if tracks.is_too_short(len(opening)):
+        tracks.min_frames = 1
     best_frames: dict[Track, tuple[tuple[int, int], Glimpse | None, Fixtures]] = {}
     held: deque[_Ended] = deque()
 
@@ -54,7 +56,7 @@ def replay(
             if track.id is not None and waiting.is_real():
                 held.append(waiting)
 
-    for observation, time, tag in frames:
+    for observation, time, tag in chain(opening, frames):
         update = tracks.update(observation, time, tag)
         hold(update.ended)
         for track in update.tracks:

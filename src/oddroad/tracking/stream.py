@@ -10,6 +10,7 @@ from oddroad.core.errors import UsageError
 from oddroad.core.result import Result
 from oddroad.media.live import public_name
 from oddroad.media.source import frames_of
+from oddroad.tracking.pipeline import infer, track
 from oddroad.tracking.tracker import Tracker
 
 
@@ -19,11 +20,12 @@ def stream(tracker: Tracker, source: Any, **options: Any) -> Generator[Result, N
         raise UsageError(f"a stream takes topic, rate and patience, not {', '.join(sorted(unknown))}")
     frames = frames_of(source, **options)
     name = f"webcam:{source}" if isinstance(source, int) else public_name(os.fspath(source))
+    if rate := options.get("rate"):
+        tracker.tracks.interval = 1 / rate
 
     def results() -> Generator[Result, None, None]:
         with closing(frames):
-            for frame in frames:
-                result = tracker.update(frame.image, frame.time)
+            for frame, result in track(infer(tracker.detector, frames), tracker):
                 origin = {
                     "source": name,
                     "topic": options.get("topic"),

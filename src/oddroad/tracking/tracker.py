@@ -42,7 +42,7 @@ class Tracker:
         self.detector, self.camera = detector, camera
         self.corridor = CORRIDOR if corridor is None else corridor
         check_number("corridor", self.corridor, 0)
-        self._tracks = Tracks(min_frames, max_gap)
+        self.tracks = Tracks(min_frames, max_gap)
         self._started = monotonic()
         self.pending_tracks: list[Track] = []
         """Those of the last result's `pending`. Each gets an id if it is confirmed later."""
@@ -56,7 +56,7 @@ class Tracker:
     def follow(self, result: Result, time: float, frame: NDArray[np.uint8] | None = None) -> Result:
         """As `update`, for a result that the detector has already given."""
         observation = observe(result, frame)
-        update = self._tracks.update(observation, time)
+        update = self.tracks.update(observation, time)
         by_status: dict[str, list[DetectedObject]] = {
             "reported": [],
             "pending": [],

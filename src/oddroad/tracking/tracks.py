@@ -42,16 +42,26 @@ class Update(NamedTuple):
 
 
 class Tracks:
-    """Holds only the tracks that are still open. `interval` is the least time between frames, if known."""
+    """Holds only the tracks that are still open.
+
+    Args:
+        interval: The least time between frames, if known.
+        is_timed: False for separate photos, in which every object is a thing of its own.
+    """
 
     def __init__(
-        self, min_frames: int = MIN_FRAMES, max_gap: float = MAX_GAP, interval: float | None = None
+        self,
+        min_frames: int = MIN_FRAMES,
+        max_gap: float = MAX_GAP,
+        interval: float | None = None,
+        is_timed: bool = True,
     ) -> None:
         if not (isinstance(min_frames, int | np.integer) and min_frames >= 1):
             raise UsageError(f"min_frames must be a whole number from 1, not {min_frames!r:.40}")
         if not (isinstance(max_gap, _NUMBER) and 0 <= max_gap < math.inf):
             raise UsageError(f"max_gap must be a number of seconds from 0, not {max_gap!r:.40}")
-        self._min_frames, self._max_gap, self._least_interval = min_frames, max_gap, interval
+        self.min_frames, self.interval = min_frames if is_timed else 1, interval
+        self._max_gap, self._is_timed = max_gap, is_timed
         self.open: list[Track] = []
         self.fixtures = Fixtures()
         self._view: View | None = None
@@ -65,7 +75,7 @@ class Tracks:
             raise UsageError(f"a frame's time must be a number of seconds, not {time!r:.40}")
         time, ended = self._advance(observation.shape, float(time))
         sightings, shape = observation.sightings, observation.shape
-        view = View(observation.glimpse) if observation.glimpse else None
+        view = View(observation.glimpse) if observation.glimpse and self._is_timed else None
         if view and self._view and self.open:
             shift = view.shift_from(self._view) * shape[1] / view.grey.shape[1]
             for track in self.open:
@@ -95,17 +105,26 @@ class Tracks:
             self.fixtures.learn(view, covered)
         return update
 
+    def is_too_short(self, frames: int) -> bool:
+        """Whether a whole recording of so many frames may confirm nothing. Then every object in it counts."""
+        return frames <= self.min_frames
+
     def _advance(self, shape: tuple[int, int], time: float) -> tuple[float, list[Track]]:
         """The time to go by, which never runs backwards within a track, and the tracks that are over by then."""
-        if self._time is None or shape != self._shape or time < self._time - self._max_gap:
+        if (
+            self._time is None
+            or not self._is_timed
+            or shape != self._shape
+            or time < self._time - self._max_gap
+        ):
             if shape != self._shape:
                 self.fixtures = Fixtures()
             ended, self.open = self.open, []
             self._shape, self._time, self._view = shape, time, None
             return time, ended
         step = max(time - self._time, 0)
-        usual = median_low(self._steps) if self._steps else self._least_interval or step
-        usual = max(usual, self._least_interval or 0)
+        usual = median_low(self._steps) if self._steps else self.interval or step
+        usual = max(usual, self.interval or 0)
         if step:
             self._steps.append(step)
         self._time = max(time, self._time)
@@ -129,7 +148,7 @@ class Tracks:
         return unseen > self._max_gap + 1e-6 or min(track.misses, self._frames_at_this_time) > _MOST_MISSES
 
     def _start(self, seen: Seen) -> Track:
-        self.open.append(Track(self._started, self._min_frames, seen, seen, seen))
+        self.open.append(Track(self._started, self.min_frames, seen, seen, seen))
         self._started += 1
         return self.open[-1]
 
@@ -138,7 +157,7 @@ class Tracks:
         if track.id is None:
             track.evidence = track.evidence * (1 if seen.sighting.weight else _FADING) + seen.sighting.weight
             lasted = seen.time - track.first.time
-            needed = self._min_frames + (self._min_frames > 1 and 0 < lasted < _FLICKER_SECONDS)
+            needed = self.min_frames + (self.min_frames > 1 and 0 < lasted < _FLICKER_SECONDS)
             if track.evidence < needed - 1e-6 or (seen.sighting.faint and lasted < _FAINT_SECONDS):
                 return "pending"
             self._confirmed += 1

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from oddroad.core.errors import UsageError
 from oddroad.tracking.camera import CORRIDOR
 from oddroad.tracking.mount import Mount
-from oddroad.tracking.tracks import MAX_GAP, MIN_FRAMES
+from oddroad.tracking.tracks import MAX_GAP, MIN_FRAMES, Tracks
 
 
 @dataclass(frozen=True)
-class Following:
+class TrackingOptions:
     min_frames: int = MIN_FRAMES
     """Sightings in a row that confirm a thing."""
     max_gap: float = MAX_GAP
@@ -26,3 +26,7 @@ class Following:
 
     def mount(self) -> Mount | None:
         return None if self.camera is None else Mount.parse(self.camera)
+
+    def tracks(self, rate: float | None, is_timed: bool = True) -> Tracks:
+        """For one camera's frames, sampled at `rate` a second or all taken."""
+        return Tracks(self.min_frames, self.max_gap, 1 / rate if rate else None, is_timed)
