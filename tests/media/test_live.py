@@ -49,6 +49,7 @@ def test_frames_that_arrive_meanwhile_are_dropped_for_the_newest():
     assert [(frame.index, number_of(frame.image)) for frame in frames] == [(8, 8)]
 
 
+@pytest.mark.slow
 def test_a_webcam_is_opened_on_the_callers_thread_and_again_when_it_drops(monkeypatch):
     threads, released, news = [], [], []
 
@@ -84,6 +85,7 @@ def at_once():
     return event
 
 
+@pytest.mark.slow
 def test_an_rtsp_camera_that_hangs_up_is_reconnected_and_keeps_its_clock(caplog):
     images, frames = [image for _, image in numbered(140)], []
     with (
@@ -99,6 +101,7 @@ def test_an_rtsp_camera_that_hangs_up_is_reconnected_and_keeps_its_clock(caplog)
     assert "secret" not in caplog.text + str(failure.value)
 
 
+@pytest.mark.slow
 def test_a_stall_is_noticed_after_one_time_out(monkeypatch):
     monkeypatch.setattr(live, "_SILENCE_SECONDS", 2.0)
     with rtsp_camera(([image for _, image in numbered(80)], threading.Event())) as url:

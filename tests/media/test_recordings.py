@@ -94,6 +94,7 @@ def test_frames_come_in_order_with_their_times(tmp_path, kind):
 
 
 @pytest.mark.parametrize("kind", ALL)
+@pytest.mark.slow
 def test_any_cut_into_pieces_gives_the_same_samples(tmp_path, kind):
     recording = open_one(ALL[kind](tmp_path))
     random = np.random.default_rng(1)
@@ -140,6 +141,7 @@ def test_reading_goes_on_past_damage_in_the_middle(tmp_path, kind):
 @pytest.mark.parametrize(
     "kind", ["h264.mp4", "h265.mkv", "ros1", "ros2-sqlite", "unchunked", "protobuf-h264"]
 )
+@pytest.mark.slow
 def test_random_corruption_gives_frames_or_one_clear_error(tmp_path, kind):
     path = main_file(ALL[kind](tmp_path))
     intact, random, readable = path.read_bytes(), np.random.default_rng(2), 0

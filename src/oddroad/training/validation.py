@@ -13,7 +13,7 @@ from oddroad.core.result import Result
 from oddroad.core.sample import Sample
 from oddroad.core.scorer import Scores
 from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, ComponentTrack
-from oddroad.evaluation.metrics.objects import judge_objects
+from oddroad.evaluation.metrics.objects import match_objects
 from oddroad.evaluation.pixels import pixel_metrics
 
 LEVELS = 48
@@ -62,7 +62,7 @@ class Validation:
             normal = labels == INLIER
             for row, decision in zip(totals, decisions, strict=True):
                 objects = self._result(scores, labels, decision).objects
-                counts = judge_objects(objects, labels, self.track).counts()
+                counts = match_objects(objects, labels, self.track).counts()
                 flagged = sum(
                     np.count_nonzero(normal[one.box[1] : one.box[3], one.box[0] : one.box[2]] & one.box_mask)
                     for one in objects

@@ -108,6 +108,7 @@ def test_times_count_from_the_first_message_on_any_topic(tmp_path):
     assert next(iter(Reading(late))).time == 2
 
 
+@pytest.mark.slow
 def test_the_files_of_a_split_bag_are_one_recording(tmp_path):
     footage, bag = numbered(33), tmp_path / "drive"
     bag.mkdir()

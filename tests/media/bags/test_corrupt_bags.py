@@ -65,6 +65,7 @@ def bags(tmp_path_factory):
 
 @settings(derandomize=True, max_examples=150, deadline=None, suppress_health_check=list(HealthCheck))
 @given(data=st.data())
+@pytest.mark.slow
 def test_overwritten_bytes_and_lengths(bags, tmp_path, data):
     suffix, intact = bags[data.draw(st.integers(0, len(bags) - 1))]
     content, random = bytearray(intact), data.draw(st.randoms(use_true_random=True))

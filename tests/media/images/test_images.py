@@ -164,6 +164,7 @@ def test_one_page_of_several_is_not_taken_in_silence(tmp_path):
         assert (read_image(tmp_path / "a.tiff") == RGB).all()
 
 
+@pytest.mark.slow
 def test_tensors_are_converted():
     torch = pytest.importorskip("torch")
     tensor = torch.tensor(RGB / 255, requires_grad=True).permute(2, 0, 1).bfloat16()

@@ -74,6 +74,7 @@ def pq(light):
 
 
 @pytest.mark.parametrize(("curve", "transfer"), [(hlg, 18), (pq, 16)])
+@pytest.mark.slow
 def test_hdr_gives_the_standard_picture_and_keeps_highlights_apart(tmp_path, curve, transfer):
     levels = np.array([60, 100, 140, 180, 210])
     light = np.append(((levels / 255 + 0.055) / 1.055) ** 2.4, [1, 4])
@@ -107,6 +108,7 @@ def test_hdr_gives_the_standard_picture_and_keeps_highlights_apart(tmp_path, cur
         "ffmpeg-packet-bag",
     ],
 )
+@pytest.mark.slow
 def test_awkward_files_give_the_clean_picture(data, name):
     opened = open_recordings(find_inputs([data / "awkward" / name]).inputs)
     reading = Reading(opened.recordings[0], 2)

@@ -21,7 +21,8 @@ class Prediction:
     blind: bool = False
 
     def to_bytes(self) -> bytes:
-        objects = self.objects and [(one.box, one.score, bool(one.on_path)) for one in self.objects]
+        found = [(one.box, one.score, bool(one.on_path)) for one in self.objects or ()]
+        objects = None if self.objects is None else found
         facts, content = json.dumps([objects, self.seconds, self.blind]), BytesIO()
         np.savez(content, facts, self.score, *(one.box_mask for one in self.objects or ()))
         return content.getvalue()
