@@ -112,26 +112,57 @@ def test_working_files_and_whole_folders_are_owned(tmp_path):
     assert files(tmp_path) == {}
 
 
-def test_a_folder_without_a_ledger_is_known_by_content_and_names_nothing_outside(tmp_path):
-    out = tmp_path / "out"
-    (out / "masks").mkdir(parents=True)
-    line = {"version": 1, "source": "a", "frame": 0, "objects": [], "weights_hash": "0"}
-    (out / "detections.jsonl").write_text(json.dumps(line | {"mask": "masks/a.png", "overlay": "../mine"}))
-    for name in ("masks/a.png", "masks/b.png", "masks/.0123456789ab.part.png", "coco.json", "../mine"):
-        (out / name).write_text("{}")
-    with claim_folder(out, "detect", overwrite=True) as output:
-        output.begin()
-    assert set(files(out)) == {"masks/b.png", "coco.json"}
-    assert (tmp_path / "mine").exists()
+def test_results_without_a_ledger_make_way_only_once_they_are_copied(tmp_path):
+    index = json.dumps({"source": "a", "objects": [], "weights_hash": "0"})
+    before = {"detections.jsonl": index, "corrected": "mine", "same": "1", "added": "mine"}
+    for name, text in before.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(UsageError, match="earlier results"), claim_folder(tmp_path, "detect"):
+        pass
+    with pytest.raises(UsageError, match="in the way"):
+        write(tmp_path, "compare", same="2")
+    with claim_folder(tmp_path, "detect", writes=["detections.jsonl"], overwrite=True) as output:
+        output.write_text("corrected", "new")
+        output.write_text("same", "1")
+        assert set(output.names()) == {"corrected", "same"}
+        assert not output.wrote(tmp_path / "added")
+    assert sorted(files(tmp_path / "earlier").values()) == ["mine", index]
+    assert {name: text for name, text in files(tmp_path).items() if "/" not in name} == {
+        "corrected": "new",
+        "same": "1",
+        "added": "mine",
+    }
+    (tmp_path / "same").write_text("edited since")
+    with pytest.raises(UsageError, match="in the way"):
+        write(tmp_path, "detect", same="2")
 
 
-def test_every_file_of_the_released_folders_is_recognised(tmp_path, data):
-    for name, kind in (("found", "scan"), ("my-camera", "model")):
-        folder = shutil.copytree(data / "released" / name, tmp_path / name)
-        folder.chmod(0o755)
-        count = sum(path.is_file() for path in folder.rglob("*"))
-        with claim_folder(folder, kind, adds=True) as output:
-            assert len(list(output.names())) == count
+def test_a_scan_copied_without_hidden_files_knows_which_files_are_its_own(tmp_path):
+    write(tmp_path / "found", "scan", **{"state/a": "1", "corrected": "1"})
+    with visit_folder(tmp_path / "found", "scan") as output:
+        output.write_text("accepted/a", "1")
+    hidden = shutil.ignore_patterns(".*")
+    copy = shutil.copytree(
+        tmp_path / "found", tmp_path / "copy", ignore=hidden, copy_function=shutil.copyfile
+    )
+    for name in ("corrected", "accepted/added"):
+        (copy / name).write_text("mine")
+    with visit_folder(copy, "scan") as output:
+        assert set(output.names()) == {"state/a", "accepted/a"}
+        assert not output.remove("corrected")
+        assert not output.remove("accepted/added")
+
+
+@pytest.mark.parametrize("release", [".", "0.2"])
+@pytest.mark.parametrize(("name", "job"), [("found", "scan"), ("my-camera", "model")])
+def test_a_released_folder_may_be_added_to_with_or_without_its_ledger(tmp_path, data, release, name, job):
+    folder = shutil.copytree(
+        data / "released" / release / name, tmp_path / name, ignore=shutil.ignore_patterns(".*")
+    )
+    folder.chmod(0o755)
+    names = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+    with claim_folder(folder, job, writes=names, adds=True) as output:
+        assert output.has_earlier
 
 
 def test_a_single_file(tmp_path):

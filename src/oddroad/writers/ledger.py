@@ -2,11 +2,12 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import closing
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from oddroad.core.files import file_digest
+from oddroad.core.files import atomic_path, file_digest
 
 # A file has a row for each content that it has had, so that it is recorded before it is replaced, and a
 # kill in between leaves the old content known. A row with no digest is of a file that is still growing.
@@ -18,6 +19,7 @@ CREATE TABLE IF NOT EXISTS files (
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS patterns (pattern TEXT PRIMARY KEY, kind TEXT) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS kinds (kind TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS heirs (kind TEXT PRIMARY KEY) WITHOUT ROWID;
 """
 _GROWING = ""
 _PAGE_ROWS = 1000
@@ -41,13 +43,24 @@ class Ledger:
     def knows(self, kind: str) -> bool:
         return bool(self._database.execute("SELECT 1 FROM kinds WHERE kind = ?", (kind,)).fetchall())
 
-    def record_all(self, kind: str, names: Iterable[str]) -> None:
-        """Opens the account of a job with the files that it already has: all of them, or after a kill none."""
-        with self._database:
-            self._database.execute("BEGIN IMMEDIATE")
-            for name in names:
-                self.record(name, kind, self._folder / name)
-            self._database.execute("INSERT OR REPLACE INTO kinds VALUES (?)", (kind,))
+    def open_account(self, kind: str, inherits: bool) -> None:
+        """A job `inherits` results that were there before the ledger, of whose files nothing is known."""
+        if inherits:
+            self._database.execute("INSERT OR REPLACE INTO heirs VALUES (?)", (kind,))
+        self._database.execute("INSERT OR REPLACE INTO kinds VALUES (?)", (kind,))
+
+    def inherits(self, kind: str) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM heirs WHERE kind = ?", (kind,)).fetchall())
+
+    def has(self, name: str) -> bool:
+        query = "SELECT 1 FROM files WHERE name = ? LIMIT 1"
+        return bool(self._database.execute(query, (os.fsencode(name),)).fetchall())
+
+    def copy_if_changed(self, file: Path) -> None:
+        if self._database.total_changes:
+            with atomic_path(file, durable=False) as scratch, closing(sqlite3.connect(scratch)) as copy:
+                copy.execute("PRAGMA synchronous = OFF")
+                self._database.backup(copy)
 
     def record_growing(self, name: str, kind: str) -> None:
         self._insert(name, _GROWING, kind, 0, 0)

@@ -1,6 +1,12 @@
-"""The one owner of output folders and files. It replaces or deletes only what oddroad provably wrote."""
+"""The one owner of output folders and files. It replaces or deletes only what oddroad provably wrote.
+
+Results that come without their ledger are inherited: any file among them may be the user's, so one that has to
+make way is first copied to `earlier/`.
+"""
 
 import errno
+import filecmp
+import logging
 import os
 import shutil
 import sqlite3
@@ -8,17 +14,23 @@ import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.core.files import atomic_path, short_digest
+from oddroad.core.files import atomic_path, file_digest, short_digest
+from oddroad.core.names import printable
+from oddroad.writers.jobs import Job, holds_results
 from oddroad.writers.ledger import Ledger
-from oddroad.writers.recognise import Kind, recognise
 
 PRIVATE = ".oddroad"
 """The folder within an output folder for its ledger, locks and half-written files."""
+EARLIER = "earlier"
+_TRAVELLING_LEDGER = "state/ledger.sqlite"
+"""A copy in a scan's own working folder, since `cp -r found/* copy/` leaves hidden folders behind."""
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -28,35 +40,42 @@ class OutputFolder:
     def __init__(
         self,
         path: Path,
-        kind: Kind,
+        job: Job,
         ledger: Ledger,
         scratch: Path,
         overwrite: bool = False,
         keep: Collection[str] = (),
+        writes: Collection[str] = (),
     ) -> None:
         self.path, self.has_begun = path, False
-        self._kind, self._ledger, self._overwrite, self._keep = kind, ledger, overwrite, keep
+        self._job, self._ledger, self._overwrite, self._keep = job, ledger, overwrite, keep
+        self._writes, self._inherits = writes, ledger.inherits(job)
         self.scratch = scratch
         """A folder on the same disk for temporary files. The next run clears it, if this one is killed."""
 
     @property
     def has_earlier(self) -> bool:
-        """Whether there are results of this kind, which will stay."""
-        return not self._overwrite and any(self.names())
+        """Whether there are results of this job, which will stay."""
+        return not self._overwrite and (
+            any(self.names()) or (self._inherits and holds_results(self.path, self._job))
+        )
 
     def owns(self, name: str) -> bool:
-        return self._ledger.writer_of(name) is not None
+        """Whether the file is there, and may be replaced."""
+        return self._ledger.writer_of(name) is not None or self._is_inherited(name)
 
     def wrote(self, path: Path) -> bool:
         """Whether a file, spelt in any way, is one of oddroad's in this folder."""
         folder, path = self.path.resolve(), path.parent.resolve() / path.name
-        return path.is_relative_to(folder) and self.owns(path.relative_to(folder).as_posix())
+        return path.is_relative_to(folder) and bool(
+            self._ledger.writer_of(path.relative_to(folder).as_posix())
+        )
 
     def names(self, *patterns: str) -> Iterator[str]:
-        """This kind of job's files that are as it wrote them, or those that match. `*` spans slashes."""
-        for name in self._ledger.names(self._kind):
+        """This job's files that are as it wrote them, or those that match. `*` spans slashes."""
+        for name in self._ledger.names(self._job):
             is_wanted = not patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
-            if is_wanted and self._ledger.writer_of(name) == self._kind:
+            if is_wanted and self._ledger.writer_of(name) == self._job:
                 yield name
 
     def check(self, names: Iterable[str]) -> None:
@@ -67,15 +86,15 @@ class OutputFolder:
                 blocking = (self.path / parent for parent in Path(name).parents)
                 if file := next((one for one in blocking if os.path.lexists(one) and not one.is_dir()), None):
                     raise _not_ours(file)
-            elif (writer := self._ledger.writer_of(name)) is None:
+            elif not self.owns(name):
                 raise _not_ours(path)
-            elif writer != self._kind and not self._overwrite:
+            elif self._ledger.writer_of(name) not in (None, self._job) and not self._overwrite:
                 raise _earlier_results(self.path)
 
     def begin(self) -> None:
         """Call it once the run is sure to start: only now does `overwrite` delete anything."""
         if self._overwrite and not self.has_begun:
-            for name in self.names():
+            for name in chain(self.names(), filter(self._is_inherited, self._writes)):
                 if not any(fnmatchcase(name, pattern) for pattern in self._keep):
                     self._delete(name)
         self.has_begun = True
@@ -111,11 +130,12 @@ class OutputFolder:
     def growing(self, name: str) -> Iterator[Path]:
         """Yields the file's own path, for one that is written in place so that it outlasts a kill."""
         self._prepare(name)
-        self._ledger.record_growing(name, self._kind)
+        self._keep_inherited(name)
+        self._ledger.record_growing(name, self._job)
         try:
             yield self.path / name
         finally:
-            self._ledger.record_grown(name, self._kind)
+            self._ledger.record_grown(name, self._job)
 
     def reserve(self, *patterns: str) -> None:
         """Takes working files by their names alone: the caller, or a library, writes them in place."""
@@ -123,7 +143,7 @@ class OutputFolder:
             self.check(path.relative_to(self.path).as_posix() for path in self.path.glob(pattern))
         self.begin()
         for pattern in patterns:
-            self._ledger.record_pattern(pattern, self._kind)
+            self._ledger.record_pattern(pattern, self._job)
 
     def remove(self, name: str) -> bool:
         """False if the file is not oddroad's, and so stays."""
@@ -139,12 +159,13 @@ class OutputFolder:
 
     def _move_in(self, scratch: Path, name: str) -> None:
         self._prepare(name)
+        self._keep_inherited(name, scratch)
         # Some libraries write for the owner alone, which would hide results from others on a shared disk.
         with suppress(OSError):
             scratch.chmod(self.scratch.stat().st_mode & 0o666)
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
-        self._ledger.record(name, self._kind, scratch)
+        self._ledger.record(name, self._job, scratch)
         try:
             scratch.replace(self.path / name)
         except OSError as error:
@@ -153,7 +174,28 @@ class OutputFolder:
             with atomic_path(self.path / name) as beside:
                 shutil.copyfile(scratch, beside)
 
+    def _is_inherited(self, name: str) -> bool:
+        path = self.path / name
+        if not (self._inherits and path.is_file()) or path.is_symlink():
+            return False
+        return not (self._ledger.has(name) or self._ledger.writer_of(name))
+
+    def _keep_inherited(self, name: str, successor: Path | None = None) -> None:
+        path = self.path / name
+        if not self._is_inherited(name) or (successor and filecmp.cmp(path, successor, shallow=False)):
+            return
+        if not (self.path / EARLIER).exists():
+            note = (
+                f"{self.path} came without its {PRIVATE}/, so files that are replaced are kept in {EARLIER}/"
+            )
+            logging.getLogger("oddroad").warning("%s", printable(note))
+        kept = Path(EARLIER, name).with_stem(f"{path.stem}-{file_digest(path)[:8]}")
+        with atomic_path(self.path / kept) as scratch:
+            shutil.copyfile(path, scratch)
+        self._ledger.record(kept.as_posix(), EARLIER, self.path / kept)
+
     def _delete(self, name: str) -> None:
+        self._keep_inherited(name)
         (self.path / name).unlink(missing_ok=True)
         self._ledger.forget(name)
         _remove_empty(self.path / parent for parent in Path(name).parents[:-1])
@@ -162,9 +204,9 @@ class OutputFolder:
 @contextmanager
 def claim_folder(
     path: Path,
-    kind: Kind,
+    job: Job,
     *,
-    writes: Iterable[str] = (),
+    writes: Collection[str] = (),
     overwrite: bool = False,
     adds: bool = False,
     keep: Collection[str] = (),
@@ -173,7 +215,7 @@ def claim_folder(
 
     Args:
         writes: Names that the run will write.
-        overwrite: Deletes earlier results of this kind, but for those that match a pattern in `keep`.
+        overwrite: Deletes earlier results of this job, but for those that match a pattern in `keep`.
         adds: The caller adds to earlier results. Otherwise they are a reason to refuse.
     """
     if os.path.lexists(path) and not path.is_dir():
@@ -185,7 +227,7 @@ def claim_folder(
         private.mkdir(parents=True, exist_ok=True)
         lock = _lock(private / "lock", path)
         try:
-            with lock, _opened(path, kind, "run", overwrite, keep) as output:
+            with lock, _opened(path, job, "run", overwrite=overwrite, keep=keep, writes=writes) as output:
                 output.check(writes)
                 if not adds and output.has_earlier:
                     raise _earlier_results(path)
@@ -197,12 +239,12 @@ def claim_folder(
 
 
 @contextmanager
-def visit_folder(path: Path, kind: Kind) -> Iterator[OutputFolder]:
+def visit_folder(path: Path, job: Job) -> Iterator[OutputFolder]:
     """A short turn in a folder that a run may hold. It waits for other visitors, and may be nested."""
     with _naming_a_full_disk(path), ExitStack() as turn:
         (path / PRIVATE).mkdir(exist_ok=True)
         lock = turn.enter_context(FileLock((path / PRIVATE / "visit").resolve(), is_singleton=True))
-        yield turn.enter_context(_opened(path, kind, f"visit-{lock.lock_counter}"))
+        yield turn.enter_context(_opened(path, job, f"visit-{lock.lock_counter}"))
 
 
 class OutputFile:
@@ -246,17 +288,27 @@ def claim_file(path: Path, is_ours: Callable[[Path], bool], overwrite: bool = Fa
 
 
 @contextmanager
-def _opened(
-    path: Path, kind: Kind, role: str, overwrite: bool = False, keep: Collection[str] = ()
-) -> Iterator[OutputFolder]:
-    scratch = path / PRIVATE / f"scratch-{role}"
+def _opened(path: Path, job: Job, role: str, **options: Any) -> Iterator[OutputFolder]:
+    scratch, file, travelling = (
+        path / PRIVATE / f"scratch-{role}",
+        path / PRIVATE / "ledger.sqlite",
+        path / _TRAVELLING_LEDGER,
+    )
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
     try:
-        with closing(Ledger(path, path / PRIVATE / "ledger.sqlite")) as ledger:
-            if not ledger.knows(kind):
-                ledger.record_all(kind, recognise(path, kind))
-            yield OutputFolder(path, kind, ledger, scratch, overwrite, keep)
+        if travelling.is_file() and not file.exists():
+            with atomic_path(file) as copy:
+                shutil.copyfile(travelling, copy)
+        with closing(Ledger(path, file)) as ledger:
+            if not ledger.knows(job):
+                ledger.open_account(job, holds_results(path, job))
+            output = OutputFolder(path, job, ledger, scratch, **options)
+            try:
+                yield output
+            finally:
+                if job == "scan" and output.has_begun and travelling.parent.is_dir():
+                    ledger.copy_if_changed(travelling)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
