@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from magenta import MagentaDetector
+from media.synthetic import scene
 
 from oddroad.core.decision import Decision
 from oddroad.core.errors import OddroadError, UsageError
@@ -25,19 +27,6 @@ LENSES = {
     "rational": ("rational_polynomial", [0.5, -0.05, 0.001, 0.001, 0.0, 0.85, 0.02, 0.0]),
     "fisheye": ("equidistant", [-0.03, 0.01, -0.004, 0.001]),
 }
-YAML = """image_width: 1280
-image_height: 720
-camera_name: front
-camera_matrix:
-  rows: 3
-  cols: 3
-  data: [800., 0., 650., 0., 790., 350., 0., 0., 1.]
-distortion_model: plumb_bob
-distortion_coefficients:
-  rows: 1
-  cols: 5
-  data: [-0.32, 0.11, 2e-3, -0.001, -0.012]
-"""
 
 
 def project(points, height, pitch, lens, matrix=MATRIX):
@@ -116,42 +105,9 @@ def test_the_lens_undoes_opencvs_projection_into_the_corners(name, x, y):
     assert lens.points(directions, (360, 640))[0] == pytest.approx([x / 2, y / 2], abs=0.05)
 
 
-def test_a_frame_of_other_proportions_is_refused():
+def test_a_frame_of_other_proportions_is_refused_with_nothing_in_it():
     with pytest.raises(UsageError, match="calibrated at 1280×720"):
-        camera_of(1, 0, "none").locate([(5, 400)], (480, 640))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        YAML,
-        "\ufeff" + YAML.replace("\n", "\r\n"),
-        "%YAML:1.0\n---\n" + YAML.replace("matrix:", "matrix: !!opencv-matrix"),
-        f"height: 720\nwidth: 1280\nd: {LENSES['barrel'][1]}\nk: {MATRIX.ravel().tolist()}\n---\n",
-    ],
-    ids=["ROS", "Windows", "OpenCV", "topic echo"],
-)
-def test_calibration_files_are_read(tmp_path, text):
-    (tmp_path / "front.yaml").write_bytes(text.encode())
-    expected = camera_of(1.4, 3, "barrel")
-    assert Camera.from_calibration(tmp_path / "front.yaml", height=1.4, pitch=3) == expected
-    assert Mount.parse(f"height=1.4,pitch=3,calibration={tmp_path / 'front.yaml'}").camera() == expected
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (b"", "cannot be read"),
-        (b"\x89PNG\xff\x00", "cannot be read"),
-        (b"a: 1", "no camera_matrix"),
-        (YAML.replace("800.", "0").encode(), "not calibrated"),
-        (YAML.replace("plumb_bob", "double_sphere").encode(), "lens model"),
-    ],
-)
-def test_a_bad_calibration_file_is_named_with_the_cause(tmp_path, content, cause):
-    (tmp_path / "front.yaml").write_bytes(content)
-    with pytest.raises(UsageError, match=rf"front\.yaml.*{cause}"):
-        Camera.from_calibration(tmp_path / "front.yaml", height=1)
+        Tracker(MagentaDetector(), camera=camera_of(1, 0, "none")).update(scene(size=(64, 48)))
 
 
 def test_a_mount_takes_its_lens_from_the_recording_if_it_has_none():

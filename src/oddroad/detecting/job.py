@@ -55,6 +55,8 @@ class _Source:
     camera: Camera | None = None
 
     def frame(self, frame: Frame, progress: float = 0) -> "_SourceFrame":
+        if self.camera:
+            self.camera.check_shape(frame.image.shape)
         return _SourceFrame(**vars(frame), source=self, progress=progress)
 
 
@@ -200,7 +202,8 @@ def _file_frames(
             try:
                 yield source.frame(Frame(read_image(Path(source.origin.source))), done / total)
             except OddroadError as error:
-                problems.append(str(error))
+                name = source.origin.source
+                problems.append(str(error) if name in str(error) else f"{name}: {error}")
             continue
         reading = Reading(recording, rate)
         try:

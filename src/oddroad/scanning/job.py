@@ -74,6 +74,8 @@ def scan(
             for line in inputs.problems:
                 notify(line)
             raise OddroadError("nothing to scan")
+        if mount:
+            mount.check(inputs.recordings)
         earlier = EarlierScans(output, inputs.recordings)
         job = _Scan(inputs, output, runner, settings, mount, notify)
         with ScanReview(folder, listed, notify) as review:

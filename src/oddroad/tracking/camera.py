@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 
 from oddroad.core.errors import UsageError
 from oddroad.core.result import Result
+from oddroad.media.calibration import Calibration
 from oddroad.media.source import calibration_of
 from oddroad.tracking.lens import Floats, Lens
+from oddroad.tracking.lens_files import lens_of_message, read_lens
 
 CORRIDOR = 2.5
 """Metres: a car's width and a little room."""
@@ -79,13 +81,14 @@ class Camera:
 
     @classmethod
     def from_calibration(cls, path: str | PathLike[str], *, height: float, pitch: float = 0) -> "Camera":
-        """From the YAML file of ROS's camera calibration, for frames that are not rectified."""
-        return cls(height, None, pitch, lens=Lens.read(Path(path)))
+        """From a calibration file of ROS, OpenCV or Kalibr, for frames that are not rectified."""
+        return cls(height, None, pitch, lens=read_lens(Path(path)))
 
     @classmethod
     def from_camera_info(cls, info: Any, *, height: float, pitch: float = 0) -> "Camera":
         """From a `sensor_msgs/CameraInfo`, for frames that are not rectified."""
-        return cls(height, None, pitch, lens=Lens.of_camera_info(info))
+        lens = Lens(**vars(info)) if isinstance(info, Calibration) else lens_of_message(info)
+        return cls(height, None, pitch, lens=lens)
 
     @classmethod
     def from_bag(
@@ -93,6 +96,10 @@ class Camera:
     ) -> "Camera":
         """From the `CameraInfo` that goes with a bag's image `topic`."""
         return cls.from_camera_info(calibration_of(Path(path), topic), height=height, pitch=pitch)
+
+    def check_shape(self, shape: tuple[int, ...]) -> None:
+        """Refuses frames of other proportions than the calibration's."""
+        self._lens_for(shape).scale(shape)
 
     def locate(self, foot: Any, shape: tuple[int, ...], corridor: float = CORRIDOR) -> Place:
         """Where a thing stands, from N×2 points (x, y) along its lower edge in a frame of `shape`."""

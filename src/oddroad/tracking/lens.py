@@ -1,9 +1,8 @@
 """Between a picture's points and the directions in which they lie. The lens models are those of ROS."""
 
 import math
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,23 +13,36 @@ from oddroad.media.calibration import Calibration
 
 Floats = NDArray[np.float64]
 
-_COEFFICIENTS = {"plumb_bob": 8, "rational_polynomial": 8, "equidistant": 4, "fisheye": 4}
+FISHEYE = "equidistant"
+_COEFFICIENTS = {"plumb_bob": 8, "rational_polynomial": 8, FISHEYE: 4}
+_OTHER_NAMES = {
+    **dict.fromkeys(("", "none", "radtan", "radial-tangential", "brown_conrady"), "plumb_bob"),
+    **dict.fromkeys(("fisheye", "kannala_brandt", "kannala_brandt4", "equi"), FISHEYE),
+}
 _PROPORTION_TOLERANCE = 0.02
-_LARGEST_FILE = 1 << 16
+
+
+def lens_model(name: str) -> str:
+    """ROS's name for a model of distortion."""
+    model = _OTHER_NAMES.get(name.lower(), name.lower())
+    if model not in _COEFFICIENTS:
+        raise UsageError(
+            f"the lens model (distortion_model) must be one of {', '.join(_COEFFICIENTS)}, not {name!r:.40}"
+        )
+    return model
 
 
 @dataclass(frozen=True)
 class Lens(Calibration):
     """As in OpenCV and ROS, a pixel's centre is at a whole number of `cx` and `cy`."""
 
+    skew: float = 0
+
     def __post_init__(self) -> None:
-        numbers = self.width, self.height, self.fx, self.fy, self.cx, self.cy, *self.distortion
+        numbers = self.width, self.height, self.fx, self.fy, self.cx, self.cy, self.skew, *self.distortion
         if not all(map(math.isfinite, numbers)) or min(numbers[:4]) <= 0:
             raise UsageError("the camera is not calibrated: its size and focal lengths must be above 0")
-        if self.model not in _COEFFICIENTS:
-            raise UsageError(
-                f"the lens model must be one of {', '.join(_COEFFICIENTS)}, not {self.model!r:.40}"
-            )
+        object.__setattr__(self, "model", lens_model(self.model))
         if any(self.distortion[_COEFFICIENTS[self.model] :]):
             raise UsageError(
                 f"{self.model} takes at most {_COEFFICIENTS[self.model]} distortion coefficients"
@@ -39,68 +51,34 @@ class Lens(Calibration):
     @classmethod
     def of_matrix(cls, matrix: Any, size: Any, distortion: Any = (), model: str = "plumb_bob") -> "Lens":
         try:
-            (fx, _, cx), (_, fy, cy), _ = np.asarray(matrix, float).reshape(3, 3).tolist()
+            (fx, skew, cx), (zero, fy, cy), last_row = np.asarray(matrix, float).reshape(3, 3).tolist()
             width, height = map(int, size)
             coefficients = tuple(np.asarray(() if distortion is None else distortion, float).ravel().tolist())
         except (TypeError, ValueError):
             raise UsageError(
-                "intrinsics are a 3×3 matrix, a size (width, height) and a list of numbers"
+                "intrinsics are a 3×3 camera_matrix, a size (width, height) and a list of numbers"
             ) from None
-        return cls(width, height, fx, fy, cx, cy, coefficients, str(model or "plumb_bob"))
+        lens = cls(width, height, fx, fy, cx, cy, coefficients, str(model or ""), skew)
+        if [zero, *last_row] != [0, 0, 0, 1]:
+            raise UsageError("camera_matrix must have the rows (fx, skew, cx), (0, fy, cy) and (0, 0, 1)")
+        return lens
 
-    @classmethod
-    def of_camera_info(cls, info: Any) -> "Lens":
-        """From a bag's calibration as oddroad reads it, or a `sensor_msgs/CameraInfo` of ROS 1 or 2."""
-        try:
-            if isinstance(info, Calibration):
-                return cls(*astuple(info))
-            matrix, distortion = (info.k, info.d) if hasattr(info, "k") else (info.K, info.D)
-            size, roi = (info.width, info.height), info.roi
-            matrix = np.array(matrix, float).reshape(3, 3)
-            if roi.width and roi.height:
-                size = roi.width, roi.height
-                matrix[:2, 2] -= roi.x_offset, roi.y_offset
-            return cls.of_matrix(matrix, size, distortion, info.distortion_model)
-        except AttributeError:
-            raise UsageError(f"a CameraInfo is needed, not {type(info).__name__}") from None
+    def cropped(self, left: int, top: int, width: int, height: int) -> "Lens":
+        if left + width > self.width or top + height > self.height:
+            raise UsageError(f"roi reaches beyond the picture of {self.width}×{self.height}")
+        return replace(self, width=width, height=height, cx=self.cx - left, cy=self.cy - top)
 
-    @classmethod
-    def read(cls, path: Path) -> "Lens":
-        """From the YAML file of ROS's camera calibration, or a `CameraInfo` that ROS's tools printed."""
-        import yaml
-
-        try:
-            with path.open("rb") as file:
-                text = file.read(_LARGEST_FILE)
-        except OSError as error:
-            raise UsageError(f"{path}: {error.strerror}") from None
-        try:
-            # The base loader reads OpenCV's tagged matrices as plain mappings; its header is no valid YAML.
-            values = next(yaml.load_all(text.replace(b"%YAML:1.0", b"", 1), yaml.BaseLoader))
-
-            def field(*names: str, default: Any = None) -> Any:
-                value = next((values[name] for name in names if name in values), default)
-                if value is None:
-                    raise KeyError(names[0])
-                value = value["data"] if isinstance(value, dict) else value
-                return value if isinstance(value, str) else [float(number) for number in value]
-
-            return cls.of_matrix(
-                field("camera_matrix", "k", "K"),
-                (field("image_width", "width"), field("image_height", "height")),
-                field("distortion_coefficients", "d", "D", default=()),
-                field("distortion_model", default=""),
-            )
-        except KeyError as error:
-            raise UsageError(f"{path} is no ROS camera calibration: it has no {error.args[0]}") from None
-        except (yaml.YAMLError, StopIteration, TypeError, ValueError, RecursionError):
-            raise UsageError(f"{path} is no ROS camera calibration: it cannot be read as one") from None
-        except UsageError as error:
-            raise UsageError(f"{path}: {error}") from None
+    def binned(self, across: int, down: int) -> "Lens":
+        """With so many pixels to one."""
+        size = self.width // across, self.height // down
+        centre = (self.cx - (across - 1) / 2) / across, (self.cy - (down - 1) / 2) / down
+        return Lens(
+            *size, self.fx / across, self.fy / down, *centre, self.distortion, self.model, self.skew / across
+        )
 
     def directions(self, points: Floats, shape: tuple[int, ...]) -> Floats:
         """N×2 points of a frame, whose corner is (0, 0) → N×3 unit vectors: right, down, along the axis."""
-        bent = (points * self._scale(shape) - 0.5 - (self.cx, self.cy)) / (self.fx, self.fy)
+        bent = (points * self.scale(shape) - 0.5 - (self.cx, self.cy)) @ np.linalg.inv(self._to_pixels)
         angles, radii = self._bending
         # OpenCV's own inverse goes astray in the corners of wide lenses, so the radial part is looked up.
         radial = bent
@@ -116,9 +94,10 @@ class Lens(Calibration):
         off_axis = np.maximum(np.hypot(*directions[:, :2].T), 1e-12)
         radius = np.interp(np.arctan2(off_axis, directions[:, 2]), *self._bending, right=np.nan)
         bent = directions[:, :2] * (radius / off_axis)[:, None] + self._sideways(directions)
-        return np.asarray((bent * (self.fx, self.fy) + (self.cx, self.cy) + 0.5) / self._scale(shape))
+        return np.asarray((bent @ self._to_pixels + (self.cx, self.cy) + 0.5) / self.scale(shape))
 
-    def _scale(self, shape: tuple[int, ...]) -> Floats:
+    def scale(self, shape: tuple[int, ...]) -> Floats:
+        """The calibration's pixels to one of a frame, across and down."""
         across, down = self.width / shape[1], self.height / shape[0]
         if abs(across / down - 1) > _PROPORTION_TOLERANCE:
             raise UsageError(
@@ -127,9 +106,13 @@ class Lens(Calibration):
             )
         return np.array([across, down])
 
-    @cached_property
+    @property
+    def _to_pixels(self) -> Floats:
+        return np.array([[self.fx, 0], [self.skew, self.fy]])
+
+    @property
     def _is_fisheye(self) -> bool:
-        return self.model in ("equidistant", "fisheye")
+        return self.model == FISHEYE
 
     @cached_property
     def _tangential(self) -> tuple[float, ...]:

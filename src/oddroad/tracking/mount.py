@@ -1,12 +1,16 @@
 """A camera as the commands are told of it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from oddroad.core.errors import OddroadError, UsageError
+from oddroad.media.recording import Reading, Recording
 from oddroad.tracking.camera import Camera, check_number
 from oddroad.tracking.lens import Lens
+from oddroad.tracking.lens_files import read_lens
 
 _NUMBERS = ("height", "fov", "pitch")
 _FORM = "height=METRES, with fov=DEGREES or calibration=FILE, and pitch=DEGREES, between commas"
@@ -37,7 +41,7 @@ class Mount:
                 name, value = part.split("=", 1) if "=" in part else (_NUMBERS[place], part)
                 name = name.strip()
                 if name == "calibration":
-                    values["lens"] = Lens.read(Path(value.strip()).expanduser())
+                    values["lens"] = read_lens(Path(value.strip()).expanduser())
                 elif name in _NUMBERS and name not in values:
                     values[name] = float(value)
                 else:
@@ -54,3 +58,13 @@ class Mount:
                 "there is no CameraInfo for these frames: give the camera's fov or calibration"
             )
         return Camera.from_camera_info(info, height=self.height, pitch=self.pitch)
+
+    def check(self, recordings: Iterable[Recording]) -> None:
+        """Refuses a calibration that does not fit a recording's first frame, before hours are spent on the rest."""
+        for recording in recordings:
+            if self.fov is None and (self.lens or recording.calibration()):
+                try:
+                    for frame in islice(Reading(recording), 1):
+                        self.camera(recording.calibration()).check_shape(frame.image.shape)
+                except UsageError as error:
+                    raise UsageError(f"{recording.label}: {error}") from None

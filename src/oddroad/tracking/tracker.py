@@ -55,6 +55,8 @@ class Tracker:
 
     def follow(self, result: Result, time: float, frame: NDArray[np.uint8] | None = None) -> Result:
         """As `update`, for a result that the detector has already given."""
+        if self.camera:
+            self.camera.check_shape(result.score.shape)
         observation = observe(result, frame)
         update = self.tracks.update(observation, time)
         by_status: dict[str, list[DetectedObject]] = {
