@@ -42,6 +42,11 @@ def to_detection(found):
         place.x, place.y = found.distance * math.cos(angle), found.distance * math.sin(angle)
     detection = Detection2D()
     detection.id, detection.results = str(found.id), [guess]
+    if found.kind:
+        named = ObjectHypothesisWithPose()
+        named.hypothesis.class_id, named.hypothesis.score = found.kind, max(found.kind_chances)
+        named.pose = guess.pose
+        detection.results.append(named)
     detection.bbox.center.position.x, detection.bbox.center.position.y = (x0 + x1) / 2, (y0 + y1) / 2
     detection.bbox.size_x, detection.bbox.size_y = x1 - x0, y1 - y0
     return detection

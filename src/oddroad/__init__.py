@@ -2,6 +2,7 @@
 
 from oddroad.core.detected_object import DetectedObject
 from oddroad.core.errors import OddroadError
+from oddroad.core.kinds import KINDS
 from oddroad.core.result import Result
 from oddroad.core.scorer import Scorer, Scores
 from oddroad.detector import Detector, load
@@ -9,6 +10,7 @@ from oddroad.tracking.camera import Camera
 from oddroad.tracking.tracker import Tracker
 
 __all__ = [
+    "KINDS",
     "Camera",
     "DetectedObject",
     "Detector",

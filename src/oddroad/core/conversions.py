@@ -32,6 +32,7 @@ def to_supervision(
         tracker_id=column("id", int) if all(found.id is not None for found in objects) else None,
         data={
             "class_name": np.full(len(objects), "anomaly"),
+            "kind": np.array([found.kind or "" for found in objects], str),
             **{name: column(name, float) for name in ("score", "distance", "bearing")},
             **{name: column(name, bool) for name in ("on_path", "in_corridor")},
         },

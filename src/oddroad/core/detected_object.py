@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.kinds import Kind, name_kind
 from oddroad.core.masks import Box, Mask
 
 
@@ -34,6 +35,13 @@ class DetectedObject:
     """Degrees from straight ahead to the middle of its foot, positive to the right."""
     in_corridor: bool | None = None
     """Whether any of its foot lies in the strip of ground straight ahead."""
+    kind_chances: tuple[float, ...] | None = field(default=None, repr=False)
+    """The chance of each of `oddroad.KINDS`. From a tracker, over all its sightings so far."""
+
+    @property
+    def kind(self) -> Kind | None:
+        """What it is, such as "animal". None when unsure, and with a model that names no kinds."""
+        return name_kind(self.kind_chances)
 
     @property
     def mask(self) -> Mask:
@@ -49,6 +57,7 @@ class DetectedObject:
             "box": [int(side) for side in self.box],
             "score": round(float(self.score), 4),
             "on_path": bool(self.on_path),
+            "kind": self.kind,
             "area": self.area,
             "id": self.id,
             "distance": None if self.distance is None else round(self.distance, 3),

@@ -81,6 +81,7 @@ def _tinted(image: NDArray[np.uint8], mask: NDArray[np.bool_]) -> NDArray[np.uin
 def _label(found: DetectedObject) -> str:
     parts = (
         found.id is not None and f"#{found.id}",
+        found.kind,
         "in corridor" if found.in_corridor else found.on_path and "on path",
         f"{found.score:.1f}",
         found.distance is not None and f"at {found.distance:.1f} m",

@@ -40,8 +40,9 @@ class _CocoFile:
         self._coco.add_image(file_name, width, height, source=source, frame=frame.index)
         for found in result.objects:
             mask = encode_box_mask(found.box_mask, found.box, found.frame_shape)
-            track: dict[str, Any] = {} if found.id is None else {"track_id": found.id}
-            self._coco.add_object(mask, round(found.score, 4), on_path=found.on_path, **track)
+            attributes: dict[str, Any] = {"on_path": found.on_path, "kind": found.kind, "track_id": found.id}
+            known = {name: value for name, value in attributes.items() if value is not None}
+            self._coco.add_object(mask, round(found.score, 4), **known)
         if perf_counter() >= self._next_save:
             self._save()
 

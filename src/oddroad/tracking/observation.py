@@ -38,6 +38,7 @@ class Sighting:
     foot: tuple[tuple[float, float], ...] = ()
     """Points (x, y) along its lower edge."""
     embedding: NDArray[np.float16] | None = field(default=None, repr=False)
+    kind_chances: tuple[float, ...] | None = field(default=None, repr=False)
 
     @property
     def faint(self) -> bool:
@@ -92,6 +93,7 @@ class Observation:
                 seen["weight"],
                 tuple(map(tuple, seen["foot"])),
                 seen["embedding"] and _array(seen["embedding"], "<f2"),
+                seen["kind_chances"] and tuple(seen["kind_chances"]),
             )
             for seen in values["sightings"]
         )
@@ -122,7 +124,13 @@ def _sighting(found: DetectedObject, weight: float) -> Sighting:
     x0, y0, x1, y1 = map(int, found.box)
     embedding = None if found.embedding is None else found.embedding.astype(np.float16)
     return Sighting(
-        (x0, y0, x1, y1), float(found.score), bool(found.on_path), weight, _foot(found), embedding
+        (x0, y0, x1, y1),
+        float(found.score),
+        bool(found.on_path),
+        weight,
+        _foot(found),
+        embedding,
+        found.kind_chances,
     )
 
 

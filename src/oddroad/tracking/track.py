@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.appearance import unit
+from oddroad.core.kinds import KINDS, Kind, name_kind
 from oddroad.tracking.observation import Sighting
 
 _EMBEDDING_MEMORY = 0.7
@@ -61,6 +62,7 @@ class Track:
     _longest_run_on_path: int = 0
     _recent_embedding: NDArray[np.float32] | None = field(default=None, repr=False)
     _summed_embedding: NDArray[np.float32] | None = field(default=None, repr=False)
+    _kind_votes: NDArray[np.float64] = field(default_factory=lambda: np.zeros(len(KINDS)), repr=False)
 
     def add(self, seen: Seen) -> None:
         sighting = seen.sighting
@@ -82,6 +84,9 @@ class Track:
             self.best_on_path and self.best_on_path.sighting.score >= sighting.score
         ):
             self.best_on_path = seen
+        if sighting.kind_chances:
+            # A near view says more than a far one.
+            self._kind_votes += np.multiply(sighting.kind_chances, size(sighting))
         if sighting.embedding is not None:
             embedding = sighting.embedding.astype(np.float32)
             if self._recent_embedding is None or self._summed_embedding is None:
@@ -96,6 +101,15 @@ class Track:
     def embedding(self) -> NDArray[np.float32] | None:
         """A unit vector: the mean over its sightings."""
         return None if self._summed_embedding is None else unit(self._summed_embedding)
+
+    @property
+    def kind_chances(self) -> tuple[float, ...] | None:
+        total = self._kind_votes.sum()
+        return tuple((self._kind_votes / total).tolist()) if total else None
+
+    @property
+    def kind(self) -> Kind | None:
+        return name_kind(self.kind_chances)
 
     @property
     def is_on_path(self) -> bool:

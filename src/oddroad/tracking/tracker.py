@@ -76,6 +76,8 @@ class Tracker:
             if status == "pending" and sighting.faint:
                 by_status["faint"].append(found)
                 continue
+            if track:
+                found = replace(found, kind_chances=track.kind_chances)
             if track and status == "pending":
                 self.pending_tracks.append(track)
             if self.camera and sighting.foot and status != "fixture":
