@@ -15,13 +15,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from oddroad.cli.scan import scan_and_publish as scan
 from oddroad.core.labels import OTHER, ROAD
 from oddroad.core.scorer import Rgb, Scorer, Scores
 from oddroad.detecting.job import detect
 from oddroad.detecting.naming import Extras
 from oddroad.detector import Detector
 from oddroad.media.scene import draw_scene
-from oddroad.scanning.job import scan
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings
 from oddroad.writers.video import video_writer

@@ -28,8 +28,14 @@ from playwright.sync_api import sync_playwright
 from pycocotools.coco import COCO
 
 import oddroad
-from oddroad.review.rescan import ScanReview
+from oddroad.events.embeddings import Embeddings
+from oddroad.events.event import EVENT
+from oddroad.events.folder import ScanFolder
+from oddroad.events.verdicts import VerdictLog
+from oddroad.handover.publish import publish
+from oddroad.review.ranking import rank
 from oddroad.scanning.close_ups import embed_close_up
+from oddroad.writers.output import visit_folder
 
 RECURRING_KINDS, RECURRING_EVENTS, RARE_EVENTS, OBJECTS_OF_A_KIND = 12, 180, 20, 4
 TRAFFIC = {"person", "car", "bus", "truck", "train", "motorcycle", "bicycle"}
@@ -155,10 +161,16 @@ def write_scan(folder, score, on_path, vectors):
         **{"settings": {"rate": 2, "top": 5000}, "recordings": recordings},
         **{"events": len(records), "events_on_path": int(sum(on_path))},
     }
-    with ScanReview(folder, [], print) as review:
-        embeddings = {record["id"]: vector for record, vector in zip(records, vectors, strict=True)}
-        review.publish(summary, review.rank(records, embeddings, "space", {}, []))
-    (folder / "scan.json").write_text(json.dumps(summary))
+    events = [EVENT.validate_python(record) for record in records]
+    embeddings = Embeddings.gathered(
+        "space", {event.id: row for event, row in zip(events, vectors, strict=True)}
+    )
+    folder.mkdir(exist_ok=True)
+    (sightings := folder / "draft").touch()
+    draft = ScanFolder(folder, summary | {"notes": []}, events, embeddings, VerdictLog(folder), sightings, "")
+    with visit_folder(folder, "scan") as output:
+        rank(draft).save(output)
+    publish(folder)
     return [json.loads(line) for line in (folder / "events.jsonl").read_text().splitlines()]
 
 

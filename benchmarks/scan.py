@@ -22,6 +22,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from oddroad.cli.scan import scan_and_publish as scan
 from oddroad.core.masks import Box
 from oddroad.core.result import Result
 from oddroad.core.scorer import Rgb, Scorer, Scores
@@ -33,7 +34,6 @@ from oddroad.media.recording import Frame, Reading
 from oddroad.media.video.opening import open_video
 from oddroad.scanning.attention import Attention
 from oddroad.scanning.glance import FALSE_ALARMS, Glance, glance_threshold, load_glance
-from oddroad.scanning.job import scan
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings
 from oddroad.tracking.observation import observe

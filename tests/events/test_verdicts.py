@@ -162,7 +162,7 @@ def test_a_photos_verdict_holds_when_its_folder_grows(tmp_path):
     [
         ("{half", "line 3: not JSON"),
         ('{"id": "a"}', "line 3: no verdict"),
-        ('{"id": "a", "verdict": "maybe"}', "line 3: verdict: Input should be 'accepted' or 'rejected'"),
+        ('{"id": "a", "verdict": "maybe"}', "line 3: verdict: Input should be 'accepted'"),
         ('{"id": "a", "verdict": "accepted", "width": 9000000, "height": 9000000}', "line 3: width"),
     ],
 )

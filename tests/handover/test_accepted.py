@@ -17,6 +17,8 @@ from PIL import Image
 from pycocotools.coco import COCO
 from review.fleet import CONE, DOG, SKIP, accepted, first, judge, record, scanned, thing
 
+from oddroad.handover.publish import publish
+
 LABEL = '=1+1 "no": <é>'
 THINGS = [thing(DOG, 3, left=4), thing(CONE, 3, left=84), thing(SKIP, 8)]
 TRACKS = "tracks/annotations/instances_train.json"
@@ -66,7 +68,7 @@ def test_a_rejected_neighbour_is_background_and_an_edited_file_is_spared(tmp_pat
     judge(out, first(events, CONE), verdict="rejected")
     assert marks(out / "accepted" / "coco.json") == [("anomaly", DOG, 0)]
     scanned(video, out, notify=said.append)
-    assert "events.csv is in the way" in json.loads((out / "scan.json").read_text())["problems"][0]
+    assert "events.csv is in the way" in publish(out)[0]
     assert [path.read_text() for path in out.glob("accepted/**/[en]*s.[ct]*")] == ["mine", "mine"]
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from magenta import MagentaDetector, MagentaScorer, read_lines
 from media.synthetic import drive, write_video
 
+from oddroad.cli.scan import scan_and_publish as scan
 from oddroad.events.verdicts import Opinion
+from oddroad.handover.publish import publish
 from oddroad.review.desk import Desk
-from oddroad.scanning.job import scan
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings
 
@@ -80,7 +81,7 @@ def listing(path, *verdicts):
 def judge(folder, event, **opinion):
     desk = Desk(folder, print)
     desk.save([Opinion(id=event["id"], **opinion)])
-    desk.hand_over()
+    publish(folder)
 
 
 def accepted(folder):

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 from magenta import MagentaDetector
 
-from oddroad.scanning.job import scan
+from oddroad.cli.scan import scan_and_publish as scan
 from oddroad.scanning.ray_runner import RayRunner
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings

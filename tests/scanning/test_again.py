@@ -12,8 +12,8 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 import oddroad
+from oddroad.cli.scan import scan_and_publish as scan
 from oddroad.core.errors import UsageError
-from oddroad.scanning.job import scan
 from oddroad.scanning.runner import LocalRunner
 
 BOX, OTHER_BOX = (40, 40, 56, 52), (8, 44, 20, 56)

@@ -12,9 +12,9 @@ from media.synthetic import write_ros1, write_ros2, write_video
 from PIL import Image, ImageDraw, ImageFilter
 
 import oddroad
+from oddroad.cli.scan import scan_and_publish as scan
 from oddroad.media.recording import Reading
 from oddroad.media.video.opening import open_video
-from oddroad.scanning.job import scan
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings
 
@@ -67,7 +67,7 @@ def with_dog(data):
 def events_on_path(path, folder, detector):
     result = scan([path], folder, LocalRunner(lambda: detector))
     assert result.summary["problems"] == []
-    return [event for event in result.top_events if event["on_path"]]
+    return [event for event in map(vars, result.events) if event["on_path"]]
 
 
 def test_the_clean_clip_has_no_event_on_the_path(data, detector, tmp_path):

@@ -14,9 +14,9 @@ from media.synthetic import LATENCY_NS, cut, drive, log_ns, scene, write_ros1, w
 from pycocotools.coco import COCO
 
 from oddroad.cli.app import app
+from oddroad.cli.scan import scan_and_publish as scan
 from oddroad.core.errors import UsageError
 from oddroad.media.images.stills import read_image
-from oddroad.scanning.job import scan
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings
 from oddroad.writers.output import claim_folder
@@ -86,7 +86,7 @@ def test_events_on_the_path_rank_above_higher_scores(tmp_path):
     images = synthetic.write_sequence(tmp_path / "in", [(0, image)] * 2)
     events = scan_with([images], tmp_path / "out", top=1, sequence_fps=2)
     assert [(event["on_path"], event["score"]) for event in events] == [(True, 7.2), (False, 12.7)]
-    assert [event["crop"] is None for event in events] == [False, True]
+    assert [(bool(event["crop"]), bool(event["image"])) for event in events] == [(True, True), (True, False)]
 
 
 def test_coco_has_the_frames_and_exact_masks(tmp_path):

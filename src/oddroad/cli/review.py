@@ -17,6 +17,7 @@ def review(
     browser: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
 ) -> None:
     """Review a scan's events in a browser. Each verdict is saved in its folder at once."""
+    from oddroad.handover.publish import Publisher
     from oddroad.review.server import serve
 
     def on_ready(address: str) -> None:
@@ -27,4 +28,5 @@ def review(
 
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a page of pictures always fills the queue
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    serve(folder, port, on_ready, say)
+    with Publisher(folder, say) as publisher:
+        serve(folder, port, on_ready, say, lambda: publisher.problems)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -19,7 +20,9 @@ from oddroad.detector import DetectorOptions
 from oddroad.scanning.settings import ScanSettings
 
 if TYPE_CHECKING:
-    from oddroad.scanning.job import ScanResult
+    from oddroad.events.event import Event
+    from oddroad.events.folder import ScanFolder
+    from oddroad.scanning.runner import Runner
 
 _RAY_ADDRESS = re.compile(r"local|auto|ray://.+|[\w.:\[\]-]+:\d+")
 _EVENTS_PRINTED = 10
@@ -74,9 +77,8 @@ def scan(
     detector_options: DetectorOptions,
 ) -> None:
     """Mine recordings for events, and write a page to review them."""
-    from oddroad.scanning import job
     from oddroad.scanning.ray_runner import RayRunner, runner_in_worker
-    from oddroad.scanning.runner import LocalRunner, Runner
+    from oddroad.scanning.runner import LocalRunner
 
     if workers and not ray:
         raise UsageError("--workers needs --ray")
@@ -100,7 +102,7 @@ def scan(
                 runner = session.enter_context(
                     RayRunner(in_worker, ray, workers, detector_options.device, say)
                 )
-            result = job.scan(
+            result = scan_and_publish(
                 logs,
                 output,
                 runner,
@@ -117,14 +119,33 @@ def scan(
     raise typer.Exit(1 if result.summary["problems"] else 0)
 
 
-def _print_result(result: "ScanResult", output: Path) -> None:
+def scan_and_publish(
+    paths: Iterable[Path],
+    folder: Path,
+    runner: "Runner",
+    settings: ScanSettings | None = None,
+    **options: Any,
+) -> "ScanFolder":
+    """Joins a scan to its ranking and its report. `options` are those of `scanning.job.scan`."""
+    from oddroad.handover.publish import publish
+    from oddroad.review.ranking import rank
+    from oddroad.scanning import job
+
+    found = job.scan(paths, folder, runner, settings, rank=rank, **options)
+    found.summary["problems"] += publish(folder, after_scan=True)
+    return found
+
+
+def _print_result(result: "ScanFolder", output: Path) -> None:
     summary = result.summary
     for problem in summary["problems"]:
         say(problem)
-    lines = [_line(event) for event in result.top_events[:_EVENTS_PRINTED]]
+    lines = [_line(event) for event in result.events[:_EVENTS_PRINTED]]
     problems = f", {counted(len(summary['problems']), 'problem')}" if summary["problems"] else ""
     blind_seconds = sum(end - start for entry in summary["recordings"] for start, end in entry["blind"])
     blind = f", blind for {blind_seconds:.1f} s" if blind_seconds else ""
+    if accepted := sum(verdict.verdict == "accepted" for verdict in result.log.latest.values()):
+        say(f"{counted(accepted, 'accepted event')} in {output / 'accepted'}")
     lines.append(
         f"{counted(summary['events'], 'event')}, {summary['events_on_path']:,} on the path, in "
         f"{counted(len(summary['recordings']), 'recording')}{problems}{blind}. "
@@ -134,9 +155,9 @@ def _print_result(result: "ScanResult", output: Path) -> None:
         out.print(printable(line), soft_wrap=True)
 
 
-def _line(event: dict[str, Any]) -> str:
-    moment = event["photo"] if event["time"] is None else f"{event['start']:.1f}–{event['end']:.1f} s"
+def _line(event: "Event") -> str:
+    moment = event.photo if event.time is None else f"{event.start:.1f}–{event.end:.1f} s"
     return (
-        f"{event['rank']:>3}  {'on path ' if event['on_path'] else 'off path'}  score {event['score']:5.1f}  "
-        f"{moment}  {event['source']} {event['topic'] or ''}"
+        f"{event.rank:>3}  {'on path ' if event.on_path else 'off path'}  score {event.score:5.1f}  "
+        f"{moment}  {event.source} {event.topic or ''}"
     ).rstrip()

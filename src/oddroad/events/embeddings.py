@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from oddroad.core.appearance import unit
+
 EMBEDDINGS = "embeddings.safetensors"
 BYTE_SCALE = 127
 
@@ -37,6 +39,11 @@ class Embeddings:
                 return cls(names["space"], names["ids"], vectors, file.get_tensor("merits").copy())
         except (OSError, SafetensorError, ValueError, KeyError):
             return cls()
+
+    @classmethod
+    def gathered(cls, space: str, vectors: Mapping[str, Vectors]) -> "Embeddings":
+        """With no merits yet."""
+        return cls(space, list(vectors), stacked(list(vectors), vectors))
 
     def to_bytes(self) -> bytes:
         names = json.dumps({"space": self.space, "ids": list(self.ids)}).encode()
@@ -81,4 +88,4 @@ def from_text(text: str, size: int) -> Vectors | None:
         vector = np.frombuffer(base64.b64decode(text), np.int8).astype(np.float32)
     except ValueError:
         return None
-    return vector / np.linalg.norm(vector) if len(vector) == size and vector.any() else None
+    return unit(vector) if len(vector) == size and vector.any() else None

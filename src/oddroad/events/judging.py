@@ -1,97 +1,125 @@
 """Turns what a user said, on the page or in a list, into lines of the log."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from oddroad.events.embeddings import Embeddings, as_text
-from oddroad.events.findings import EventRecord, Findings, flagged_in_coco
-from oddroad.events.kept import KEPT, Kept, event_of
-from oddroad.events.sightings import SampledFrame
-from oddroad.events.verdicts import ACCEPTED, OPINION, Opinion, Verdict, VerdictLog, now, thing_of
-from oddroad.writers.output import OutputFolder
+from oddroad.core.errors import UsageError
+from oddroad.events.embeddings import as_text
+from oddroad.events.event import Event
+from oddroad.events.folder import ScanFolder
+from oddroad.events.matching import Courses, match, successors
+from oddroad.events.migration import is_known_by_path, likely_recordings
+from oddroad.events.verdicts import OPINION, Verdict, now
 
 
-class Scribe:
+@dataclass
+class Outcome:
+    taken: list[Verdict] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)
+    unplaced: list[Verdict] = field(default_factory=list)
+    """The lines that are about nothing in this scan."""
+
+
+def record(scan: ScanFolder, lines: Sequence[Verdict]) -> Outcome:
+    """They are on the disk when this returns. A line about an event of another scan lands on its thing."""
+    if scan.is_read_only:
+        raise UsageError("the scan's folder is read-only, so verdicts cannot be saved in it")
+    outcome = Outcome()
+    if not lines:
+        return outcome
+    with scan.log.adding() as added:
+        if scan.is_stale:
+            lines, scan = [_with_place(line, scan) for line in lines], ScanFolder.open(scan.path)
+        writer = VerdictWriter(scan, added)
+        for line, event in _placed(scan, lines):
+            if event is None:
+                outcome.unplaced.append(line)
+            elif said := _news(line, scan, event):
+                writer.add(
+                    event, scan.log.of(event.id), {**said, "by": line.by, "judged": line.judged or now()}
+                )
+                outcome.taken.append(line)
+    return outcome
+
+
+def follow(scan: ScanFolder, earlier: Courses) -> None:
+    """Gives each judged thing its id in this scan. `earlier` has their courses in the one before."""
+    with scan.log.adding() as added:
+        writer, lost = VerdictWriter(scan, added), {}
+        for thing, verdict in scan.log.latest.items():
+            if (event := scan.event_of(thing)) and event.id != verdict.id:
+                writer.add(event, verdict, {"by": "scan"})
+            elif not event and (place := verdict.event()):
+                lost[place] = verdict
+        judged = {event.id for event in scan.events if scan.log.of(event.id)}
+        found = match(list(lost), scan, judged, earlier)
+        for place, verdict in lost.items():
+            if place.id in found:
+                writer.add(found[place.id], verdict, {"by": "scan"})
+    scan.refresh()
+
+
+class VerdictWriter:
     """Writes one batch of lines, within `VerdictLog.adding`."""
 
-    def __init__(self, log: VerdictLog, lines: list[Verdict], embeddings: Embeddings) -> None:
-        self._log, self._lines, self._embeddings = log, lines, embeddings
-        self._spoken_for: set[tuple[str | None, str | None]] = set()
-        self._now = now()
+    def __init__(self, scan: ScanFolder, lines: list[Verdict]) -> None:
+        self._embeddings, self._lines = scan.embeddings, lines
+        self._spoken_for: set[tuple[str, str | None]] = set()
 
-    def said_on_page(self, event: EventRecord, opinion: Opinion) -> None:
-        before = self._log.of(event["id"])
-        said = {name: getattr(opinion, name) for name in OPINION if name in opinion.model_fields_set}
-        self._add(event, before, {**said, "by": "page", "judged": self._now})
-
-    def found_again(self, event: EventRecord, before: Verdict) -> None:
-        self._add(event, before, {"by": "scan", "judged": before.judged})
-
-    def listed(self, event: EventRecord, line: Verdict) -> None:
-        """A list is passed again with every scan, so it must not undo what was said after it."""
-        before = self._log.of(event["id"])
-        said = line.opinion()
-        if (
-            line.judged is None
-        ):  # written by a script or by release 0.1: it can give an opinion, but clear none
-            said = {name: value for name, value in said.items() if value is not None}
-        if before is None:
-            is_news = any(said.values())
-        elif line.judged is None:
-            is_news = not said.items() <= (self._log.last_listed(before.thing or "") or {}).items()
-        else:
-            is_later = before.judged is None or line.judged >= before.judged
-            is_news = is_later and said != before.opinion()
-        if is_news:
-            self._add(event, before, {**said, "by": "list", "judged": line.judged or self._now})
-
-    def _add(self, event: EventRecord, before: Verdict | None, said: Mapping[str, Any]) -> None:
-        earlier = {**before.opinion(), "thing": before.thing} if before else dict.fromkeys(OPINION)
-        values = {**event, **earlier, **said}
-        speaker = event["group"] or event["id"], values["verdict"]
-        if speaker not in self._spoken_for and (vector := self._embeddings.of(event["id"])) is not None:
+    def add(self, event: Event, before: Verdict | None, said: Mapping[str, Any]) -> None:
+        earlier = (
+            before.model_dump(include={*OPINION, "thing", "judged"}) if before else dict.fromkeys(OPINION)
+        )
+        values = {**vars(event), **earlier, **said}
+        speaker = event.group or event.id, values["verdict"]
+        if speaker not in self._spoken_for and (vector := self._embeddings.of(event.id)) is not None:
             values |= {"embedding": as_text(vector), "space": self._embeddings.space}
             self._spoken_for.add(speaker)
         self._lines.append(Verdict.model_validate(values))
 
 
-def last_words(listed: Iterable[Verdict]) -> list[Verdict]:
-    """The last line for each id."""
-    return list({line.id: line for line in listed}.values())
+def _with_place(line: Verdict, scan: ScanFolder) -> Verdict:
+    if line.event() or line.id not in scan.by_id:
+        return line
+    place = {name: value for name, value in vars(scan.by_id[line.id]).items() if name not in OPINION}
+    return Verdict.model_validate(place | line.model_dump(exclude_unset=True))
 
 
-def adopt_accepted(output: OutputFolder, log: VerdictLog, findings: Findings) -> None:
-    """Release 0.1 kept no verdicts: all that it knew of them is its `accepted/`."""
-    adopted = list(_accepted_by_release_0_1(findings, log))
-    if not adopted:
+def _placed(scan: ScanFolder, lines: Sequence[Verdict]) -> Iterator[tuple[Verdict, Event | None]]:
+    """Each line with its event. A thing in one of the scan's recordings is one even if the model missed it."""
+    strangers = []
+    for line in lines:
+        if known := scan.log.of(line.id):
+            yield line, scan.event_of(known.thing or "") or known.event()
+        elif line.id in scan.by_id or not (place := line.event()):
+            yield line, scan.by_id.get(line.id)
+        else:
+            strangers.append((line, place))
+    if not strangers:
         return
-    for event, frame, picture in adopted:
-        thing = thing_of(event["id"])
-        if event["id"] not in findings.by_id or not findings.file(event["image"]):
-            output.write_bytes(image := f"{KEPT}/{thing}-image.jpg", picture.read_bytes())
-            Kept(thing, event | {"image": image}, [frame], picture.name).write(output)
-    with log.adding() as lines:
-        # With no time of their own, these yield to any list.
-        lines += [Verdict.model_validate({**event, "verdict": ACCEPTED}) for event, _, _ in adopted]
+    recordings = successors(scan)
+    for _, place in strangers:
+        if is_known_by_path(place.recording, place.source) and place.recording not in recordings:
+            recordings[place.recording] = likely_recordings(place, scan.events)
+    found = match([place for _, place in strangers], scan, {line.id for line in lines}, recordings=recordings)
+    cameras = {event.camera for event in scan.events}
+    cameras |= {(entry["recording"], entry["topic"]) for entry in scan.summary["recordings"]}
+    for line, place in strangers:
+        yield line, found.get(line.id) or (place if place.camera in cameras else None)
 
 
-def _accepted_by_release_0_1(
-    findings: Findings, log: VerdictLog
-) -> Iterator[tuple[EventRecord, SampledFrame, Path]]:
-    if log.latest:
-        return
-    seen = set()
-    for image in flagged_in_coco(findings.folder / ACCEPTED / "coco.json").values():
-        picture = findings.file(f"{ACCEPTED}/frames/{image.record.get('file_name')}")
-        for item in image.items:
-            event = findings.by_id.get(item.event or "")
-            if item.event is None or item.event in seen or picture is None:
-                continue
-            if event is not None and event["time"] != image.time:  # seen in another event's best frame
-                continue
-            seen.add(item.event)
-            times = dict.fromkeys(("start", "end"), image.time)
-            place = {**image.record, **times, **vars(item), "id": item.event}
-            event = event or event_of(Verdict.model_validate(place))
-            yield event, SampledFrame.of_event(event, image.items), picture
+def _news(line: Verdict, scan: ScanFolder, event: Event) -> dict[str, Any]:
+    """A list is passed again with every scan, so it must not undo what was said after it."""
+    before, said = scan.log.of(event.id), line.opinion()
+    if line.by == "page":
+        return {name: value for name, value in said.items() if name in line.model_fields_set}
+    if line.judged is None:  # written by a script: it can give an opinion, but clear none
+        said = {name: value for name, value in said.items() if value is not None}
+    if before is None:
+        is_news = any(said.values())
+    elif line.judged is None:
+        is_news = not said.items() <= (scan.log.last_listed(before.thing or "") or {}).items()
+    else:
+        is_news = (before.judged is None or line.judged >= before.judged) and said != before.opinion()
+    return said if is_news else {}

@@ -9,24 +9,21 @@ import numpy as np
 
 from oddroad.core.names import strict_json
 from oddroad.core.overlay import encode_jpeg
-from oddroad.events.findings import UNKNOWN, EventRecord, Findings
-from oddroad.events.recordings import Recordings
+from oddroad.events.event import EVENT, Event
+from oddroad.events.folder import ScanFolder
 from oddroad.events.sightings import Flagged, SampledFrame, by_event
-from oddroad.events.verdicts import ACCEPTED, Verdict, VerdictLog
+from oddroad.events.verdicts import ACCEPTED
 from oddroad.media.recording import frames_at
 from oddroad.writers.coco import encode_mask
 from oddroad.writers.output import OutputFolder
 
 KEPT = "kept"
-_STILLS = ("image", "crop", "overlay")
-_OF_THE_LOG = {"judged", "thing", "by", "embedding", "space"}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Kept:
     thing: str
-    event: EventRecord
-    """Its pictures are those in `kept/`."""
+    event: Event
     frames: list[SampledFrame]
     """Each one in which it was seen."""
     file_name: str | None
@@ -37,13 +34,13 @@ class Kept:
         try:
             saved = json.loads((folder / KEPT / f"{thing}.json").read_bytes())
             frames = [SampledFrame.from_dict(frame) for frame in saved["frames"]]
-            return cls(thing, saved["event"], frames, saved["file_name"])
+            return cls(thing, EVENT.validate_python(saved["event"]), frames, saved["file_name"])
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
 
     def write(self, output: OutputFolder) -> None:
         frames = [frame.to_dict() for frame in self.frames]
-        saved = {"event": self.event, "file_name": self.file_name, "frames": frames}
+        saved = {"event": vars(self.event), "file_name": self.file_name, "frames": frames}
         output.write_text(f"{KEPT}/{self.thing}.json", strict_json(saved))
 
     @property
@@ -51,90 +48,91 @@ class Kept:
         return next((frame for frame in self.frames if frame.is_best_of(self.event)), self.frames[0])
 
     def sighting(self, frame: SampledFrame) -> Flagged:
-        return next(item for item in frame.flagged if item.event == self.event["id"])
+        return next(item for item in frame.flagged if item.event == self.event.id)
 
 
-def accepted_things(log: VerdictLog) -> dict[str, Verdict]:
-    return {thing: verdict for thing, verdict in log.latest.items() if verdict.verdict == ACCEPTED}
+def accepted_things(scan: ScanFolder) -> list[Kept]:
+    """In the order in which they were first judged. One that is not yet in `kept/` is as the scan has it."""
+    events = {
+        thing: event
+        for thing, verdict in scan.log.latest.items()
+        if verdict.verdict == ACCEPTED and (event := scan.event_of(thing) or verdict.event())
+    }
+    kept = {thing: own for thing in events if (own := Kept.read(scan.path, thing))}
+    wanting = {
+        thing: event
+        for thing, event in events.items()
+        if thing not in kept or kept[thing].event.recording != event.recording
+    }
+    ids = {event.id for event in wanting.values()}
+    tracks = by_event(scan.frames(ids), ids)
+    for thing, event in wanting.items():
+        track = tracks.get(event.id, [])
+        if thing not in kept:
+            kept[thing] = Kept(thing, event, track or [_boxed(event)], event.image and Path(event.image).name)
+        elif not any(frame.recording == kept[thing].event.recording for frame in track):
+            kept[thing] = _moved(kept[thing], event, track)
+    return [kept[thing] for thing in events]
 
 
-def keep_accepted(
-    output: OutputFolder, log: VerdictLog, findings: Findings, recordings: Recordings
-) -> list[Kept]:
+def keep_accepted(output: OutputFolder, scan: ScanFolder) -> list[Kept]:
     """Every accepted thing. What was not yet in `kept/`, or was there in part, is put there."""
-    accepted = accepted_things(log)
-    kept = {thing: Kept.read(output.path, thing) for thing in accepted}
-    wanting = [thing for thing, own in kept.items() if own is None or not _is_whole(own, findings)]
-    ids = {accepted[thing].id for thing in wanting}
-    tracks = by_event(findings.frames(ids), ids)
-    for thing in wanting:
-        verdict, before = accepted[thing], kept[thing]
-        event = findings.by_id.get(verdict.id) or event_of(verdict)
-        if before is not None:
-            own = _completed(before, event, tracks.get(verdict.id, []))
-        elif event["box"] and event["width"] and event["height"]:
-            file_name = Path(event["image"]).name if event["image"] else None
-            own = Kept(thing, event, tracks.get(verdict.id) or [_boxed(event)], file_name)
-        else:
-            continue
-        own = replace(own, event=own.event | dict(_pictures(output, own, event, findings, recordings)))
-        if before is None or (own.event, own.frames) != (before.event, before.frames):
+    things = []
+    for found in accepted_things(scan):
+        image, crop, overlay = _kept_pictures(output, found, scan)
+        own = replace(found, event=replace(found.event, image=image, crop=crop, overlay=overlay, clip=None))
+        if own != Kept.read(scan.path, own.thing):
             own.write(output)
-        kept[thing] = own
-    return [own for own in kept.values() if own is not None]
+        things.append(own)
+    return things
 
 
-def event_of(verdict: Verdict) -> EventRecord:
-    """As much of an event as its verdict holds."""
-    return UNKNOWN | {"version": 1, "sightings": 1} | verdict.model_dump(mode="json", exclude=_OF_THE_LOG)
+def no_longer_found(scan: ScanFolder) -> list[Event]:
+    """Accepted things that the scan did not find, under their last ids."""
+    events = []
+    for thing, verdict in scan.log.latest.items():
+        if verdict.verdict == ACCEPTED and not scan.event_of(thing):
+            kept = Kept.read(scan.path, thing)
+            if event := kept.event if kept else verdict.event():
+                events.append(
+                    scan.with_opinion(replace(event, id=verdict.id, rank=None, group=None, new=False))
+                )
+    return events
 
 
-def _is_whole(kept: Kept, findings: Findings) -> bool:
-    return kept.event["recording"] is not None and findings.file(kept.event["image"]) is not None
+def _moved(kept: Kept, event: Event, track: list[SampledFrame]) -> Kept:
+    """Its recording has another identity now. Its best frame stays, and the rest come from the new event."""
+    own = replace(kept.event, recording=event.recording, source=event.source, photo=event.photo)
+    own = replace(own, utc=event.utc, latitude=event.latitude, longitude=event.longitude)
+    frames = [replace(kept.best, recording=event.recording)]
+    if event.time is None:
+        return replace(kept, event=replace(own, start=None, end=None, time=None), frames=frames)
+    for frame in (frame for frame in track if not frame.is_best_of(own)):
+        flagged = [replace(item, event=own.id) if item.event == event.id else item for item in frame.flagged]
+        frames.append(replace(frame, flagged=flagged))
+    return replace(kept, event=own, frames=sorted(frames, key=lambda frame: frame.time))
 
 
-def _completed(kept: Kept, event: EventRecord, track: list[SampledFrame]) -> Kept:
-    """Release 0.1 kept only the best frame. The rest comes from the scan that finds the thing again."""
-    if kept.event["recording"] is not None or event["recording"] is None:
-        return kept
-    own_id = kept.event["id"]
-    frames = [
-        replace(
-            frame,
-            flagged=[
-                replace(item, event=own_id) if item.event == event["id"] else item for item in frame.flagged
-            ],
-        )
-        for frame in track
-        if event["time"] is not None and not frame.is_best_of(kept.event)
-    ]
-    frames.append(replace(kept.best, recording=event["recording"]))
-    learnt = ["recording", "source", "photo", "utc", "latitude", "longitude"]
-    learnt += ["start", "end", "time"] if event["time"] is None else []
-    frames.sort(key=lambda frame: frame.time)
-    return replace(kept, event=kept.event | {name: event[name] for name in learnt}, frames=frames)
-
-
-def _boxed(event: EventRecord) -> SampledFrame:
+def _boxed(event: Event) -> SampledFrame:
     """For a thing of which only the box is known."""
-    x0, y0, x1, y1 = event["box"]
-    mask = np.zeros((event["height"], event["width"]), bool)
+    x0, y0, x1, y1 = event.box
+    mask = np.zeros((event.height, event.width), bool)
     mask[y0:y1, x0:x1] = True
-    flagged = Flagged(event["id"], (x0, y0, x1, y1), event["score"], event["on_path"], encode_mask(mask))
-    return SampledFrame.of_event(event, [flagged])
+    flagged = Flagged(event.id, event.box, event.score, event.on_path, encode_mask(mask))
+    place = event.recording, event.topic, event.time or 0.0, event.frame or 0, event.stamp_ns, event.log_ns
+    return SampledFrame(*place, event.width, event.height, [flagged])
 
 
-def _pictures(
-    output: OutputFolder, kept: Kept, event: EventRecord, findings: Findings, recordings: Recordings
-) -> Iterator[tuple[str, str | None]]:
-    yield "clip", None
-    for kind in _STILLS:
-        name = f"{KEPT}/{kept.thing}-{kind}.jpg"
+def _kept_pictures(output: OutputFolder, kept: Kept, scan: ScanFolder) -> Iterator[str | None]:
+    event = scan.event_of(kept.thing)
+    if event is None or event.time != kept.event.time:
+        event = kept.event
+    for role, picture in (("image", event.image), ("crop", event.crop), ("overlay", event.overlay)):
+        name = f"{KEPT}/{kept.thing}-{role}.jpg"
         if not (output.path / name).is_file():
-            source = findings.file(event[kind]) if event["time"] == kept.event["time"] else None
-            if source is not None:
+            if source := scan.file(picture):
                 output.write_bytes(name, source.read_bytes())
-            elif kind == "image" and (recording := recordings.of(kept.event)):
+            elif role == "image" and (recording := scan.recording_of(kept.event)):
                 for _, frame in frames_at(recording, [kept.best.time]):
                     output.write_bytes(name, encode_jpeg(frame.image, 95))
-        yield kind, name if (output.path / name).is_file() else None
+        yield name if (output.path / name).is_file() else None

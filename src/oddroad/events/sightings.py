@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from oddroad.core.names import strict_json
+from oddroad.events.event import Event
 from oddroad.writers.coco import Rle
 
 SIGHTINGS = "sightings.jsonl"
-_EVENT = re.compile(rb'"event": "([^"]+)"')
+_KEYS = re.compile(rb'"(?:event|recording)": "([^"]+)"')
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,7 @@ class Flagged:
 
 @dataclass(frozen=True)
 class SampledFrame:
-    recording: str | None
-    """None in a folder of release 0.1."""
+    recording: str
     topic: str | None
     time: float
     frame: int
@@ -42,22 +42,17 @@ class SampledFrame:
         flagged = [Flagged(**{**item, "box": tuple(item["box"])}) for item in values["flagged"]]
         return cls(**{**values, "flagged": flagged})
 
-    @classmethod
-    def of_event(cls, event: Mapping[str, Any], flagged: list[Flagged]) -> "SampledFrame":
-        """The event's best frame."""
-        stamps = event["stamp_ns"], event["log_ns"]
-        place = event["recording"], event["topic"], event["time"] or 0.0, event["frame"] or 0
-        return cls(*place, *stamps, event["width"], event["height"], flagged)
-
     def to_dict(self) -> dict[str, Any]:
         return {**vars(self), "flagged": [vars(item) for item in self.flagged]}
 
     def line(self) -> bytes:
         return strict_json(self.to_dict()).encode() + b"\n"
 
-    def is_best_of(self, event: Mapping[str, Any]) -> bool:
+    def is_best_of(self, event: Event) -> bool:
         """Asked of a frame in which the event was seen."""
-        return event["time"] is None or abs(event["time"] - self.time) < 6e-4
+        return event.time is None or (
+            event.recording == self.recording and abs(event.time - self.time) < 6e-4
+        )
 
 
 def worth_keeping(frames: Iterable[SampledFrame]) -> Iterator[SampledFrame]:
@@ -70,11 +65,11 @@ def worth_keeping(frames: Iterable[SampledFrame]) -> Iterator[SampledFrame]:
         showing = (frame.recording, frame.topic) if has_event else None
 
 
-def read_frames(path: Path, events: Collection[str] | None = None) -> Iterator[SampledFrame]:
-    """All frames, or those in which one of `events` was seen."""
+def read_frames(path: Path, keys: Collection[str] | None = None) -> Iterator[SampledFrame]:
+    """All frames, or those of the events and recordings with these ids."""
     with path.open("rb") as file:
         for line in file:
-            if events is None or any(name.decode() in events for name in _EVENT.findall(line)):
+            if keys is None or any(key.decode() in keys for key in _KEYS.findall(line)):
                 yield SampledFrame.from_dict(json.loads(line))
 
 

@@ -13,8 +13,10 @@ from pydantic import AwareDatetime, BeforeValidator, ConfigDict, Field, StringCo
 
 from oddroad.core.errors import UsageError
 from oddroad.core.files import short_digest
+from oddroad.core.kinds import Kind
 from oddroad.core.names import valid_unicode
 from oddroad.core.schema import Schema
+from oddroad.events.event import EVENT, Event, VerdictName
 from oddroad.writers.output import PRIVATE
 
 LOG = "verdicts.jsonl"
@@ -37,7 +39,7 @@ class Opinion(Schema):
     """What is said of one event. A field that is left out stays as it was."""
 
     id: str
-    verdict: Annotated[Literal["accepted", "rejected"] | None, BeforeValidator(_lowered)] = None
+    verdict: Annotated[VerdictName | None, BeforeValidator(_lowered)] = None
     label: Annotated[Annotated[str, StringConstraints(max_length=200)] | None, BeforeValidator(_tidied)] = (
         None
     )
@@ -68,6 +70,7 @@ class Verdict(Opinion):
     log_ns: int | None = None
     score: float = 0.0
     on_path: bool = False
+    kind: Kind | None = None
     box: tuple[int, int, int, int] | None = None
     width: _Side | None = None
     height: _Side | None = None
@@ -78,17 +81,26 @@ class Verdict(Opinion):
     def opinion(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in OPINION}
 
+    def event(self) -> Event | None:
+        """As much of its event as it holds. None if it has no place."""
+        if self.source is None or None in (self.box, self.width, self.height):
+            return None
+        return EVENT.validate_python(vars(self) | {"recording": self.recording or path_key(self.source)})
+
 
 class VerdictLog:
     """Lines are only ever added, each with all that then holds for its thing. Processes may share it."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / LOG
+        self.lock = FileLock(folder / PRIVATE / "verdicts")
+        """Held while lines are added, and while a scan replaces the events that they are about."""
         self.latest: dict[str, Verdict] = {}
         """By thing."""
         self.history: list[str] = []
         """The thing of each line."""
-        self.damaged_lines: list[int] = []
+        self.damage: list[str] = []
+        """Messages about the lines that were passed over."""
         self._things: dict[str, str] = {}
         self._ids: dict[str, list[str]] = {}
         self._last_listed: dict[str, dict[str, Any]] = {}
@@ -121,13 +133,15 @@ class VerdictLog:
                 try:
                     self._take(Verdict.model_validate_json(line))
                 except ValueError:
-                    self.damaged_lines += [self._read_lines] if line.strip() else []
+                    if line.strip():
+                        self.damage.append(
+                            f"{self.path}, line {self._read_lines}: not a verdict, and passed over"
+                        )
 
     @contextmanager
     def adding(self) -> Iterator[list[Verdict]]:
         """Yields a list to fill. The log is up to date within the block, and on the disk when it ends."""
-        (self.path.parent / PRIVATE).mkdir(exist_ok=True)
-        with FileLock(self.path.parent / PRIVATE / "verdicts"):
+        with self.lock:
             self.refresh()
             verdicts: list[Verdict] = []
             yield verdicts
@@ -169,12 +183,17 @@ def thing_of(first_event_id: str) -> str:
     return short_digest(first_event_id)
 
 
+def path_key(source: str) -> str:
+    """Stands in for the identity of a recording of which only the path is known."""
+    return short_digest(source)
+
+
 def now() -> datetime:
     return datetime.now(UTC)
 
 
 def read_reviewed(path: Path) -> list[Verdict]:
-    """A list that the report exported, or another scan's `verdicts.jsonl`."""
+    """A list that the report exported, or another scan's `verdicts.jsonl`: the last line for each id."""
     try:
         lines = path.read_text("utf-8-sig").split("\n")
     except OSError as error:
@@ -183,7 +202,8 @@ def read_reviewed(path: Path) -> list[Verdict]:
         raise UsageError(
             f"{path}: not UTF-8 text, so not a reviewed list as report.html exports it"
         ) from error
-    return [_listed(line, f"{path}, line {number}") for number, line in enumerate(lines, 1) if line.strip()]
+    listed = (_listed(line, f"{path}, line {number}") for number, line in enumerate(lines, 1) if line.strip())
+    return list({line.id: line for line in listed}.values())
 
 
 def _listed(line: str, origin: str) -> Verdict:

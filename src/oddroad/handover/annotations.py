@@ -1,44 +1,40 @@
 """All of a scan's events for other tools: COCO for the best frames, and MCAP annotations for each log."""
 
-from collections.abc import Mapping
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from oddroad.core.files import short_digest
-from oddroad.core.names import UniqueNames, slug
-from oddroad.events.findings import COCO, Findings
+from oddroad.core.names import UniqueNames
+from oddroad.events.event import Event, stem_of
+from oddroad.events.folder import ScanFolder
+from oddroad.events.migration import is_known_by_path
 from oddroad.events.sightings import SampledFrame
 from oddroad.writers.coco import coco_writer
 from oddroad.writers.foxglove import AnnotationWriter, LabelledBox, annotation_writer
 from oddroad.writers.output import OutputFolder
 
-ANNOTATIONS = "annotations"
+ANNOTATIONS, COCO = "annotations", "coco.json"
 DESCRIPTION = "oddroad scan"
 
 
-def stem_of(source: str, topic: str | None = None) -> str:
-    return slug(Path(source).stem) + (f"-{slug(topic)}" if topic else "")
-
-
-def origin_of(event: Mapping[str, Any], frame: SampledFrame) -> dict[str, Any]:
+def origin_of(event: Event, frame: SampledFrame) -> dict[str, Any]:
     """What a COCO image says of where it is from."""
-    time = None if event["time"] is None else round(frame.time, 3)
-    return {"source": event["source"], "topic": event["topic"], "time": time}
+    time = None if event.time is None else round(frame.time, 3)
+    return {"source": event.source, "topic": event.topic, "time": time}
 
 
-def write_best_frames(output: OutputFolder, findings: Findings) -> None:
+def write_best_frames(output: OutputFolder, scan: ScanFolder) -> None:
     """Each pictured frame, with every event that is in it."""
-    pictured = {event["id"]: event for event in findings.events if event["image"]}
+    pictured = {event.id: event for event in scan.events if event.image}
     with output.writing(COCO) as scratch, coco_writer(scratch, DESCRIPTION) as coco:
-        for frame in findings.frames(pictured):
-            seen = [
-                (findings.by_id[item.event], item) for item in frame.flagged if item.event in findings.by_id
-            ]
-            if best := next((event for event, _ in seen if event["image"] and frame.is_best_of(event)), None):
-                coco.add_image(Path(best["image"]).name, frame.width, frame.height, **origin_of(best, frame))
+        for frame in scan.frames(pictured):
+            seen = [(scan.by_id[item.event], item) for item in frame.flagged if item.event in scan.by_id]
+            if best := next((event for event, _ in seen if event.image and frame.is_best_of(event)), None):
+                coco.add_image(
+                    Path(best.image or "").name, frame.width, frame.height, **origin_of(best, frame)
+                )
                 for event, item in seen:
-                    coco.add_object(item.mask, item.score, on_path=event["on_path"], event=event["id"])
+                    coco.add_object(item.mask, item.score, on_path=event.on_path, event=event.id)
 
 
 def add_boxes(
@@ -52,23 +48,25 @@ def add_boxes(
     )
 
 
-def write_annotations(output: OutputFolder, findings: Findings) -> None:
-    """One MCAP for each log that has events. Those of release 0.1 stay as they are."""
-    sources = {event["recording"]: event["source"] for event in findings.events if event["time"] is not None}
-    of_release_0_1 = {event["source"] for event in findings.events if event["recording"] is None}
-    wanted = {f"{ANNOTATIONS}/{stem_of(source)}-{short_digest(source)}.mcap" for source in of_release_0_1}
+def write_annotations(output: OutputFolder, scan: ScanFolder) -> None:
+    """One MCAP for each log that has events. Release 0.1's stay, since it saved no sightings."""
+    sources = {event.recording: event.source for event in scan.events if event.time is not None}
+    unidentified = {name for name, source in sources.items() if is_known_by_path(name, source)}
+    wanted = set()
     names = UniqueNames()  # cameras of one log that were scanned in different runs get a file each
-    for recording, frames in groupby(findings.frames(), lambda frame: frame.recording):
-        if recording is None or recording not in sources:
+    for recording, frames in groupby(scan.frames(), lambda frame: frame.recording):
+        if recording not in sources:
             continue
         name = f"{ANNOTATIONS}/{names.claim(Path(f'{stem_of(sources[recording])}-{recording}'))}.mcap"
         wanted.add(name)
+        if recording in unidentified:
+            continue
         with output.writing(name) as scratch, annotation_writer(scratch) as writer:
             for frame in frames:
                 boxes = [
-                    LabelledBox(item.box, f"#{event['rank']} {item.score:.1f}", event["on_path"])
+                    LabelledBox(item.box, f"#{event.rank} {item.score:.1f}", event.on_path)
                     for item in frame.flagged
-                    if (event := findings.by_id.get(item.event or ""))
+                    if (event := scan.by_id.get(item.event or ""))
                 ]
                 add_boxes(writer, frame, boxes)
     for name in set(output.names(f"{ANNOTATIONS}/*")) - wanted:

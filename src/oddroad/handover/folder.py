@@ -9,10 +9,9 @@ from oddroad.core.errors import OddroadError
 from oddroad.core.files import short_digest
 from oddroad.core.names import slug
 from oddroad.core.overlay import encode_jpeg
-from oddroad.events.findings import Findings
+from oddroad.events.folder import ScanFolder
 from oddroad.events.kept import Kept
-from oddroad.events.recordings import Recordings
-from oddroad.events.verdicts import ACCEPTED, VerdictLog
+from oddroad.events.verdicts import ACCEPTED
 from oddroad.handover import formats
 from oddroad.handover.excerpts import write_excerpt
 from oddroad.handover.scenes import Accepted, Scene, categories_of, scenes_of
@@ -39,15 +38,13 @@ _COLUMNS = (
 )
 
 
-def write_accepted(
-    output: OutputFolder, log: VerdictLog, findings: Findings, kept: Sequence[Kept], recordings: Recordings
-) -> list[str]:
+def write_accepted(output: OutputFolder, scan: ScanFolder, kept: Sequence[Kept]) -> list[str]:
     """Returns what could not be written. Files of a thing go only when it is no longer accepted."""
     if not kept and not (output.path / ACCEPTED).exists():
         return []
-    accepted = [Accepted(own, log.latest[own.thing], number) for number, own in enumerate(kept, 1)]
-    scenes = scenes_of(accepted, log)
-    folder = _AcceptedFolder(output, findings, recordings, categories_of(scenes))
+    accepted = [Accepted(own, scan.log.latest[own.thing], number) for number, own in enumerate(kept, 1)]
+    scenes = scenes_of(accepted, scan.log)
+    folder = _AcceptedFolder(output, scan, categories_of(scenes))
     images = folder.write_best_frames(scenes)
     folder.write_tracks(scenes)
     excerpts = {thing: folder.write_excerpt(thing) for thing in accepted}
@@ -59,10 +56,8 @@ def write_accepted(
 class _AcceptedFolder:
     """Names are within `accepted/`."""
 
-    def __init__(
-        self, output: OutputFolder, findings: Findings, recordings: Recordings, categories: list[str]
-    ) -> None:
-        self._output, self._findings, self._recordings = output, findings, recordings
+    def __init__(self, output: OutputFolder, scan: ScanFolder, categories: list[str]) -> None:
+        self._output, self._scan = output, scan
         self._categories = categories
         self._folder = output.path / ACCEPTED
         self._wanted: set[str] = set()
@@ -105,7 +100,7 @@ class _AcceptedFolder:
         """Its label is drawn in it, and so is in its name. With the log gone, the earlier one stays."""
         ending = f"-{thing.kept.thing}.mcap"
         name = f"excerpts/{thing.stem}-{thing.kept.best.time:09.3f}s-{slug(thing.category)}{ending}"
-        if not self._has(name) and (recording := self._recordings.of(thing.kept.event)):
+        if not self._has(name) and (recording := self._scan.recording_of(thing.kept.event)):
             self._write(name, partial(write_excerpt, thing=thing, recording=recording))
         if self._has(name):
             return name
@@ -117,9 +112,9 @@ class _AcceptedFolder:
     ) -> None:
         pictures = {thing: name for scene, name in images.items() for thing in scene.best_of}
         rows = [
-            thing.kept.event
+            vars(thing.kept.event)
             | thing.verdict.model_dump(mode="json", include={"id", "label", "note", "judged"})
-            | dict(zip(("x0", "y0", "x1", "y1"), thing.kept.event["box"], strict=True))
+            | dict(zip(("x0", "y0", "x1", "y1"), thing.kept.event.box, strict=True))
             | {"track": thing.number, "image": pictures.get(thing), "excerpt": excerpts[thing]}
             for thing in accepted
         ]
@@ -137,22 +132,20 @@ class _AcceptedFolder:
                 self._copy(f"{_TRACK_IMAGES}/{scene.name}", picture)
             elif not self._has(f"{_TRACK_IMAGES}/{scene.name}"):
                 missing[scene.frame.time] = scene
-        if missing and (recording := self._recordings.of(scenes[0].first.kept.event)):
+        if missing and (recording := self._scan.recording_of(scenes[0].first.kept.event)):
             for time, frame in frames_at(recording, missing):
                 self._put(f"{_TRACK_IMAGES}/{missing[time].name}", encode_jpeg(frame.image, 95))
 
     def _write_tracks_for_video(self, scenes: Sequence[Scene]) -> None:
         """For a task made from the video itself, in which CVAT fills in the frames between samples."""
         first = scenes[0].first
-        if first.kept.event["time"] is not None and scenes[0].frame.log_ns is None:
+        if first.kept.event.time is not None and scenes[0].frame.log_ns is None:
             numbered = {scene.frame.frame: scene for scene in scenes}
             tracks = formats.cvat_tracks(numbered, max(numbered) + 2, self._categories)
             self._put(f"cvat/{first.stem}-{short_digest(*first.camera)[:8]}.xml", tracks)
 
     def _kept_picture(self, scene: Scene) -> Path | None:
-        return next(
-            filter(None, (self._findings.file(own.kept.event["image"]) for own in scene.best_of)), None
-        )
+        return next(filter(None, (self._scan.file(own.kept.event.image) for own in scene.best_of)), None)
 
     def _has(self, name: str) -> bool:
         """Whether the file is there. If so, it stays."""

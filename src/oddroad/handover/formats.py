@@ -27,7 +27,7 @@ def write_coco(path: Path, scenes: Mapping[str, Scene], categories: Sequence[str
                 if owner:
                     event = owner.kept.event
                     attributes |= {
-                        "on_path": event["on_path"],
+                        "on_path": event.on_path,
                         "event": owner.verdict.id,
                         "track_id": owner.number,
                     }

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oddroad.core.boxes import box_iou
 from oddroad.core.files import short_digest
+from oddroad.events.event import stem_of
 from oddroad.events.kept import Kept
-from oddroad.events.matching import box_overlaps
 from oddroad.events.sightings import Flagged, SampledFrame
 from oddroad.events.verdicts import Verdict, VerdictLog
-from oddroad.handover.annotations import stem_of
 from oddroad.writers.coco import ANOMALY
 
 NOT_REVIEWED = "not reviewed"
@@ -31,14 +31,12 @@ class Accepted:
 
     @property
     def camera(self) -> tuple[str, str | None]:
-        return self.kept.event["recording"] or self.kept.event["source"], self.kept.event["topic"]
+        return self.kept.event.camera
 
     @property
     def stem(self) -> str:
         event = self.kept.event
-        return stem_of(
-            event["photo"] if event["time"] is None and event["photo"] else event["source"], event["topic"]
-        )
+        return stem_of(event.photo if event.time is None and event.photo else event.source, event.topic)
 
 
 class Mark(NamedTuple):
@@ -92,4 +90,4 @@ def categories_of(scenes: Sequence[Scene]) -> list[str]:
 
 def _is_marked(item: Flagged, marks: Sequence[Mark]) -> bool:
     boxes = np.array([mark.sighting.box for mark in marks], float)
-    return bool(box_overlaps(np.array(item.box, float), boxes).max() >= _SAME_REGION)
+    return bool(box_iou(np.array(item.box, float), boxes).max() >= _SAME_REGION)

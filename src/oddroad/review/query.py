@@ -10,7 +10,7 @@ from oddroad.core.errors import UsageError
 from oddroad.core.masks import Box, Mask
 from oddroad.detector import Detector, load
 from oddroad.events.embeddings import Vectors
-from oddroad.events.findings import Findings
+from oddroad.events.folder import ScanFolder
 from oddroad.media.images.stills import decode_image
 from oddroad.scanning.close_ups import embed_close_up
 
@@ -22,11 +22,11 @@ class PictureQuery:
         self._load_model, self._lock = load_model, threading.Lock()
         self._detector: Detector | None = None
 
-    def embed(self, picture: bytes, findings: Findings) -> Vectors:
+    def embed(self, picture: bytes, scan: ScanFolder) -> Vectors:
         """Of the oddest object in the picture or, if the model flags none, of the picture's middle."""
         image = decode_image(BytesIO(picture), "the picture")
-        model, space = findings.summary["model"], findings.embeddings.space
-        if not findings.embeddings.vectors.any():
+        model, space = scan.summary["model"], scan.embeddings.space
+        if not scan.embeddings.vectors.any():
             raise UsageError("this scan has no embeddings: scan the recordings again")
         with self._lock:
             if self._detector is None or self._detector.weights_hash != space:
@@ -36,7 +36,7 @@ class PictureQuery:
             objects = self._detector(image).objects
             box, mask = (objects[0].box, objects[0].mask) if objects else _middle(*image.shape[:2])
             vector = embed_close_up(self._detector, image, box, mask)
-        if vector is None or len(vector) != findings.embeddings.vectors.shape[1]:
+        if vector is None or len(vector) != scan.embeddings.vectors.shape[1]:
             raise UsageError("the model finds nothing to compare in this picture")
         return vector
 

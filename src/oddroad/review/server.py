@@ -72,7 +72,7 @@ def make_app(desk: Desk, token: str, query: PictureQuery | None = None) -> Flask
 
     @app.post("/api/embedding")
     def embedding() -> ResponseReturnValue:
-        return {"vector": as_text(pictures.embed(request.get_data(), desk.findings))}
+        return {"vector": as_text(pictures.embed(request.get_data(), desk.scan))}
 
     @app.get("/<path:name>")
     def picture(name: str) -> ResponseReturnValue:
@@ -84,18 +84,23 @@ def make_app(desk: Desk, token: str, query: PictureQuery | None = None) -> Flask
     return app
 
 
-def serve(folder: Path, port: int, on_ready: Callable[[str], None], notify: Callable[[str], None]) -> None:
+def serve(
+    folder: Path,
+    port: int,
+    on_ready: Callable[[str], None],
+    notify: Callable[[str], None],
+    problems: Callable[[], list[str]],
+) -> None:
     """Until it is interrupted. Port 0 is any free one. `on_ready` is given the address to open."""
-    desk, token = Desk(folder, notify), secrets.token_urlsafe(24)
+    desk, token = Desk(folder, notify, problems), secrets.token_urlsafe(24)
     try:
         server = waitress.create_server(make_app(desk, token), host=_LOOPBACK, port=port, threads=8)
     except OSError as error:
         raise UsageError(
             f"cannot listen on port {port}: {error.strerror}; name another with --port"
         ) from error
-    with desk.handing_over():
-        try:
-            on_ready(f"http://{_LOOPBACK}:{server.effective_port}/?token={token}")
-            server.run()
-        finally:
-            server.close()
+    try:
+        on_ready(f"http://{_LOOPBACK}:{server.effective_port}/?token={token}")
+        server.run()
+    finally:
+        server.close()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.events.embeddings import Vectors, from_text
-from oddroad.events.findings import EventRecord
+from oddroad.events.event import Event
 from oddroad.events.verdicts import ACCEPTED, REJECTED, Verdict, VerdictLog
 from oddroad.review.lookalikes import kinship, nearest
 
@@ -26,9 +26,9 @@ class Lessons:
     """For each verdict and event: the row of the most like thing with that verdict, and the likeness."""
 
     @classmethod
-    def of(cls, events: Sequence[EventRecord], vectors: Vectors, space: str, log: VerdictLog) -> "Lessons":
+    def of(cls, events: Sequence[Event], vectors: Vectors, space: str, log: VerdictLog) -> "Lessons":
         """The first event of a group with a verdict speaks for the rest that have it."""
-        ids = {event["id"] for event in events}
+        ids = {event.id for event in events}
         absent, rows = [], [vectors[:0]]
         for thing, verdict in log.latest.items():
             teaches = verdict.verdict and verdict.space == space and ids.isdisjoint(log.ids_of(thing))
@@ -38,8 +38,8 @@ class Lessons:
         absent_vectors = np.concatenate(rows)
         speakers: dict[tuple[str, str], int] = {}
         for row, event in enumerate(events):
-            if event["verdict"] and event["group"]:
-                speakers.setdefault((event["verdict"], event["group"]), row)
+            if event.verdict and event.group:
+                speakers.setdefault((event.verdict, event.group), row)
         found = {}
         for name in WEIGHTS:
             here = [row for (verdict, _), row in speakers.items() if verdict == name]

@@ -16,6 +16,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.boxes import box_iou
 from oddroad.core.detected_object import DetectedObject
 from oddroad.core.masks import Box
 from oddroad.core.result import Result
@@ -168,10 +169,7 @@ def _agree(one: Result, other: Result | None) -> bool:
     a, b = np.array(_boxes(one)), np.array(_boxes(other))
     if not 0 < len(a) == len(b) <= _MOST_COMPARED:
         return len(a) == len(b) == 0
-    sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
-    shared = sides.clip(0).prod(2)
-    areas = (a[:, 2:] - a[:, :2]).prod(1)[:, None] + (b[:, 2:] - b[:, :2]).prod(1)
-    is_same = shared >= _SAME_OVERLAP * (areas - shared)
+    is_same = box_iou(a[:, None], b) >= _SAME_OVERLAP
     return bool(is_same.any(0).all() and is_same.any(1).all())
 
 

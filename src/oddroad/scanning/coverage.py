@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 from oddroad.core.names import counted
+from oddroad.events.summary import CoverageEntry
 from oddroad.media.recording import Recording, Stretch, describe_damage, joined_stretches
 from oddroad.scanning.pieces import Piece, PieceResult
 
@@ -57,7 +57,7 @@ class Coverage:
             f"{self._recording.label}: the camera is blind (covered, dazzled or all noise) {amount}: {listed}"
         )
 
-    def described(self) -> dict[str, Any]:
+    def described(self) -> CoverageEntry:
         """For `scan.json`."""
         return {
             "samples": self._samples,

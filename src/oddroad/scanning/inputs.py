@@ -4,9 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from oddroad.core.names import resolved
 from oddroad.core.progress import progress_bar
 from oddroad.detecting.inputs import inputs_besides
 from oddroad.media.inputs import open_recordings
@@ -42,15 +40,3 @@ class ScanInputs:
         if any(not one.is_timed and len(one.files) > 1 for one in firsts.values()):
             notes.append("images are taken as separate photos; if they are a sequence, give --sequence-fps")
         return cls(list(firsts.values()), copies, found.problems + list(opened.failures.values()), notes)
-
-    def described(self, recording: Recording) -> dict[str, Any]:
-        """For `scan.json`."""
-        return {
-            "source": recording.source,
-            "topic": recording.topic,
-            "recording": recording.identity,
-            "path": resolved(recording.source),
-            "copies": self.copies.get(recording.label, []),
-            "kind": "timed" if recording.is_timed else "photos",
-            "duration": round(recording.duration, 3),
-        }

@@ -1,48 +1,42 @@
-"""From recordings to ranked events, with their pictures. Review turns those into the report and hand-over."""
+"""From recordings to a folder of ranked events, with their pictures."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from oddroad.core.errors import OddroadError
-from oddroad.core.names import counted, strict_json
+from oddroad.core.names import counted, resolved
 from oddroad.core.progress import progress_bar
-from oddroad.events.embeddings import EMBEDDINGS
-from oddroad.events.findings import COCO, EVENTS, SUMMARY, EventRecord
-from oddroad.events.sightings import SIGHTINGS
-from oddroad.events.verdicts import read_reviewed
-from oddroad.review.rescan import ScanReview
-from oddroad.scanning import surroundings
-from oddroad.scanning.clips import CLIPS, ClipTask
-from oddroad.scanning.close_ups import embed_events
+from oddroad.events.embeddings import EMBEDDINGS, Embeddings, Vectors
+from oddroad.events.event import FORMAT_VERSION, Event
+from oddroad.events.folder import EVENTS, SUMMARY, ScanFolder
+from oddroad.events.judging import follow, record
+from oddroad.events.kept import keep_accepted
+from oddroad.events.matching import courses
+from oddroad.events.sightings import SIGHTINGS, worth_keeping
+from oddroad.events.summary import RecordingEntry, Summary
+from oddroad.events.verdicts import ACCEPTED, LOG, read_reviewed
+from oddroad.media.recording import Recording
 from oddroad.scanning.coverage import Coverage
-from oddroad.scanning.earlier import REPLACED, EarlierScans, pictures_in_use
-from oddroad.scanning.events import Event, RecordingEvents
+from oddroad.scanning.earlier import REPLACED, EarlierScans
 from oddroad.scanning.inputs import ScanInputs
-from oddroad.scanning.pictures import CARDS, FRAMES, PictureNames, PictureTask, plan_pictures
+from oddroad.scanning.pictures import CARDS, CLIPS, CLOSE_UPS, FRAMES, Wanted, plan_pictures
 from oddroad.scanning.pieces import plan_pieces
 from oddroad.scanning.runner import Runner
-from oddroad.scanning.settings import FORMAT_VERSION, ScanSettings
+from oddroad.scanning.settings import ScanSettings
 from oddroad.scanning.state import ScanState
+from oddroad.scanning.surroundings import with_contexts, with_distances
+from oddroad.scanning.tracked import RecordingEvents, Tracked
 from oddroad.tracking.mount import Mount
-from oddroad.writers.output import OutputFolder, claim_folder
+from oddroad.writers.output import OutputFolder, claim_folder, visit_folder
 
 # Pieces from a cluster arrive in bursts, so the time left is estimated over a long stretch.
 _ESTIMATE_SECONDS = 600
-_WRITES = (EVENTS, SUMMARY, REPLACED, COCO, SIGHTINGS, EMBEDDINGS, "report.html")
+_WRITES = (EVENTS, SUMMARY, REPLACED, "coco.json", SIGHTINGS, EMBEDDINGS, "report.html")
 _SUBFOLDERS = (FRAMES, CARDS, CLIPS, "annotations", "state")
 _PEOPLES_WORK = ("verdicts*", "reviewed*", "kept/*", "accepted/*")
-
-
-@dataclass(frozen=True)
-class ScanResult:
-    summary: dict[str, Any]
-    """The content of `scan.json`."""
-    top_events: list[dict[str, Any]]
-    """The first lines of `events.jsonl`."""
 
 
 def scan(
@@ -51,11 +45,12 @@ def scan(
     runner: Runner,
     settings: ScanSettings | None = None,
     *,
+    rank: Callable[[ScanFolder], ScanFolder],
     topics: Collection[str] = (),
     reviewed: Path | None = None,
     overwrite: bool = False,
     notify: Callable[[str], None] = lambda message: None,
-) -> ScanResult:
+) -> ScanFolder:
     """Scans into `folder`, continuing from the work that is there and adding to its events.
 
     `reviewed` is a list of verdicts exported from the report. `overwrite` starts afresh, but keeps verdicts.
@@ -76,14 +71,38 @@ def scan(
             raise OddroadError("nothing to scan")
         if mount:
             mount.check(inputs.recordings)
-        earlier = EarlierScans(output, inputs.recordings)
+        before = ScanFolder.open_or_empty(folder)
+        for line in before.log.damage:
+            notify(line)
         job = _Scan(inputs, output, runner, settings, mount, notify)
-        with ScanReview(folder, listed, notify) as review:
-            output.begin()
-            if overwrite and (folder / "verdicts.jsonl").exists():
-                notify("starting afresh, but verdicts and accepted events are kept")
-            job.detect()
-            return job.publish(earlier, review)
+        # What the list accepts is kept before this scan can replace it.
+        known = [line for line in listed if line.id in before.by_id or before.log.of(line.id)]
+        others = [line for line in listed if line.id not in before.by_id and not before.log.of(line.id)]
+        record(before, known)
+        with visit_folder(folder, "scan") as visit:
+            keep_accepted(visit, before)
+        earlier = EarlierScans(before, inputs.recordings, overwrite)
+        judged = courses(before.frames({verdict.id for verdict in before.log.latest.values()}))
+        output.begin()
+        if overwrite and (folder / LOG).exists():
+            notify("starting afresh, but verdicts and accepted events are kept")
+        job.detect()
+
+        draft = job.draft(before, earlier)
+        follow(draft, judged)
+        if count := sum(line.verdict is not None for line in record(draft, others).unplaced):
+            notify(f"the reviewed list has {counted(count, 'verdict')} for no event of this scan")
+        draft.refresh()
+        found = job.finished(rank(draft), earlier)
+        in_use = earlier.set_aside(output).union(*(event.pictures for event in found.events))
+        with visit_folder(folder, "scan") as visit, found.log.lock:
+            follow(found, judged)  # a page may have been open meanwhile
+            found.save(visit)
+        for name in set(output.names(f"{FRAMES}/*", f"{CARDS}/*", f"{CLIPS}/*")) - in_use:
+            output.remove(name)
+    for line in found.summary["notes"][len(inputs.notes) :]:
+        notify(line)
+    return found
 
 
 class _Scan:
@@ -102,6 +121,9 @@ class _Scan:
         self._state = ScanState(output, inputs.recordings, self._model, settings)
         self._pieces = {one.label: plan_pieces(one, settings) for one in inputs.recordings}
         self._coverage = {one.label: Coverage(one) for one in inputs.recordings}
+        self._tracked: dict[str, Tracked] = {}
+        self._places = settings.top, min(settings.clips or 0, settings.top)
+        """How many events get pictures, and how many a clip."""
 
     def detect(self) -> None:
         """Runs the model on the pieces that are not yet done."""
@@ -129,102 +151,83 @@ class _Scan:
                 done += piece.expected_samples
                 bar.update(task, completed=done)
 
-    def publish(self, earlier: EarlierScans, review: ScanReview) -> ScanResult:
-        recordings = self._inputs.recordings
-        found = [
-            RecordingEvents(one, partial(self._state.looks, self._pieces[one.label]), self._settings)
-            for one in recordings
+    def draft(self, before: ScanFolder, earlier: EarlierScans) -> ScanFolder:
+        """All events with their embeddings, not yet ranked. Its sightings are in a scratch file."""
+        sightings, space = self._output.scratch / SIGHTINGS, self._model.weights_hash
+        with sightings.open("wb") as file:
+            for recording in self._inputs.recordings:
+                looks = partial(self._state.looks, self._pieces[recording.label])
+                found = RecordingEvents(recording, looks, self._settings)
+                file.writelines(frame.line() for frame in worth_keeping(found.frames()))
+                for one in self._placed(recording, found.tracked):
+                    self._tracked.setdefault(one.event.id, one)  # a copy of a photo has the same ids
+            file.writelines(frame.line() for frame in earlier.frames())
+        events = earlier.marked_new([*earlier.events, *(one.event for one in self._tracked.values())])
+        # Where there are more events than places, the ranking must first say which get pictures or clips.
+        pictured, filmed = (self._tracked if len(events) <= most else () for most in self._places)
+        vectors = before.embeddings.known() if before.embeddings.space == space else {}
+        embeddings = Embeddings.gathered(space, vectors | self._illustrate(Wanted(pictured, filmed)))
+        summary = self._summary(events, earlier)
+        return replace(before, summary=summary, events=events, embeddings=embeddings, sightings=sightings)
+
+    def finished(self, ranked: ScanFolder, earlier: EarlierScans) -> ScanFolder:
+        """The best events and the accepted get pictures and clips. Those of earlier scans keep theirs."""
+        accepted = {event.id for event in ranked.events if event.verdict == ACCEPTED}
+        pictured, filmed = ({event.id for event in ranked.events[:most]} | accepted for most in self._places)
+        wanted, folder = Wanted(pictured, filmed if self._settings.clips else ()), self._output.path
+        self._illustrate(wanted)
+        events = [
+            wanted.attached(event, self._tracked[event.id], folder) if event.id in self._tracked else event
+            for event in ranked.events
         ]
-        events: dict[str, Event] = {}
-        records = {record["id"]: record for record in earlier.records}
-        for event, record in chain.from_iterable(self._records(one.events) for one in found):
-            if events.setdefault(event.id, event) is event:  # a copy of a photo has the same ids
-                records[event.id] = record
-        ranked = review.rank(
-            (record | {name: record.get(name) for name in surroundings.PLACE} for record in records.values()),
-            embed_events(events.values(), self._runner, self._output, self._model.weights_hash),
-            self._model.weights_hash,
-            {(one.identity, one.topic): one for one in recordings},
-            chain.from_iterable(one.frames() for one in found),
-        )
-        self._illustrate(ranked, events)
-        summary = self._summary(ranked, earlier)
-        earlier.set_aside()
-        summary["problems"] += review.publish(summary, ranked)
-        self._output.write_text(SUMMARY, strict_json(summary, indent=1) + "\n")
-        in_use = set(pictures_in_use(self._output, ranked))
-        for name in self._output.names(f"{FRAMES}/*", f"{CARDS}/*", f"{CLIPS}/*"):
-            if name not in in_use:
-                self._output.remove(name)
-        for line in summary["notes"][len(self._inputs.notes) :]:
-            self._notify(line)
-        return ScanResult(summary, ranked[: self._settings.top])
+        return replace(ranked, summary=self._summary(events, earlier), events=events)
 
-    def _records(self, events: Sequence[Event]) -> Iterable[tuple[Event, EventRecord]]:
-        """Of one recording."""
-        if not events:
-            return ()
-        recording = events[0].recording
-        contexts = surroundings.contexts_of(recording, events)
-        records = [event.record() | context for event, context in zip(events, contexts, strict=True)]
-        if self._mount:
-            try:
-                places = surroundings.places_of(recording, events, self._mount, self._settings.corridor)
-                records = [record | place for record, place in zip(records, places, strict=True)]
-            except OddroadError as error:
-                self._coverage[recording.label].note(f"no distances: {error}")
-        return zip(events, records, strict=True)
+    def _placed(self, recording: Recording, tracked: Sequence[Tracked]) -> Sequence[Tracked]:
+        tracked = tracked and list(with_contexts(recording, tracked))
+        try:
+            if tracked and self._mount:
+                return list(with_distances(recording, tracked, self._mount, self._settings.corridor))
+        except OddroadError as error:
+            self._coverage[recording.label].note(f"no distances: {error}")
+        return tracked
 
-    def _illustrate(self, ranked: Sequence[EventRecord], events: dict[str, Event]) -> None:
-        """Gives pictures and clips to the best events and the accepted. Those of earlier scans keep theirs."""
+    def _illustrate(self, wanted: Wanted) -> dict[str, Vectors]:
+        """Writes what is missing, and returns the embeddings. What cannot be read is left for the next scan."""
+        folder = self._output.path
+        self._output.reserve(CLOSE_UPS)  # by name, so that one which is damaged can be replaced
+        tasks = plan_pictures(self._tracked.values(), wanted, folder, self._model.weights_hash)
+        waiting = [task for task in tasks if task.missing]
+        with progress_bar(hidden=not waiting) as bar:
+            done = self._runner.run(waiting, lambda: None)
+            for task, files in bar.track(done, len(waiting), description="Pictures"):
+                for name in () if isinstance(files, OddroadError) else files:
+                    self._output.write_bytes(name, files[name])
+                if isinstance(files, OddroadError) or len(files) < len(task.missing):
+                    cause = files if isinstance(files, OddroadError) else "the frames could not be read again"
+                    self._coverage[task.recording.label].note(f"pictures are missing: {cause}")
+        return dict(chain.from_iterable((task.embeddings(folder) or {}).items() for task in tasks))
 
-        def best(count: int) -> list[tuple[EventRecord, Event]]:
-            return [
-                (record, events[record["id"]])
-                for place, record in enumerate(ranked)
-                if record["id"] in events and (place < count or record["verdict"] == "accepted")
-            ]
+    def _entry(self, recording: Recording, earlier: EarlierScans) -> RecordingEntry:
+        return {
+            "source": recording.source,
+            "topic": recording.topic,
+            "recording": recording.identity,
+            "path": resolved(recording.source),
+            "copies": self._inputs.copies.get(recording.label, []),
+            "kind": "timed" if recording.is_timed else "photos",
+            "duration": round(recording.duration, 3),
+            **self._coverage[recording.label].described(),
+            "former_recordings": sorted(earlier.former[recording.label]),
+            "model": self._model.name,
+            "in_last_scan": True,
+        }
 
-        folder, settings = self._output.path, self._settings
-        pictured, filmed = (
-            best(settings.top),
-            best(min(settings.clips, settings.top)) if settings.clips else [],
-        )
-        names = {event: PictureNames.of(event) for _, event in pictured}
-        clips = {event: ClipTask.of(event) for _, event in filmed if event.recording.is_timed}
-        missing = [clip for clip in clips.values() if not (folder / clip.name).exists()]
-        missing.sort(key=lambda clip: (clip.recording.label, clip.start))
-        self._fetch([*plan_pictures(names, folder, settings.rate), *missing])
-        for record, event in pictured:
-            if all((folder / name).exists() for name in names[event]):
-                record.update(names[event]._asdict())
-            if (clip := clips.get(event)) and (folder / clip.name).exists():
-                record.update(clip=clip.name, clip_start=clip.start)
-
-    def _fetch(self, tasks: Sequence[PictureTask | ClipTask]) -> None:
-        with progress_bar(hidden=not tasks) as bar:
-            for task, files in bar.track(
-                self._runner.run(tasks, lambda: None), len(tasks), description="Pictures"
-            ):
-                if isinstance(files, OddroadError):
-                    self._coverage[task.recording.label].note(f"pictures are missing: {files}")
-                    continue
-                for name, content in files.items():
-                    if not (self._output.path / name).exists():
-                        self._output.write_bytes(name, content)
-
-    def _summary(self, records: Sequence[EventRecord], earlier: EarlierScans) -> dict[str, Any]:
-        scanned = [
-            self._inputs.described(recording)
-            | self._coverage[recording.label].described()
-            | {"former_sources": earlier.former_sources[recording.label]}
-            | {"model": self._model.name, "in_last_scan": True}
-            for recording in self._inputs.recordings
-        ]
+    def _summary(self, events: Sequence[Event], earlier: EarlierScans) -> Summary:
+        scanned = [self._entry(recording, earlier) for recording in self._inputs.recordings]
         notes = [*self._inputs.notes, *earlier.notes]
         notes += filter(None, (coverage.blindness for coverage in self._coverage.values()))
         if earlier.entries:
-            kept = f"{counted(len(earlier.records), 'event')} of {counted(len(earlier.entries), 'recording')}"
+            kept = f"{counted(len(earlier.events), 'event')} of {counted(len(earlier.entries), 'recording')}"
             others = sorted({entry["model"] for entry in earlier.entries} - {self._model.name})
             notes.append(
                 f"kept from earlier scans: {kept}" + f", scored by {', '.join(others)}" * bool(others)
@@ -233,8 +236,8 @@ class _Scan:
             "version": FORMAT_VERSION,
             "model": self._model.described(),
             "settings": asdict(self._settings),
-            "events": len(records),
-            "events_on_path": sum(record["on_path"] for record in records),
+            "events": len(events),
+            "events_on_path": sum(event.on_path for event in events),
             "problems": self._inputs.problems + [entry["problem"] for entry in scanned if entry["problem"]],
             "notes": notes,
             "recordings": earlier.entries + scanned,

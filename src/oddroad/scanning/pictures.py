@@ -1,33 +1,40 @@
-"""The pictures of events. They are fetched after ranking, so that only those that are wanted are made."""
+"""The one further read of a recording, which gives its events their pictures, clips and embeddings."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
+from oddroad.core.boxes import square_around
 from oddroad.core.detected_object import DetectedObject
 from oddroad.core.errors import OddroadError
 from oddroad.core.files import short_digest
-from oddroad.core.masks import Box
+from oddroad.core.masks import fitted
 from oddroad.core.names import slug
 from oddroad.core.overlay import draw_overlay, encode_jpeg
-from oddroad.handover.annotations import stem_of
-from oddroad.media.recording import Reading, Recording, slot_of
-from oddroad.scanning.events import Event
+from oddroad.core.scorer import Rgb
+from oddroad.events.embeddings import Vectors
+from oddroad.events.event import Event, stem_of
+from oddroad.media.recording import Damage, Recording, slot_of
+from oddroad.scanning.clips import CLIP_RATE, clip_frame, clip_slots, encode_clip
+from oddroad.scanning.close_ups import CONTEXT, SIDE, embed_close_up
 from oddroad.scanning.runner import Models
-from oddroad.writers.coco import Rle, decode_mask
+from oddroad.scanning.tracked import Tracked
+from oddroad.writers.coco import decode_mask
 
-FRAMES, CARDS = "frames", "cards"
-_OVERLAY_SIDE, _CROP_SIDE = 560, 240
-_CROP_CONTEXT = 1.8
-# Frames closer together than this are fetched in one pass; for others, seeking is quicker.
+FRAMES, CARDS, CLIPS = "frames", "cards", "clips"
+CLOSE_UPS = "state/close-ups/*.safetensors"
+_OVERLAY_SIDE, _LEAST_CROP = 560, 48
+# Events closer together than this are pictured in one pass; for others, seeking is quicker.
 _PASS_SECONDS = 10
+_HALF_A_MILLISECOND = 5e-4
 
 
 class PictureNames(NamedTuple):
@@ -36,83 +43,133 @@ class PictureNames(NamedTuple):
     image: str
     crop: str
     overlay: str
+    clip: str
 
     @classmethod
-    def of(cls, event: Event) -> "PictureNames":
-        recording, time = event.recording, event.recording.anchor(event.time)[1]
-        stem = f"{stem_of(recording.source, recording.topic)}-{time:09.3f}s"
-        if not recording.is_timed and (photo := recording.file_at(event.time)):
-            stem = slug(photo.stem)
-        frame = short_digest(event.identity, recording.topic, time, recording.is_timed and event.frame)
-        card = short_digest(frame, event.on_path, event.mask["counts"])
-        return cls(f"{FRAMES}/{stem}-{frame}.jpg", f"{CARDS}/crop-{card}.jpg", f"{CARDS}/overlay-{card}.jpg")
+    def of(cls, tracked: Tracked) -> "PictureNames":
+        event, recording = tracked.event, tracked.recording
+        time = recording.anchor(tracked.time)[1]
+        stem = f"{stem_of(event.source, event.topic)}-{time:09.3f}s"
+        if event.photo and not recording.is_timed:
+            stem = slug(Path(event.photo).stem)
+        frame = short_digest(event.recording, event.topic, time, recording.is_timed and event.frame)
+        card = short_digest(frame, event.on_path, tracked.mask["counts"])
+        clip = f"{CLIPS}/clip-{short_digest(event.id, tracked.trail, event.on_path)}.mp4"
+        return cls(
+            f"{FRAMES}/{stem}-{frame}.jpg", f"{CARDS}/crop-{card}.jpg", f"{CARDS}/overlay-{card}.jpg", clip
+        )
 
 
-class _Wanted(NamedTuple):
-    time: float
-    box: Box
-    mask: Rle
-    on_path: bool
-    names: PictureNames
+@dataclass(frozen=True)
+class Wanted:
+    """The ids of the events that get more than a crop and an embedding."""
+
+    pictured: Collection[str]
+    filmed: Collection[str]
+
+    def names(self, tracked: Tracked) -> set[str]:
+        names, event = PictureNames.of(tracked), tracked.event
+        wanted = {names.crop, names.image, names.overlay} if event.id in self.pictured else {names.crop}
+        return wanted | {names.clip} if event.id in self.filmed and event.time is not None else wanted
+
+    def attached(self, event: Event, tracked: Tracked, folder: Path) -> Event:
+        """The event with those of its pictures that are there."""
+        there = {name for name in self.names(tracked) if (folder / name).exists()}
+        image, crop, overlay, clip = (name if name in there else None for name in PictureNames.of(tracked))
+        start = clip_slots(tracked).start / CLIP_RATE if clip else None
+        return replace(event, image=image, crop=crop, overlay=overlay, clip=clip, clip_start=start)
 
 
 @dataclass(frozen=True, eq=False)
 class PictureTask:
+    """The events of one stretch of a recording."""
+
     recording: Recording
-    rate: float
-    wanted: Sequence[_Wanted]
+    subjects: Sequence[Tracked]
+    close_ups: str
+    """The name of the file of their embeddings."""
+    missing: Collection[str] = ()
+
+    def embeddings(self, folder: Path) -> dict[str, Vectors] | None:
+        """None unless they are saved."""
+        with suppress(FileNotFoundError, SafetensorError):
+            return load((folder / self.close_ups).read_bytes())
+        return None
 
     def run(self, models: Models, on_frame: Callable[[], None]) -> dict[str, bytes]:
-        """JPEG files by their names."""
-        by_slot = defaultdict(list)
-        for item in self.wanted:
-            by_slot[slot_of(item.time, self.rate)].append(item)
-        files = {}
-        for frame in Reading(self.recording, self.rate, min(by_slot), max(by_slot) + 1, set(by_slot)):
-            small = fit(frame.image, _OVERLAY_SIDE)
-            for item in by_slot[slot_of(frame.time or 0, self.rate)]:
-                if item.time == frame.time:
-                    if item.names.image not in files:
-                        files[item.names.image] = encode_jpeg(frame.image, 95)
-                    files[item.names.crop] = encode_jpeg(_crop(frame.image, item.box), 80)
-                    files[item.names.overlay] = encode_jpeg(_overlay(small, frame.image.shape, item), 75)
-        if not files:
-            raise OddroadError("the frames could not be read again")
+        """Those of the missing files that could be made, by their names."""
+        names = {one: PictureNames.of(one) for one in self.subjects}
+        clips = {one: clip_slots(one) for one in self.subjects if names[one].clip in self.missing}
+        waiting = defaultdict(list)
+        for one in self.subjects:
+            waiting[one.time].append(one)
+        files: dict[str, bytes] = {}
+        vectors, film = {}, {}
+        for time, slot, image in self._frames(set(waiting), set().union(*clips.values())):
+            if slot is not None:
+                film[slot] = time, clip_frame(image)
+            for one in waiting.pop(time, ()):
+                files |= _stills(image, one, names[one], set(self.missing) - set(files))
+                if self.close_ups in self.missing:
+                    mask = decode_mask(one.mask)
+                    vectors[one.event.id] = embed_close_up(models.detector, image, one.event.box, mask)
+        for one, slots in clips.items():
+            if frames := [film[slot] for slot in slots if slot in film]:
+                files[names[one].clip] = encode_clip(one, frames)
+        if vectors and not waiting:
+            files[self.close_ups] = save({name: one for name, one in vectors.items() if one is not None})
         return files
 
-
-def plan_pictures(names: dict[Event, PictureNames], folder: Path, rate: float) -> Iterator[PictureTask]:
-    """Tasks for the pictures that are not yet in `folder`."""
-    missing = [event for event in names if not all((folder / name).exists() for name in names[event])]
-    missing.sort(key=lambda event: (event.recording.label, event.time))
-    for _, group in groupby(missing, lambda event: (event.recording.label, event.time // _PASS_SECONDS)):
-        events = list(group)
-        wanted = [_Wanted(one.time, one.sighting.box, one.mask, one.on_path, names[one]) for one in events]
-        yield PictureTask(events[0].recording, rate, wanted)
-
-
-def _crop(image: NDArray[np.uint8], box: Box) -> NDArray[np.uint8]:
-    height, width, _ = image.shape
-    x0, y0, x1, y1 = box
-    side = max(48, round(_CROP_CONTEXT * max(x1 - x0, y1 - y0)))
-    left = max(0, min((x0 + x1 - side) // 2, width - side))
-    top = max(0, min((y0 + y1 - side) // 2, height - side))
-    return fit(image[top : top + side, left : left + side], _CROP_SIDE)
+    def _frames(self, times: set[float], slots: set[int]) -> Iterator[tuple[float, int | None, Rgb]]:
+        """Those at these times, and the first in each of these slots of a clip, with that slot."""
+        start = min(times | {slot / CLIP_RATE for slot in slots}) - _HALF_A_MILLISECOND
+        end = max(times | {(slot + 1) / CLIP_RATE for slot in slots}) + _HALF_A_MILLISECOND
+        with closing(self.recording.lazy_frames(max(start, 0), end)) as items:
+            for item in (item for item in items if not isinstance(item, Damage)):
+                slot = slot_of(item.time, CLIP_RATE)
+                if slot in slots or item.time in times:
+                    with suppress(OddroadError):  # its piece has named the damage
+                        yield item.time, slot if slot in slots else None, item.decode().image
+                        slots.discard(slot)
 
 
-def _overlay(small: NDArray[np.uint8], shape: tuple[int, ...], item: _Wanted) -> NDArray[np.uint8]:
-    scaled = np.array(item.box) * np.tile(small.shape[1::-1], 2) / np.tile(shape[1::-1], 2)
+def plan_pictures(tracked: Iterable[Tracked], wanted: Wanted, folder: Path, space: str) -> list[PictureTask]:
+    """A task for each stretch with events, whether or not anything is missing in `folder`."""
+    stretches, tasks = defaultdict(list), []
+    for one in tracked:
+        stretches[one.recording.label, one.time // _PASS_SECONDS].append(one)
+    for _, own in sorted(stretches.items()):
+        key = short_digest(space, *((one.event.id, one.mask["counts"]) for one in own))
+        task = PictureTask(own[0].recording, own, CLOSE_UPS.replace("*", key))
+        missing = {name for one in own for name in wanted.names(one) if not (folder / name).exists()}
+        if task.embeddings(folder) is None:
+            missing.add(task.close_ups)
+        tasks.append(replace(task, missing=missing))
+    return tasks
+
+
+def _stills(image: Rgb, tracked: Tracked, names: PictureNames, missing: set[str]) -> dict[str, bytes]:
+    files = {}
+    if names.image in missing:
+        files[names.image] = encode_jpeg(image, 95)
+    if names.crop in missing:
+        window = square_around(tracked.event.box, image.shape, CONTEXT, _LEAST_CROP)
+        files[names.crop] = encode_jpeg(_card(image[window], SIDE), 80)
+    if names.overlay in missing:
+        files[names.overlay] = encode_jpeg(_overlay(image, tracked), 75)
+    return files
+
+
+def _overlay(image: Rgb, tracked: Tracked) -> Rgb:
+    small, event = _card(image, _OVERLAY_SIDE), tracked.event
+    scaled = np.array(event.box) * np.tile(small.shape[1::-1], 2) / np.tile(image.shape[1::-1], 2)
     x0, y0, x1, y1 = (int(value) for value in (*np.floor(scaled[:2]), *np.ceil(scaled[2:])))
-    left, top, right, bottom = item.box
-    mask = decode_mask(item.mask)[top:bottom, left:right].astype(np.uint8)
+    left, top, right, bottom = event.box
+    mask = decode_mask(tracked.mask)[top:bottom, left:right].astype(np.uint8)
     box_mask = cv2.resize(mask, (x1 - x0, y1 - y0), interpolation=cv2.INTER_NEAREST) > 0
-    found = DetectedObject((x0, y0, x1, y1), 0, item.on_path, box_mask, (small.shape[0], small.shape[1]))
+    found = DetectedObject((x0, y0, x1, y1), 0, event.on_path, box_mask, (small.shape[0], small.shape[1]))
     return draw_overlay(small, [found], max_labels=0)  # too small to read; the card has the score
 
 
-def fit(image: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
-    scale = side / max(image.shape[:2])
-    size = max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale))
-    return np.asarray(
-        cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR), np.uint8
-    )
+def _card(image: Rgb, side: int) -> Rgb:
+    return fitted(image, side, cv2.INTER_AREA if max(image.shape[:2]) > 2 * side else cv2.INTER_LINEAR)

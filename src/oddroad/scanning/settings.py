@@ -10,9 +10,6 @@ from oddroad.models.folder import bundled_names
 from oddroad.scanning.glance import Glance
 from oddroad.tracking.options import TrackingOptions
 
-FORMAT_VERSION = 1
-"""Of `events.jsonl` and `scan.json`."""
-
 
 @dataclass(frozen=True, kw_only=True)
 class ScanSettings(TrackingOptions):

@@ -1,38 +1,30 @@
 """When and where events were, and how far from the camera."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from oddroad.media.recording import Recording
-from oddroad.scanning.events import Event
+from oddroad.scanning.tracked import Tracked
 from oddroad.tracking.mount import Mount
 
-PLACE = ("distance", "bearing", "in_corridor")
+
+def with_contexts(recording: Recording, tracked: Sequence[Tracked]) -> Iterator[Tracked]:
+    for one, context in zip(tracked, recording.contexts([one.time for one in tracked]), strict=True):
+        event = replace(one.event, latitude=context.latitude, longitude=context.longitude)
+        if context.utc:
+            event = replace(event, utc=context.utc.isoformat(timespec="milliseconds").replace("+00:00", "Z"))
+        yield replace(one, event=event)
 
 
-def contexts_of(recording: Recording, events: Sequence[Event]) -> list[dict[str, Any]]:
-    return [
-        {
-            "utc": utc and utc.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
-            "latitude": context.latitude,
-            "longitude": context.longitude,
-        }
-        for context in (recording.contexts([event.time for event in events]) if events else ())
-        for utc in [context.utc]
-    ]
-
-
-def places_of(
-    recording: Recording, events: Sequence[Event], mount: Mount, corridor: float
-) -> list[dict[str, Any]]:
+def with_distances(
+    recording: Recording, tracked: Sequence[Tracked], mount: Mount, corridor: float
+) -> Iterator[Tracked]:
     """Raises if the recording has no calibration that it needs, or one that does not fit."""
     camera = mount.camera(recording.calibration())
-    places = (camera.locate(event.sighting.foot, event.shape, corridor) for event in events)
-    return [
-        {
-            "distance": distance and round(distance, 3),
-            "bearing": bearing and round(bearing, 2),
-            "in_corridor": in_corridor,
-        }
-        for distance, bearing, in_corridor in places
-    ]
+    for one in tracked:
+        shape = one.event.height, one.event.width
+        distance, bearing, in_corridor = camera.locate(one.sighting.foot, shape, corridor)
+        distance, bearing = distance and round(distance, 3), bearing and round(bearing, 2)
+        yield replace(
+            one, event=replace(one.event, distance=distance, bearing=bearing, in_corridor=in_corridor)
+        )

@@ -1,7 +1,8 @@
 """The page on which a scan's events are reviewed, as a file that stands alone and as the server sends it."""
 
 import base64
-from collections.abc import Iterator, Mapping, Sequence
+import dataclasses
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from typing import Any
 
@@ -9,9 +10,10 @@ import numpy as np
 
 from oddroad.core.names import strict_json
 from oddroad.events.embeddings import BYTE_SCALE, as_bytes, stacked
-from oddroad.events.findings import EventRecord, Findings
-from oddroad.events.kept import Kept, event_of
-from oddroad.events.verdicts import OPINION, Verdict, VerdictLog
+from oddroad.events.event import Event
+from oddroad.events.folder import ScanFolder
+from oddroad.events.kept import no_longer_found
+from oddroad.events.verdicts import OPINION, Verdict
 from oddroad.review.lookalikes import kinship
 from oddroad.review.teaching import WEIGHTS, Lessons
 from oddroad.writers.output import OutputFolder
@@ -29,26 +31,29 @@ _KINSHIPS = kinship(np.linspace(0, 1, 1001, dtype=np.float32)).astype(np.float64
 class Page:
     """The events that are shown, and all that the page's script is given about them."""
 
-    def __init__(self, findings: Findings, log: VerdictLog, limit: int | None = None) -> None:
+    def __init__(self, scan: ScanFolder, limit: int | None = None) -> None:
         """Beyond the first `limit` events, only those that were judged are shown."""
-        self._findings, self._log = findings, log
+        self._scan, self._log = scan, scan.log
         listed = [
-            event
-            for at, event in enumerate(findings.events)
-            if limit is None or at < limit or event["verdict"]
+            event for at, event in enumerate(scan.events) if limit is None or at < limit or event.verdict
         ]
-        self.events = listed + list(_no_longer_found(findings, log))
-        ids = [event["id"] for event in self.events]
-        self._vectors = stacked(ids, findings.embeddings.known())
+        self.events = listed + no_longer_found(scan)
+        ids = [event.id for event in self.events]
+        self._vectors = stacked(ids, scan.embeddings.known())
         self._vector_bytes = as_bytes(self._vectors)
-        fields = dict.fromkeys(name for event in self.events for name in event if name not in OPINION)
+        fields = [field.name for field in dataclasses.fields(Event) if field.name not in OPINION]
         columns = {name: _column(self.events, name) for name in fields}
-        rows = (findings.embeddings.rows.get(name) for name in ids)
-        merits = [0 if row is None else round(float(findings.embeddings.merits[row]), 6) for row in rows]
+        rows = (scan.embeddings.rows.get(name) for name in ids)
+        merits = [0 if row is None else round(float(scan.embeddings.merits[row]), 6) for row in rows]
         self._table = _script_text({"columns": columns, "merits": merits})
 
     def lessons(self) -> Lessons:
-        return Lessons.of(self.events, self._vectors, self._findings.embeddings.space, self._log)
+        return Lessons.of(
+            [self._scan.with_opinion(event) for event in self.events],
+            self._vectors,
+            self._scan.embeddings.space,
+            self._log,
+        )
 
     def vectors(self, lessons: Lessons) -> bytes:
         return self._vector_bytes + as_bytes(lessons.absent_vectors)
@@ -57,11 +62,11 @@ class Page:
         import jinja2
 
         data = {
-            "summary": _without_paths(self._findings.summary),
+            "summary": _without_paths(self._scan.summary),
             "opinions": [
-                {"row": row, **opinion_row(event["id"], verdict)}
+                {"row": row, **opinion_row(event.id, verdict)}
                 for row, event in enumerate(self.events)
-                if (verdict := self._log.of(event["id"]))
+                if (verdict := self._log.of(event.id))
             ],
             "teaching": {
                 "pulls": {name: (weight * _KINSHIPS).round(3).tolist() for name, weight in WEIGHTS.items()},
@@ -89,14 +94,14 @@ class Page:
         )
 
 
-def write_report(output: OutputFolder, findings: Findings, log: VerdictLog) -> None:
-    page = Page(findings, log, findings.summary.get("settings", {}).get("top"))
+def write_report(output: OutputFolder, scan: ScanFolder) -> None:
+    log, page = scan.log, Page(scan, scan.summary["settings"].get("top"))
     lessons = page.lessons()
     embedded = {
         name: "data:image/jpeg;base64," + base64.b64encode(path.read_bytes()).decode()
         for event in page.events[:_EMBEDDED_EVENTS]
-        for name in (event["crop"], event["overlay"])
-        if (path := findings.file(name))
+        for name in (event.crop, event.overlay)
+        if (path := scan.file(name))
     }
     known = [name for thing in log.latest for name in log.ids_of(thing)]
     vectors = base64.b64encode(page.vectors(lessons)).decode()
@@ -108,21 +113,9 @@ def opinion_row(event_id: str, verdict: Verdict) -> dict[str, Any]:
     return {"id": event_id, **verdict.opinion(), "judged": verdict.judged and verdict.judged.isoformat()}
 
 
-def _no_longer_found(findings: Findings, log: VerdictLog) -> Iterator[EventRecord]:
-    """Accepted things that the last scan did not find. They are shown, so that they can still be rejected."""
-    for thing, verdict in log.latest.items():
-        if verdict.verdict == "accepted" and verdict.id not in findings.by_id:
-            kept = Kept.read(findings.folder, thing)
-            event = kept.event if kept else event_of(verdict)
-            if event["box"] and event["source"]:
-                yield (
-                    event | verdict.opinion() | {"id": verdict.id, "rank": None, "group": None, "new": False}
-                )
-
-
-def _column(events: Sequence[EventRecord], name: str) -> dict[str, list[Any]]:
+def _column(events: Sequence[Event], name: str) -> dict[str, list[Any]]:
     """Values that recur, such as a recording's name, are given once, with each event's place among them."""
-    values = [event.get(name) for event in events]
+    values = [getattr(event, name) for event in events]
     if name in _TOO_LONG_FOR_JAVASCRIPT:
         values = [value if value is None else str(value) for value in values]
     if name not in _RECURRING:

@@ -1,0 +1,151 @@
+"""What a scan left in its folder."""
+
+import json
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import cast
+
+from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.names import strict_json
+from oddroad.events.embeddings import EMBEDDINGS, Embeddings
+from oddroad.events.event import EVENT, Event
+from oddroad.events.migration import migrated
+from oddroad.events.sightings import SIGHTINGS, SampledFrame, read_frames
+from oddroad.events.summary import Summary
+from oddroad.events.verdicts import VerdictLog
+from oddroad.media.inputs import find_inputs, open_recordings
+from oddroad.media.recording import Recording
+from oddroad.writers.output import OutputFolder
+
+EVENTS, SUMMARY = "events.jsonl", "scan.json"
+
+
+@dataclass(eq=False)
+class ScanFolder:
+    """A scan as it was when it was opened. Only its verdicts follow the disk, by `refresh`."""
+
+    path: Path
+    summary: Summary
+    events: list[Event]
+    """Best first, with what has been said of them."""
+    embeddings: Embeddings
+    log: VerdictLog
+    sightings: Path
+    stamp: str
+    """Differs for each scan into the folder."""
+    is_read_only: bool = False
+    by_id: dict[str, Event] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._opened: dict[tuple[str, str | None], Recording | None] = {}
+        self.refresh()
+
+    @classmethod
+    def open(cls, path: Path) -> "ScanFolder":
+        if not has_scan(path):
+            raise UsageError(f"{path} has no finished scan: name a folder that `oddroad scan -o` wrote")
+        return cls.open_or_empty(path)
+
+    @classmethod
+    def open_or_empty(cls, path: Path) -> "ScanFolder":
+        """Verdicts and kept things are there even when no scan has finished."""
+        is_read_only = not os.access(path, os.W_OK)
+        summary, events, stamp = cast(Summary, {"settings": {}, "recordings": []}), [], _stamp(path)
+        if has_scan(path):
+            try:
+                path = migrated(path, is_read_only)
+                summary, stamp = json.loads((path / SUMMARY).read_bytes()), _stamp(path)
+            except (ValueError, KeyError, TypeError) as error:
+                raise OddroadError(f"{path / SUMMARY} is damaged: delete it, and scan again") from error
+            events = list(_read_events(path / EVENTS))
+        embeddings = Embeddings.read(path / EMBEDDINGS)
+        return cls(path, summary, events, embeddings, VerdictLog(path), path / SIGHTINGS, stamp, is_read_only)
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether a later scan has finished in the folder."""
+        return _stamp(self.path) not in (self.stamp, "")
+
+    def refresh(self) -> None:
+        """Takes in the verdicts that any process has added."""
+        self.log.refresh()
+        self.events = [self.with_opinion(event) for event in self.events]
+        self.by_id = {event.id: event for event in self.events}
+
+    def with_opinion(self, event: Event) -> Event:
+        said = self.log.of(event.id)
+        verdict, label, note = (said.verdict, said.label, said.note) if said else (None, None, None)
+        if (verdict, label, note) == (event.verdict, event.label, event.note):
+            return event
+        return replace(event, verdict=verdict, label=label, note=note)
+
+    def event_of(self, thing: str) -> Event | None:
+        """None if this scan did not find it."""
+        return next(filter(None, map(self.by_id.get, reversed(self.log.ids_of(thing)))), None)
+
+    def file(self, name: str | None) -> Path | None:
+        """A file that an event names, if it is there and is within the folder."""
+        if name is None or "\0" in name:
+            return None
+        path = (self.path / name).resolve()
+        return path if path.is_relative_to(self.path.resolve()) and path.is_file() else None
+
+    def frames(self, keys: Collection[str] | None = None) -> Iterator[SampledFrame]:
+        """All that are saved, or those of the events and recordings with these ids."""
+        if self.sightings.is_file() and (keys is None or keys):
+            yield from read_frames(self.sightings, keys)
+
+    def recording_of(self, seen: Event | SampledFrame) -> Recording | None:
+        """To read its frames again. None if it is gone or has changed, and for a photo."""
+        camera = seen.recording, seen.topic
+        if camera not in self._opened:
+            self._opened[camera] = self._open_recording(camera)
+        return self._opened[camera]
+
+    def _open_recording(self, camera: tuple[str, str | None]) -> Recording | None:
+        entries = self.summary["recordings"]
+        paths = [Path(entry["path"]) for entry in entries if (entry["recording"], entry["topic"]) == camera]
+        try:
+            inputs = find_inputs(paths).inputs if paths else []
+            found = open_recordings(inputs, (), self.summary["settings"].get("sequence_fps")).recordings
+            return next((one for one in found if one.is_timed and (one.identity, one.topic) == camera), None)
+        except (OddroadError, OSError):
+            return None
+
+    def write_events(self, output: OutputFolder) -> None:
+        with output.writing(EVENTS) as scratch, scratch.open("w", encoding="ascii", newline="\n") as file:
+            file.writelines(strict_json(vars(event)) + "\n" for event in self.events)
+
+    def save(self, output: OutputFolder) -> None:
+        """Makes a draft the folder's scan. The summary goes last, since it marks a scan as finished."""
+        with output.writing(SIGHTINGS) as scratch:
+            self.sightings.replace(scratch)
+        output.write_bytes(EMBEDDINGS, self.embeddings.to_bytes())
+        self.write_events(output)
+        output.write_text(SUMMARY, strict_json(self.summary, indent=1) + "\n")
+        self.sightings, self.stamp = self.path / SIGHTINGS, _stamp(self.path)
+
+
+def has_scan(path: Path) -> bool:
+    return (path / EVENTS).is_file() and (path / SUMMARY).is_file()
+
+
+def _stamp(path: Path) -> str:
+    try:
+        return str((path / SUMMARY).stat().st_mtime_ns)
+    except FileNotFoundError:
+        return ""
+
+
+def _read_events(path: Path) -> Iterator[Event]:
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                if line.strip():
+                    yield EVENT.validate_json(line)
+            except ValueError:
+                raise OddroadError(
+                    f"{path}, line {number}: not an event as `oddroad scan` writes it"
+                ) from None

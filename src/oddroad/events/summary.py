@@ -1,0 +1,40 @@
+"""The content of `scan.json`."""
+
+from typing import Any, Literal, TypedDict
+
+from oddroad.media.recording import Stretch
+
+
+class CoverageEntry(TypedDict):
+    samples: int
+    samples_seen: int
+    problem: str | None
+    blind: list[Stretch]
+    unread: list[Stretch]
+
+
+class RecordingEntry(CoverageEntry):
+    """One camera of a recording, or a folder's photos."""
+
+    source: str
+    topic: str | None
+    recording: str
+    path: str
+    copies: list[str]
+    kind: Literal["timed", "photos"]
+    duration: float
+    former_recordings: list[str]
+    """The identities under which earlier scans knew it."""
+    model: str
+    in_last_scan: bool
+
+
+class Summary(TypedDict):
+    version: int
+    model: dict[str, Any]
+    settings: dict[str, Any]
+    events: int
+    events_on_path: int
+    problems: list[str]
+    notes: list[str]
+    recordings: list[RecordingEntry]

@@ -1,0 +1,26 @@
+"""Groups a scan's events, and orders them by place, score, variety and what verdicts teach."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from oddroad.events.embeddings import Embeddings, stacked
+from oddroad.events.event import by_place_and_score
+from oddroad.events.folder import ScanFolder
+from oddroad.review.lookalikes import arrange
+from oddroad.review.teaching import Lessons
+
+
+def rank(scan: ScanFolder) -> ScanFolder:
+    events, space = sorted(scan.events, key=by_place_and_score), scan.embeddings.space
+    ids = [event.id for event in events]
+    vectors = stacked(ids, scan.embeddings.known())
+    leaders, merits = arrange(vectors, [event.on_path for event in events])
+    events = [
+        replace(event, group=ids[leader] if vector.any() else None)
+        for event, leader, vector in zip(events, leaders, vectors, strict=True)
+    ]
+    priorities = merits + Lessons.of(events, vectors, space, scan.log).shifts()
+    order = np.argsort(-priorities, kind="stable")
+    ranked = [replace(events[row], rank=place) for place, row in enumerate(order, 1)]
+    return replace(scan, events=ranked, embeddings=Embeddings(space, ids, vectors, merits))

@@ -1,0 +1,91 @@
+"""From a recording's saved frames to its events, by the tracker that `detect` and the Python API use."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from oddroad.core.files import short_digest
+from oddroad.core.masks import Box
+from oddroad.events.event import Event
+from oddroad.events.sightings import Flagged, SampledFrame
+from oddroad.media.recording import Recording
+from oddroad.scanning.looks import Look
+from oddroad.scanning.settings import ScanSettings
+from oddroad.tracking.observation import Sighting
+from oddroad.tracking.replay import Step, Track, replay
+from oddroad.writers.coco import Rle
+
+TRAIL_SECONDS = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Tracked:
+    """An event, with what it takes to picture and place it."""
+
+    event: Event
+    recording: Recording
+    time: float
+    """The best frame's address in the recording, which a photo has too."""
+    sighting: Sighting
+    mask: Rle
+    trail: list[tuple[float, Box]] = field(default_factory=list)
+    """Where it was around its best frame. `RecordingEvents.frames` fills it."""
+
+
+class RecordingEvents:
+    """Replays the saved frames each time that they are needed, rather than holding them."""
+
+    def __init__(
+        self, recording: Recording, looks: Callable[[], Iterable[Look]], settings: ScanSettings
+    ) -> None:
+        self._recording, self._looks, self._settings = recording, looks, settings
+        self._by_number = {one.number: self._tracked(one) for one in self._replay() if isinstance(one, Track)}
+        self.tracked = list(self._by_number.values())
+
+    def frames(self) -> Iterator[SampledFrame]:
+        """Every sample, with what was flagged in it and the event that each belongs to."""
+        for look, numbers in (item for item in self._replay() if isinstance(item, Step)):
+            observation, flagged = look.observation(), []
+            for number, sighting, mask in zip(numbers, observation.sightings, look.masks, strict=True):
+                owner = self._by_number.get(number)
+                if owner and abs(look.time - owner.time) <= TRAIL_SECONDS:
+                    owner.trail.append((look.time, sighting.box))
+                if owner or not sighting.faint:
+                    event, score = owner.event.id if owner else None, round(float(sighting.score), 3)
+                    flagged.append(Flagged(event, sighting.box, score, sighting.on_path, mask))
+            (identity, time), (height, width) = self._recording.anchor(look.time), observation.shape
+            place = identity, self._recording.topic, time, look.index, look.stamp_ns, look.log_ns
+            yield SampledFrame(*place, width, height, flagged)
+
+    def _replay(self) -> Iterator[Step | Track]:
+        tracks = self._settings.tracks(self._settings.rate, self._recording.is_timed)
+        return replay(((look.observation(), look.time, look) for look in self._looks()), tracks)
+
+    def _tracked(self, track: Track) -> Tracked:
+        best = (track.is_on_path and track.best_on_path) or track.best
+        recording, look, sighting = self._recording, best.tag, best.sighting
+        (identity, anchor), photo = recording.anchor(look.time), recording.file_at(look.time)
+        start, end, time = (
+            round(seconds, 3) if recording.is_timed else None
+            for seconds in (track.first.time, track.last.time, look.time)
+        )
+        event = Event(
+            id=short_digest(identity, recording.topic, round(anchor, 3), *sighting.box, sighting.on_path),
+            source=recording.source,
+            topic=recording.topic,
+            recording=identity,
+            photo=photo.name if photo else None,
+            start=start,
+            end=end,
+            score=round(float(sighting.score), 3),
+            on_path=track.is_on_path,
+            sightings=track.sightings,
+            kind=track.kind,
+            time=time,
+            frame=look.index,
+            stamp_ns=look.stamp_ns,
+            log_ns=look.log_ns,
+            box=sighting.box,
+            width=look.shape[1],
+            height=look.shape[0],
+        )
+        return Tracked(event, recording, look.time, sighting, look.masks[best.place])
