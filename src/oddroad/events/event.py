@@ -13,7 +13,8 @@ from oddroad.core.names import slug
 FORMAT_VERSION = 1
 """Of `events.jsonl` and `scan.json`."""
 
-VerdictName = Literal["accepted", "rejected"]
+VerdictName = Literal["accepted", "rejected", "dismissed"]
+"""Rejected is a false alarm. Dismissed is real, but not wanted."""
 
 
 @dataclass(frozen=True, kw_only=True)

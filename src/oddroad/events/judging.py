@@ -1,33 +1,44 @@
 """Turns what a user said, on the page or in a list, into lines of the log."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from oddroad.core.errors import UsageError
+from oddroad.core.names import counted
 from oddroad.events.embeddings import as_text
 from oddroad.events.event import Event
 from oddroad.events.folder import ScanFolder
 from oddroad.events.matching import Courses, match, successors
+from oddroad.events.merging import Change, changes
 from oddroad.events.migration import is_known_by_path, likely_recordings
-from oddroad.events.verdicts import OPINION, Verdict, now
+from oddroad.events.verdicts import OPINION, Verdict
 
 
 @dataclass
 class Outcome:
-    taken: list[Verdict] = field(default_factory=list)
+    taken: Counter[str] = field(default_factory=Counter)
+    """How often each field changed."""
     conflicts: list[str] = field(default_factory=list)
+    """Each in words."""
     unplaced: list[Verdict] = field(default_factory=list)
     """The lines that are about nothing in this scan."""
 
+    def described(self) -> Iterator[str]:
+        """Of a list."""
+        taken = [counted(self.taken[name], name) for name in OPINION if self.taken[name]]
+        yield f"took from the reviewed list: {', '.join(taken) or 'nothing new'}"
+        yield from self.conflicts
+        if count := sum(line.verdict is not None for line in self.unplaced):
+            yield f"the reviewed list has {counted(count, 'verdict')} for no event of this scan"
 
-def record(scan: ScanFolder, lines: Sequence[Verdict]) -> Outcome:
+
+def record(scan: ScanFolder, lines: Sequence[Verdict], outcome: Outcome | None = None) -> Outcome:
     """They are on the disk when this returns. A line about an event of another scan lands on its thing."""
     if scan.is_read_only:
         raise UsageError("the scan's folder is read-only, so verdicts cannot be saved in it")
-    outcome = Outcome()
-    if not lines:
-        return outcome
+    outcome = outcome or Outcome()
     with scan.log.adding() as added:
         if scan.is_stale:
             lines, scan = [_with_place(line, scan) for line in lines], ScanFolder.open(scan.path)
@@ -35,11 +46,12 @@ def record(scan: ScanFolder, lines: Sequence[Verdict]) -> Outcome:
         for line, event in _placed(scan, lines):
             if event is None:
                 outcome.unplaced.append(line)
-            elif said := _news(line, scan, event):
-                writer.add(
-                    event, scan.log.of(event.id), {**said, "by": line.by, "judged": line.judged or now()}
-                )
-                outcome.taken.append(line)
+                continue
+            said = list(changes(line, writer.history(event)))
+            outcome.taken.update(one.field for one in said if one.holds and one.value != one.held)
+            outcome.conflicts += (_conflict(event, one) for one in said if one.is_conflict)
+            if holding := [one for one in said if one.holds]:
+                writer.change(event, line, holding)
     return outcome
 
 
@@ -64,19 +76,42 @@ class VerdictWriter:
     """Writes one batch of lines, within `VerdictLog.adding`."""
 
     def __init__(self, scan: ScanFolder, lines: list[Verdict]) -> None:
-        self._embeddings, self._lines = scan.embeddings, lines
+        self._log, self._embeddings, self._lines = scan.log, scan.embeddings, lines
+        self._added: dict[str, list[Verdict]] = defaultdict(list)
         self._spoken_for: set[tuple[str, str | None]] = set()
 
-    def add(self, event: Event, before: Verdict | None, said: Mapping[str, Any]) -> None:
-        earlier = (
-            before.model_dump(include={*OPINION, "thing", "judged"}) if before else dict.fromkeys(OPINION)
-        )
-        values = {**vars(event), **earlier, **said}
+    def history(self, event: Event) -> list[Verdict]:
+        known = self._log.of(event.id)
+        return self._log.lines_of(known.thing if known else None) + self._added[event.id]
+
+    def change(self, event: Event, line: Verdict, changes: Sequence[Change]) -> None:
+        before = next(reversed(self.history(event)), Verdict(id=event.id))
+        times = (before.changed or {}) | {one.field: one.time for one in changes}
+        said: dict[str, Any] = {one.field: one.value for one in changes}
+        said |= {"by": line.by, "changed": times, "judged": max(times.values())}
+        self.add(event, before, said | {"former_id": None if line.id == event.id else line.id})
+
+    def add(self, event: Event, before: Verdict, said: Mapping[str, Any]) -> None:
+        values = {
+            **vars(event),
+            **before.model_dump(include={*OPINION, "thing", "judged", "changed"}),
+            **said,
+        }
         speaker = event.group or event.id, values["verdict"]
         if speaker not in self._spoken_for and (vector := self._embeddings.of(event.id)) is not None:
             values |= {"embedding": as_text(vector), "space": self._embeddings.space}
             self._spoken_for.add(speaker)
         self._lines.append(Verdict.model_validate(values))
+        self._added[event.id].append(self._lines[-1])
+
+
+def _conflict(event: Event, change: Change) -> str:
+    place = event.photo if event.time is None else f"{event.source} at {event.time:.1f} s"
+    value, held = (repr(text) if text else "none" for text in (change.value, change.held))
+    result = (
+        f"the list's {value} replaces {held}" if change.holds else f"{held} stays, against the list's {value}"
+    )
+    return f"conflict in the {change.field} of {place} ({event.id}): {result}"
 
 
 def _with_place(line: Verdict, scan: ScanFolder) -> Verdict:
@@ -107,19 +142,3 @@ def _placed(scan: ScanFolder, lines: Sequence[Verdict]) -> Iterator[tuple[Verdic
     cameras |= {(entry["recording"], entry["topic"]) for entry in scan.summary["recordings"]}
     for line, place in strangers:
         yield line, found.get(line.id) or (place if place.camera in cameras else None)
-
-
-def _news(line: Verdict, scan: ScanFolder, event: Event) -> dict[str, Any]:
-    """A list is passed again with every scan, so it must not undo what was said after it."""
-    before, said = scan.log.of(event.id), line.opinion()
-    if line.by == "page":
-        return {name: value for name, value in said.items() if name in line.model_fields_set}
-    if line.judged is None:  # written by a script: it can give an opinion, but clear none
-        said = {name: value for name, value in said.items() if value is not None}
-    if before is None:
-        is_news = any(said.values())
-    elif line.judged is None:
-        is_news = not said.items() <= (scan.log.last_listed(before.thing or "") or {}).items()
-    else:
-        is_news = (before.judged is None or line.judged >= before.judged) and said != before.opinion()
-    return said if is_news else {}

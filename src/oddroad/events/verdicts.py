@@ -1,12 +1,13 @@
 """Verdicts: the log that keeps them in a scan's folder, and the lists that the report exports."""
 
+import codecs
 import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from filelock import FileLock
 from pydantic import AwareDatetime, BeforeValidator, ConfigDict, Field, StringConstraints
@@ -20,9 +21,10 @@ from oddroad.events.event import EVENT, Event, VerdictName
 from oddroad.writers.output import PRIVATE
 
 LOG = "verdicts.jsonl"
-ACCEPTED, REJECTED = "accepted", "rejected"
-OPINION = ("verdict", "label", "note")
+ACCEPTED, REJECTED, DISMISSED = get_args(VerdictName)
+OpinionField = Literal["verdict", "label", "note"]
 """What a user can say of an event."""
+OPINION: tuple[OpinionField, ...] = get_args(OpinionField)
 _LINE_START = b'{"version":1,"thing":'
 _Side = Annotated[int, Field(gt=0, lt=2**16)]
 
@@ -54,6 +56,12 @@ class Verdict(Opinion):
     model_config = ConfigDict(extra="ignore")
 
     judged: AwareDatetime | None = None
+    changed: dict[OpinionField, AwareDatetime] | None = None
+    """When each field was last set. A list has only those that its reviewer changed."""
+    was: dict[OpinionField, str | None] = Field({}, exclude=True)
+    """What a list's reviewer saw in those fields before."""
+    former_id: str | None = None
+    """The id that the reviewer knew it by, if that is of another scan."""
     thing: str | None = None
     """The same in every line about one real thing, whichever scan's event it was."""
     by: Literal["page", "list", "scan"] = "list"
@@ -95,48 +103,46 @@ class VerdictLog:
         self.path = folder / LOG
         self.lock = FileLock(folder / PRIVATE / "verdicts")
         """Held while lines are added, and while a scan replaces the events that they are about."""
-        self.latest: dict[str, Verdict] = {}
-        """By thing."""
-        self.history: list[str] = []
-        """The thing of each line."""
-        self.damage: list[str] = []
-        """Messages about the lines that were passed over."""
-        self._things: dict[str, str] = {}
-        self._ids: dict[str, list[str]] = {}
-        self._last_listed: dict[str, dict[str, Any]] = {}
-        self._read_bytes = self._read_lines = 0
+        self._forget()
         self.refresh()
 
     def of(self, event_id: str) -> Verdict | None:
         return self.latest.get(self._things.get(event_id, ""))
 
-    def ids_of(self, thing: str) -> list[str]:
-        return self._ids[thing]
+    def lines_of(self, thing: str | None) -> list[Verdict]:
+        return self._lines.get(thing or "", [])
 
-    def last_listed(self, thing: str) -> dict[str, Any] | None:
-        """The opinion that a list last gave."""
-        return self._last_listed.get(thing)
+    def ids_of(self, thing: str) -> list[str]:
+        ids = (name for line in self.lines_of(thing) for name in (line.former_id, line.id) if name)
+        return list(dict.fromkeys(ids))
 
     def refresh(self) -> None:
         """Reads what other processes have added."""
         if not self.path.exists():
             return
         with self.path.open("rb") as file:
-            file.seek(self._read_bytes)
+            file.seek(self._read_bytes - len(self._last_line))
+            if file.read(len(self._last_line)) != self._last_line:  # an editor has saved it
+                self._forget()
+                file.seek(0)
             for line in file:
-                if not self._read_bytes and not _LINE_START.startswith(line[: len(_LINE_START)].strip()):
-                    raise UsageError(f"{self.path} is in the way, and oddroad did not write it: move it")
-                if not line.endswith(b"\n"):  # still being written, or cut short by a kill
-                    return
-                self._read_bytes += len(line)
-                self._read_lines += 1
+                text = line.removeprefix(codecs.BOM_UTF8).strip()
                 try:
-                    self._take(Verdict.model_validate_json(line))
+                    self._take(Verdict.model_validate_json(text))
                 except ValueError:
-                    if line.strip():
+                    if not self._read_bytes and not _LINE_START.startswith(text[: len(_LINE_START)]):
+                        raise UsageError(
+                            f"{self.path} is in the way, and oddroad did not write it: move it"
+                        ) from None
+                    if not line.endswith(b"\n"):  # still being written, or cut short by a kill
+                        return
+                    if text:
                         self.damage.append(
-                            f"{self.path}, line {self._read_lines}: not a verdict, and passed over"
+                            f"{self.path}, line {self._read_lines + 1}: not a verdict, and passed over"
                         )
+                self._read_bytes += len(line)
+                self._read_lines += line.endswith(b"\n")
+                self._last_line = line
 
     @contextmanager
     def adding(self) -> Iterator[list[Verdict]]:
@@ -149,6 +155,17 @@ class VerdictLog:
                 self._append(verdicts)
                 self.refresh()
 
+    def _forget(self) -> None:
+        self.latest: dict[str, Verdict] = {}
+        """By thing."""
+        self.history: list[str] = []
+        """The thing of each line."""
+        self.damage: list[str] = []
+        """Messages about the lines that were passed over."""
+        self._things: dict[str, str] = {}
+        self._lines: dict[str, list[Verdict]] = {}
+        self._read_bytes, self._read_lines, self._last_line = 0, 0, b""
+
     def _append(self, verdicts: Iterable[Verdict]) -> None:
         lines = [
             b'%s"%s",%s\n'
@@ -160,7 +177,8 @@ class VerdictLog:
             for verdict in verdicts
         ]
         with self.path.open("ab") as file:
-            file.write(b"\n" * (file.tell() > self._read_bytes) + b"".join(lines))
+            is_open = file.tell() > self._read_bytes or self._last_line[-1:] not in (b"", b"\n")
+            file.write(b"\n" * is_open + b"".join(lines))
             file.flush()
             os.fsync(file.fileno())
 
@@ -168,15 +186,19 @@ class VerdictLog:
         thing = verdict.thing
         if thing is None or not thing.isalnum():  # it names files
             raise ValueError("no thing")
-        if verdict.embedding is None and (before := self.latest.get(thing)) and before.embedding:
+        before = self.latest.get(thing) or Verdict(id=verdict.id)
+        if verdict.embedding is None and before.embedding:
             verdict = verdict.model_copy(update={"embedding": before.embedding, "space": before.space})
+        if verdict.changed is None:
+            times = {
+                name: verdict.judged for name in OPINION if getattr(verdict, name) != getattr(before, name)
+            }
+            times = {name: time for name, time in times.items() if time}
+            verdict = verdict.model_copy(update={"changed": (before.changed or {}) | times})
         self.latest[thing] = verdict
         self.history.append(thing)
-        self._things[verdict.id] = thing
-        if verdict.id not in self._ids.setdefault(thing, []):
-            self._ids[thing].append(verdict.id)
-        if verdict.by == "list":
-            self._last_listed[thing] = verdict.opinion()
+        self._lines.setdefault(thing, []).append(verdict)
+        self._things |= {name: thing for name in (verdict.former_id, verdict.id) if name}
 
 
 def thing_of(first_event_id: str) -> str:
@@ -193,7 +215,7 @@ def now() -> datetime:
 
 
 def read_reviewed(path: Path) -> list[Verdict]:
-    """A list that the report exported, or another scan's `verdicts.jsonl`: the last line for each id."""
+    """A list that the report exported, or another scan's `verdicts.jsonl`."""
     try:
         lines = path.read_text("utf-8-sig").split("\n")
     except OSError as error:
@@ -202,15 +224,21 @@ def read_reviewed(path: Path) -> list[Verdict]:
         raise UsageError(
             f"{path}: not UTF-8 text, so not a reviewed list as report.html exports it"
         ) from error
-    listed = (_listed(line, f"{path}, line {number}") for number, line in enumerate(lines, 1) if line.strip())
-    return list({line.id: line for line in listed}.values())
+    listed = {}
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            verdict = _listed(line, f"{path}, line {number}")
+            # Exports may have been joined. In a log or a script's list, the last line for an id holds.
+            is_exported = verdict.thing is None and (verdict.judged or verdict.changed)
+            listed[number if is_exported else verdict.id] = verdict
+    return list(listed.values())
 
 
 def _listed(line: str, origin: str) -> Verdict:
     try:
-        record = json.loads(line)
+        record = json.loads(line.removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{origin}: not JSON, as report.html exports it") from error
     if not isinstance(record, dict) or "verdict" not in record:
         raise UsageError(f"{origin}: no verdict")
-    return Verdict.parse({**record, "thing": None, "by": "list"}, origin, UsageError)
+    return Verdict.parse({**record, "by": "list"}, origin, UsageError)

@@ -78,7 +78,7 @@ def scan(
         # What the list accepts is kept before this scan can replace it.
         known = [line for line in listed if line.id in before.by_id or before.log.of(line.id)]
         others = [line for line in listed if line.id not in before.by_id and not before.log.of(line.id)]
-        record(before, known)
+        outcome = record(before, known)
         with visit_folder(folder, "scan") as visit:
             keep_accepted(visit, before)
         earlier = EarlierScans(before, inputs.recordings, overwrite)
@@ -90,8 +90,8 @@ def scan(
 
         draft = job.draft(before, earlier)
         follow(draft, judged)
-        if count := sum(line.verdict is not None for line in record(draft, others).unplaced):
-            notify(f"the reviewed list has {counted(count, 'verdict')} for no event of this scan")
+        for line in record(draft, others, outcome).described() if reviewed else ():
+            notify(line)
         draft.refresh()
         found = job.finished(rank(draft), earlier)
         in_use = earlier.set_aside(output).union(*(event.pictures for event in found.events))
