@@ -134,3 +134,41 @@ def test_each_camera_gets_its_own_calibration(tmp_path, name):
     for topic in cameras[3:]:
         with pytest.raises(OddroadError, match="no calibrated CameraInfo"):
             calibration_of(bag, topic)
+
+
+@pytest.mark.parametrize(
+    ("name", "tags", "utc"),
+    [
+        (
+            "VID_20240610_140000.mp4",
+            {"creation_time": "2024-06-10T12:00:02Z", "com.android.version": "14"},
+            NOON,
+        ),
+        ("GX020001.mp4", {"creation_time": "2024-06-10T14:00:00Z", "firmware": "H22.01.02.32.00"}, None),
+        ("20240610_140000_F.mp4", {"creation_time": "2024-06-10T14:00:00Z"}, None),
+        ("DJI_20240610140000_0001.mp4", {"creation_time": "2024-06-10T12:00:00Z"}, NOON),
+    ],
+)
+def test_a_creation_time_is_right_or_not_called_utc(tmp_path, name, tags, utc):
+    assert only(write_tracks(tmp_path / name, 20 * [scene()], tags=tags)).contexts([0])[0].utc == utc
+
+
+def test_topics_are_matched_by_whole_words_and_the_longest_match(tmp_path):
+    focal_lengths = {
+        "/omnidirectional/image": 1,
+        "/a/image_color_corrected": 2,
+        "/a/image_rect_color": 400,
+        "/front_image_raw": 3,
+        "/front_left_image": 4,
+        "/cam1_image": 5,
+        "/front_right_image": None,
+        "/frontal_image": None,
+        "/cam10_image": None,
+    }
+    names = "omnidirectional/", "a/", "front_", "front_left_", "cam1_"
+    infos = [camera_info(f"/{name}camera_info", fx) for fx, name in enumerate(names, 1)]
+    bag = write_messages(
+        tmp_path / "a.bag", infos + [jpeg_entry(scene(), 1, topic=name) for name in focal_lengths]
+    )
+    found = {one.topic: one.calibration() for one in open_recordings(find_inputs([bag]).inputs).recordings}
+    assert {topic: calibration and calibration.fx for topic, calibration in found.items()} == focal_lengths

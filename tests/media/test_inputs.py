@@ -2,7 +2,19 @@ import threading
 from pathlib import Path
 
 import pytest
-from media.synthetic import cut, number_of, numbered, write_ros1, write_sequence, write_tracks, write_video
+from media.synthetic import (
+    cut,
+    jpeg_entry,
+    number_of,
+    numbered,
+    scene,
+    write_messages,
+    write_ros1,
+    write_ros2,
+    write_sequence,
+    write_tracks,
+    write_video,
+)
 from PIL import Image
 
 from oddroad.core.errors import OddroadError, UsageError
@@ -36,9 +48,30 @@ def test_an_input_among_the_outputs_is_refused(tmp_path):
         find_inputs([tmp_path / "overlays" / "a.jpg"], [tmp_path / "overlays"])
 
 
-def test_a_url_is_refused_without_being_repeated():
-    with pytest.raises(UsageError, match=r"^rtsp:// is a URL[^@]*$"):
-        find_inputs([Path("rtsp://admin:secret@camera.test/live")])
+@pytest.mark.parametrize(
+    "address",
+    [
+        "rtsp://admin:secret@camera.test/live",
+        " rtsp://admin:secret@camera.test/live",
+        "'rtsp://camera.test/secret'",
+        "rtsp//admin:secret@camera.test",
+        "admin:secret@camera.test",
+        "//admin:se/cret@camera.test/live",
+        "secret@camera.test/live",
+        "camera.test:554/secret",
+        "camera.test/user=admin_password=secret_channel=1",
+        "camera.test/live?u=admin&p=secret",
+    ],
+)
+def test_an_address_is_refused_without_being_repeated(address):
+    with pytest.raises(UsageError, match="reads streams") as refusal:
+        find_inputs([Path(address)])
+    assert "cret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("name", ["a@2x.png", "date=2024/12:00:00.mp4", "C:/drives/a.mp4"])
+def test_a_missing_file_is_not_taken_for_an_address(name):
+    assert find_inputs([Path(name)]).problems == [f"{Path(name)}: no such file or folder"]
 
 
 def test_footage_is_sampled_by_time_and_counted_beforehand(tmp_path):
@@ -164,3 +197,58 @@ def test_an_empty_file_is_called_so(tmp_path, name):
     (tmp_path / name).touch()
     with pytest.raises(OddroadError, match=f"{name}.*the file is empty"):
         list(frames_of(tmp_path / name))
+
+
+@pytest.mark.parametrize(
+    ("name", "written_as"),
+    [
+        ("a.SEC", "a.mp4"),
+        ("a.mp4.temp", "a.mp4"),
+        ("a.jdr", "a.avi"),
+        ("a.dat", "a.ts"),
+        ("a", "a.mkv"),
+        ("a.bin", "a.h264"),
+    ],
+)
+def test_a_video_is_found_whatever_its_suffix(tmp_path, name, written_as):
+    write_video(tmp_path / written_as, numbered(30)).rename(tmp_path / name)
+    (tmp_path / "a.mp4.json").write_text("{}" + "G" * 4000)
+    assert [number_of(frame.image) for frame in frames_of(tmp_path)] == list(range(30))
+
+
+def test_unfinished_recordings_proxies_and_archives_are_named(tmp_path):
+    write_video(tmp_path / "a.mp4", numbered(3)).rename(tmp_path / "GL010001.LRV")
+    write_ros1(tmp_path / "b.bag", {"/camera": numbered(3)}).rename(tmp_path / "b.bag.orig")
+    for name in "c.mp4.temp", "d.sec", "e.bag.gz":
+        (tmp_path / name).write_bytes(bytes(5000))
+    found = find_inputs([tmp_path])
+    opened = open_recordings(found.inputs)
+    assert [Path(one.source).name for one in opened.recordings] == ["b.bag.orig"]
+    assert [Path(path).name for path in opened.failures] == ["c.mp4.temp", "d.sec"]
+    assert [Path(note.partition(": ")[0]).name for note in found.notes] == ["e.bag.gz", "GL010001.LRV"]
+
+
+def test_what_lies_in_a_bags_folder_is_read_too(tmp_path):
+    bag = write_ros2(tmp_path / "bag", {"/camera": numbered(3)})
+    write_video(bag / "gopro.mp4", numbered(3))
+    write_ros2(bag / "inner", {"/camera": numbered(3)})
+    assert {item.path for item in find_inputs([bag]).inputs} == {bag, bag / "gopro.mp4", bag / "inner"}
+
+
+def test_a_bags_missing_part_is_named_with_its_time(tmp_path):
+    (bag := tmp_path / "drive").mkdir()
+    for part in 0, 2:
+        written = write_messages(
+            tmp_path / f"drive_{part}", [jpeg_entry(scene(), 2 * part + time) for time in (0, 1)]
+        )
+        (written / f"drive_{part}.db3").rename(bag / f"drive_{part}.db3")
+    parts = [f"drive/drive_{part}.db3" for part in range(3)]
+    (bag / "metadata.yaml").write_text(f"rosbag2_bagfile_information: {{relative_file_paths: {parts}}}")
+    [recording] = open_recordings(find_inputs([bag]).inputs).recordings
+    assert (recording.damage, recording.unreadable) == ("drive_1.db3: this part is missing", ((1, 4),))
+    for file in bag.glob("*.db3"):
+        file.unlink()
+    assert (
+        "drive_2.db3: this part is missing"
+        in open_recordings(find_inputs([tmp_path]).inputs).failures[str(bag)]
+    )

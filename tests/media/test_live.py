@@ -26,6 +26,8 @@ from oddroad.media.source import frames_of
         ("rtsp://admin:se/cret@camera.test/live", "rtsp://hidden"),
         ("rtsp://camera.test/user=admin&password=secret", "rtsp://camera.test"),
         ("https://camera.test?token=secret", "https://camera.test"),
+        (" rtsp://admin:secret@camera.test/live\n", "rtsp://camera.test"),
+        ("rtsp://admin:secret/live", "rtsp://hidden"),
         ("webcam:1", "webcam:1"),
     ],
 )
@@ -133,7 +135,7 @@ def test_only_a_file_of_known_length_ends_without_an_error(tmp_path, has_length)
         frames = []
         with nullcontext() if has_length else pytest.raises(OddroadError, match="hung up"):
             frames.extend(frames_of(f"http://127.0.0.1:{server.getsockname()[1]}/a.ts", patience=0))
-    assert number_of(frames[-1].image) >= (29 if has_length else 25)
+    assert len(frames) == 30 if has_length else number_of(frames[-1].image) >= 25
 
 
 def test_other_schemes_are_refused():

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
+from operator import attrgetter
 from pathlib import Path
 
 from oddroad.core.errors import OddroadError, UsageError
@@ -16,11 +17,12 @@ from oddroad.detecting.inputs import inputs_besides
 from oddroad.detecting.naming import COCO, DETECTIONS, Extras, Origin, Origins
 from oddroad.detecting.writer import detection_writer
 from oddroad.detector import Detector
+from oddroad.media.drives.drive import Drive, Part
 from oddroad.media.images.stills import read_image
-from oddroad.media.inputs import Input, open_recordings
+from oddroad.media.inputs import Input, drives_of, open_recordings
 from oddroad.media.live import is_live, live_frames
 from oddroad.media.prefetch import prefetch
-from oddroad.media.recording import Frame, Reading, Recording, describe_damage
+from oddroad.media.recording import Frame, Reading, describe_damage
 from oddroad.tracking.camera import Camera
 from oddroad.tracking.mount import Mount
 from oddroad.tracking.options import TrackingOptions
@@ -50,19 +52,26 @@ class Summary:
 
 @dataclass(frozen=True, eq=False)
 class _Source:
-    origin: Origin
-    recording: Recording | None = None
-    camera: Camera | None = None
+    """What one tracker follows: a picture, a stream, or a drive with an origin for each of its parts."""
 
-    def frame(self, frame: Frame, progress: float = 0) -> "_SourceFrame":
+    origins: Sequence[Origin]
+    drive: Drive | None = None
+    camera: Camera | None = None
+    is_live: bool = False
+
+    def frame(self, frame: Frame, progress: float = 0, part: int = 0) -> "_SourceFrame":
         if self.camera:
             self.camera.check_shape(frame.image.shape)
-        return _SourceFrame(**vars(frame), source=self, progress=progress)
+        time = (self.drive.parts[part].start if self.drive else 0) + (frame.time or 0)
+        origin = self.origins[part]
+        return _SourceFrame(**vars(frame), source=self, origin=origin, drive_time=time, progress=progress)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _SourceFrame(Frame):
     source: _Source
+    origin: Origin
+    drive_time: float
     progress: float
 
 
@@ -94,8 +103,8 @@ def detect(
     with claim_folder(folder, "detect", writes=writes, overwrite=overwrite, adds=True) as output:
         origins = Origins(output, extras)
         if live:
-            source = _source(origins.of_stream(live[0]), None, mount)
-            frames = _live_frames(source, live_frames(live[0], stop, notify), summary.problems)
+            arriving = live_frames(live[0], stop, notify)
+            frames = _live_frames(live[0], arriving, origins, mount, summary.problems)
             at_once = 1
         else:
             found = inputs_besides(output, map(Path, inputs))
@@ -103,8 +112,9 @@ def detect(
                 (item for item in found.inputs if item.kind != "image"), topics, rate=rate or 1
             )
             summary.problems += [*found.problems, *opened.failures.values()]
-            sources = list(_file_sources(found.inputs, opened.recordings, origins, mount))
-            for note in (*found.notes, *opened.notes):
+            drives = drives_of(opened.recordings)
+            sources = list(_file_sources(found.inputs, drives, origins, mount))
+            for note in (*found.notes, *opened.notes, *(note for drive in drives for note in drive.notes)):
                 notify(note)
             frames = prefetch(_file_frames(sources, rate, summary.problems))
             # With few frames, threads would stand idle while the last are done.
@@ -114,13 +124,13 @@ def detect(
                 return summary
             detector = load_detector(at_once)
             # A live source's first frame has grown old while the model loaded.
-            to_run = chain([next(frames, first) if live else first], frames)
+            to_run = chain([next(frames, first) if first.source.is_live else first], frames)
             with detection_writer(output, extras, detector) as writer, progress_bar() as bar:
                 task = bar.add_task("", total=None if live else 1)
                 for frame, result in _results(to_run, detector, tracking, rate, stop, summary.problems):
-                    writer.write(frame.source.origin, frame, result)
+                    writer.write(frame.origin, frame, result)
                     summary.count(result)
-                    name = printable(frame.source.origin.source)[-40:]
+                    name = printable(frame.origin.source)[-40:]
                     bar.update(task, completed=frame.progress, description=name)
     return summary
 
@@ -135,16 +145,18 @@ def _results(
 ) -> Iterator[tuple[_SourceFrame, Result]]:
     def refused(frame: _SourceFrame, error: OddroadError) -> None:
         """Such as by an ignore mask that fits other inputs, but not this one."""
-        if (problem := f"{frame.source.origin.source}: {error}") not in problems[-3:]:
+        if (problem := f"{frame.origin.source}: {error}") not in problems[-3:]:
             problems.append(problem)
 
     with closing(infer(detector, _until(stop, frames), detector.at_once, refused)) as inferred:
         for source, results in groupby(inferred, lambda pair: pair[0].source):
             tracker = Tracker(detector, camera=source.camera, corridor=tracking.corridor)
-            tracker.tracks = tracking.tracks(rate, source.origin.is_timed)
+            tracker.tracks = tracking.tracks(rate, source.origins[0].is_timed)
             # A live frame is written at once.
-            for frame, result in track(results, tracker, backfill=source.recording is not None):
-                if not source.origin.is_timed:
+            for frame, result in track(
+                results, tracker, backfill=not source.is_live, time_of=attrgetter("drive_time")
+            ):
+                if not frame.origin.is_timed:
                     result = replace(result, objects=[replace(found, id=None) for found in result.objects])
                 yield frame, result
 
@@ -156,61 +168,75 @@ def _until(stop: threading.Event, frames: Iterator[_SourceFrame]) -> Iterator[_S
             return
 
 
-def _source(origin: Origin, recording: Recording | None, mount: Mount | None) -> _Source:
+def _source(origins: Sequence[Origin], drive: Drive | None, mount: Mount | None) -> _Source:
     try:
-        camera = mount.camera(recording and recording.calibration()) if mount else None
-        return _Source(origin, recording, camera)
+        return _Source(origins, drive, mount.camera(drive and drive.calibration()) if mount else None)
     except OddroadError as error:
-        raise UsageError(f"{origin.source}: {error}") from None
+        raise UsageError(f"{origins[0].source}: {error}") from None
 
 
 def _file_sources(
-    inputs: Sequence[Input], recordings: Sequence[Recording], origins: Origins, mount: Mount | None
+    inputs: Sequence[Input], drives: Sequence[Drive], origins: Origins, mount: Mount | None
 ) -> Iterator[_Source]:
-    by_path: dict[str, list[Recording]] = {}
-    for recording in recordings:
-        by_path.setdefault(recording.source, []).append(recording)
+    by_path = {str(item.path): item for item in inputs}
+    beginning_at: dict[str, list[Drive]] = {}
+    for drive in drives:
+        beginning_at.setdefault(drive.parts[0].recording.source, []).append(drive)
     for item in inputs:
         if item.kind == "image":
-            yield _source(origins.of_file(item), None, mount)
-        for recording in by_path.get(str(item.path), ()):
-            yield _source(origins.of_file(item, recording), recording, mount)
+            yield _source([origins.of_file(item)], None, mount)
+        for drive in beginning_at.get(str(item.path), ()):
+            files = [origins.of_file(by_path[part.recording.source], part.recording) for part in drive.parts]
+            yield _source(files, drive, mount)
 
 
 def _live_frames(
-    source: _Source, frames: Generator[Frame, None, None], problems: list[str]
+    address: str,
+    frames: Generator[Frame, None, None],
+    origins: Origins,
+    mount: Mount | None,
+    problems: list[str],
 ) -> Generator[_SourceFrame, None, None]:
+    """Only its first frame shows whether an address is a camera's, a video file's or a picture's."""
     try:
         with closing(frames):
-            yield from map(source.frame, frames)
+            for first in frames:
+                origin = origins.of_stream(address, is_picture=first.time is None)
+                source = replace(_source([origin], None, mount), is_live=first.file is None)
+                yield from map(source.frame, chain([first], frames))
+    except UsageError:
+        raise
     except OddroadError as error:
         problems.append(str(error))
 
 
 def _expected_frames(sources: Sequence[_Source], rate: float | None) -> float:
-    return sum((rate or _TYPICAL_FPS) * one.recording.duration if one.recording else 1 for one in sources)
+    seconds = sum(part.recording.duration for one in sources if one.drive for part in one.drive.parts)
+    return (rate or _TYPICAL_FPS) * seconds + sum(not one.drive for one in sources)
 
 
 def _file_frames(
     sources: Sequence[_Source], rate: float | None, problems: list[str]
 ) -> Iterator[_SourceFrame]:
-    fps, done = rate or _TYPICAL_FPS, 0.0
-    total = _expected_frames(sources, rate) or 1
-    for source in sources:
-        if (recording := source.recording) is None:
-            done += 1
-            try:
-                yield source.frame(Frame(read_image(Path(source.origin.source))), done / total)
-            except OddroadError as error:
-                name = source.origin.source
-                problems.append(str(error) if name in str(error) else f"{name}: {error}")
-            continue
-        reading = Reading(recording, rate)
+    def read(part: Part) -> Iterator[Frame]:
+        reading = Reading(part.recording, rate, phase=part.phase(rate))
         try:
-            for frame in reading:
-                yield source.frame(frame, (done + fps * (frame.time or 0)) / total)
+            yield from reading
         except (OddroadError, OSError) as error:  # such as a file that has vanished
             reading.damage.append(str(error))
-        done += fps * recording.duration
-        if line := describe_damage(recording, reading.damage, reading.unreadable):
+        if line := describe_damage(part.recording, reading.damage, reading.unreadable):
             problems.append(line)
+
+    fps, done, total = rate or _TYPICAL_FPS, 0.0, _expected_frames(sources, rate) or 1
+    for source in sources:
+        name = source.origins[0].source
+        try:
+            if drive := source.drive:
+                for part, frame in drive.run_through(read, rate):
+                    progress = (done + fps * (part.start + (frame.time or 0))) / total
+                    yield source.frame(frame, progress, drive.parts.index(part))
+            else:
+                yield source.frame(Frame(read_image(Path(name))), (done + 1) / total)
+        except OddroadError as error:
+            problems.append(str(error) if name in str(error) else f"{name}: {error}")
+        done += _expected_frames([source], rate)

@@ -73,8 +73,9 @@ class Origins:
         is_timed = recording is not None and recording.is_timed
         return self._named(Origin(str(item.path), item.name, topic, recording is not None, is_timed))
 
-    def of_stream(self, address: str) -> Origin:
-        return self._named(Origin(public_name(address), Path(slug(public_name(address))), None, True, True))
+    def of_stream(self, address: str, is_picture: bool) -> Origin:
+        source = public_name(address)
+        return self._named(Origin(source, Path(slug(source)), None, not is_picture, not is_picture))
 
     def _named(self, wanted: Origin) -> Origin:
         while True:

@@ -16,6 +16,10 @@ from oddroad.media.images.stills import open_picture
 # A clock that was never set counts from 1904, 1970, 1980 or 2000.
 _YEARS = range(2001, 2100)
 _ISO_6709 = re.compile(r"([+-]\d{1,2}(?:\.\d+)?)([+-]\d{1,3}(?:\.\d+)?)(?![\d.])")
+_APPLE_DATE = "com.apple.quicktime.creationdate"
+_NAMED_TIME = re.compile(r"(?<!\d)((?:20)?\d\d)" + 5 * r"[-_.: T]?(\d\d)" + r"(?=\d{3}(?!\d)|\D|$)")
+# By their handlers, encoders and firmware.
+_LOCAL_TIME_CAMERAS = re.compile(r"gopro|ambarella|novatek|blackvue|\b(HD\d|H\d\d)\.\d\d\.\d\d\.", re.I)
 _MALFORMED = (KeyError, ValueError, TypeError, OverflowError, ZeroDivisionError)
 
 
@@ -39,14 +43,36 @@ class Context:
         return replace(self, utc=self.utc and self.utc + timedelta(seconds=seconds))
 
 
-def context_of_tags(tags: Mapping[str, str]) -> Context:
-    """At a video's start."""
+def start_in_tags(tags: Mapping[str, str], duration: float) -> datetime | None:
+    """When a video began, by a clock whose zone may not be the one that it states."""
     tags = {name.lower(): value for name, value in tags.items()}
-    moment = None
-    # Apple's date is the later of the two to be tried, and wins: it survives trimming and export.
-    for name in ("creation_time", "com.apple.quicktime.creationdate"):
+    # Apple's date comes first: it survives trimming and export.
+    for name in (_APPLE_DATE, "creation_time"):
         with suppress(*_MALFORMED):
-            moment = Context.of(datetime.fromisoformat(tags[name]), None).utc or moment
+            if (moment := datetime.fromisoformat(tags[name])).year in _YEARS:
+                is_end = name != _APPLE_DATE and any(tag.startswith("com.android.") for tag in tags)
+                return moment - timedelta(seconds=duration if is_end else 0)
+    return None
+
+
+def time_in_name(path: Path) -> datetime | None:
+    """Such as 20240610_140000 or 2024-06-10-14-00-00. Cameras name files by their local time."""
+    for match in _NAMED_TIME.finditer(path.stem):
+        with suppress(ValueError):
+            year, month, day, hour, minute, second = map(int, match.groups())
+            return datetime(year % 100 + 2000, month, day, hour, minute, second)
+    return None
+
+
+def context_of_video(path: Path, tags: Mapping[str, str], duration: float) -> Context:
+    """At its start."""
+    tags = {name.lower(): value for name, value in tags.items()}
+    moment, named = start_in_tags(tags, duration), time_in_name(path)
+    if moment and not any(tag.startswith(("com.android.", _APPLE_DATE)) for tag in tags):
+        # Action and dash cameras know no zone, and write their local time as if it were UTC.
+        is_as_named = named and abs((moment.replace(tzinfo=None) - named).total_seconds()) <= duration + 5
+        if is_as_named or _LOCAL_TIME_CAMERAS.search(" ".join(tags.values())):
+            moment = None
     place = _ISO_6709.match(tags.get("com.apple.quicktime.location.iso6709") or tags.get("location", ""))
     return Context.of(moment, (float(place[1]), float(place[2])) if place else None)
 

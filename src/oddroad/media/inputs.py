@@ -4,31 +4,45 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.names import counted
-from oddroad.media.folders import files_below, is_hidden, natural_key
+from oddroad.media.bags.ros2_folder import METADATA, PART_ENDINGS, is_ros2_bag, missing_parts, parts_in
+from oddroad.media.drives.drive import Drive, Part
+from oddroad.media.folders import files_below, natural_key
 from oddroad.media.images.stills import IMAGE_SUFFIXES, count_pages, is_image, open_picture
 from oddroad.media.recording import Cameras, Recording
 from oddroad.media.sequence import open_pages, open_sequence
+from oddroad.media.signatures import recording_kind
 
 Kind = Literal["image", "pages", "video", "bag"]
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".3g2", ".asf", ".avi", ".dav", ".flv", ".ivf", ".m2t", ".m2ts", ".m2v", ".m4v", ".mkv", ".mov"}
     | {".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".nut", ".ogv", ".qt", ".ts", ".vob", ".webm", ".wmv", ".y4m"}
-    | {".264", ".265", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg"}
+    | {".264", ".265", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg", ".sec"}
 )
-_ROS2_ENDINGS = (".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
-_BAG_ENDINGS = (".bag", ".bag.active", *_ROS2_ENDINGS)
+_BAG_ENDINGS = (".bag", *PART_ENDINGS)
 # Pictures and recordings that users may expect to be read, and are told are not.
 _UNREAD_SUFFIXES = frozenset(
     {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".raw", ".rw2", ".srw", ".gpr"}
     | {".exr", ".hdr", ".j2k", ".jxl", ".pcx", ".pfm", ".psd", ".qoi", ".tga", ".insp"}
     | {".360", ".braw", ".insv", ".r3d", ".svo", ".svo2", ".yuv", ".dv", ".rm", ".rmvb"}
+)
+# What a recorder or a download adds to a name until the file is complete.
+_UNFINISHED_SUFFIXES = (".temp", ".tmp", ".part", ".partial", ".crdownload", ".active")
+_SOUND_SUFFIXES = (".m4a", ".m4b", ".mka", ".weba", ".wma")
+# An action camera's small copy of a video.
+_PROXY_SUFFIXES = (".lrv", ".lrf")
+_ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".lz4", ".7z", ".rar")
+# A scheme, a user or a port before the first slash, or a query.
+_ADDRESS = re.compile(
+    r"\W*[a-z][a-z0-9+]+(:\s*[/\\]|;/)|.*:.*@|[^/\\]*(@[\w.-]+[:/]|:\d+/)|.*([?&]|pass|pwd|token|key).*=",
+    re.I | re.S,
 )
 _SINGLE_PAGE_SUFFIXES = (".jpg", ".jpeg", ".bmp", ".pgm", ".ppm")
 
@@ -73,9 +87,10 @@ def find_inputs(
         if any(path.resolve().is_relative_to(folder) for folder in written):
             raise UsageError(f"{path} is where output would be written: choose another output folder")
         if not path.exists():
-            if url := re.match(r"([A-Za-z]{2,}):[/\\]", str(path)):  # the rest may hold a password
+            if _ADDRESS.match(str(path)):
                 raise UsageError(
-                    f"{url[1]}:// is a URL: only `detect` reads streams, so name a file or folder"
+                    "an input is no file, and is not repeated here since it may hold a password. "
+                    "Only `detect` reads streams, by a URL that begins like rtsp://"
                 )
             found.problems.append(f"{path}: no such file or folder")
             continue
@@ -132,6 +147,15 @@ def open_recordings(
     return opened
 
 
+def drives_of(recordings: Sequence[Recording]) -> list[Drive]:
+    """Each recording is a part of one drive, which it may be alone in."""
+    if len(recordings) < 2:  # this spares a photo the import of FFmpeg
+        return [Drive([Part(recording)]) for recording in recordings]
+    from oddroad.media.drives.joining import join
+
+    return join(recordings)
+
+
 def _open_input(item: Input, sequence_fps: float | None, rate: float) -> Cameras:
     try:
         if item.kind == "pages":
@@ -142,7 +166,9 @@ def _open_input(item: Input, sequence_fps: float | None, rate: float) -> Cameras
             return open_tracks(item.path, sequence_fps)
         from oddroad.media.bags.opening import open_bag
 
-        return open_bag(item.path, _ros2_files(item.path) if item.path.is_dir() else [item.path])
+        if item.path.is_dir():
+            return open_bag(item.path, parts_in(item.path), missing_parts(item.path))
+        return open_bag(item.path, [item.path])
     except OSError as error:
         raise OddroadError(f"{item.path}: {error.strerror or error}") from error
 
@@ -167,28 +193,33 @@ def _add_cameras(opened: Opened, path: Path, cameras: Cameras, wanted: set[str])
 
 
 def _search(root: Path, written: set[Path], skip: Callable[[Path], bool], found: Found) -> Iterator[Input]:
-    def is_leaf(folder: Path) -> bool:
-        return folder.resolve() in written or _is_ros2_bag(folder)
-
+    is_bag = cache(is_ros2_bag)
     unread: dict[str, list[Path]] = defaultdict(list)
-    stems, unnamed = set(), []
-    for path in files_below(root, is_leaf, found.problems.append):
-        if path.is_dir():
-            if path.resolve() not in written:
-                yield Input(
-                    path, "bag", path.relative_to(root) if path != root else Path(root.resolve().name)
-                )
-        elif skip(path):
+    passed_over: dict[str, list[Path]] = defaultdict(list)
+    stems = set()
+    for path in files_below(root, lambda folder: folder.resolve() in written, found.problems.append):
+        suffix = path.suffix.lower()
+        if path.is_dir() or skip(path):
             continue
+        if (path.name == METADATA or path.name.endswith(PART_ENDINGS)) and is_bag(bag := path.parent):
+            if path.name == METADATA:
+                yield Input(bag, "bag", bag.relative_to(root) if bag != root else Path(root.resolve().name))
         elif kind := _kind(path):
             stems.add(path.with_suffix(""))
             yield Input(path, kind, path.relative_to(root).with_suffix(""))
-        elif path.suffix.lower() in _UNREAD_SUFFIXES:
-            unread[path.suffix.lower()].append(path)
-        elif path.is_file() and is_image(path):
-            unnamed.append(path)
-    if unnamed:  # often thumbnails or backups
-        found.notes.append(f"{_first_of(unnamed)}: passed over, for want of a picture's suffix")
+        elif suffix in _UNREAD_SUFFIXES:
+            unread[suffix].append(path)
+        elif suffix in _PROXY_SUFFIXES:
+            passed_over["passed over, as a camera's small copy of a video"].append(path)
+        elif suffix in _ARCHIVE_SUFFIXES:
+            passed_over["archives are not searched; unpack those that hold recordings"].append(path)
+        elif not path.is_file() or suffix in _SOUND_SUFFIXES:
+            continue
+        elif is_image(path):  # often thumbnails or backups
+            passed_over["passed over, for want of a picture's suffix"].append(path)
+        elif kind := recording_kind(path):
+            yield Input(path, kind, path.relative_to(root).with_suffix(""))
+    found.notes += (f"{_first_of(paths)}: {why}" for why, paths in passed_over.items())
     for suffix, paths in unread.items():
         if lost := [path for path in paths if path.with_suffix("") not in stems]:
             found.problems.append(f"{_first_of(lost)}: {suffix} is not read; convert it to JPEG, PNG or MP4")
@@ -202,17 +233,10 @@ def _first_of(paths: Sequence[Path]) -> str:
     return f"{paths[0]} and {counted(len(paths) - 1, 'other file')}" if len(paths) > 1 else str(paths[0])
 
 
-def _is_ros2_bag(folder: Path) -> bool:
-    return (folder / "metadata.yaml").is_file() and bool(_ros2_files(folder))
-
-
-def _ros2_files(folder: Path) -> list[Path]:
-    files = {path for path in folder.iterdir() if path.name.endswith(_ROS2_ENDINGS) and not is_hidden(path)}
-    unpacked = {Path(f"{path}.zstd") for path in files}
-    return sorted(files - unpacked, key=natural_key)
-
-
 def _kind(path: Path) -> Kind | None:
+    if path.suffix.lower() in _UNFINISHED_SUFFIXES:
+        kind = _kind(path.with_suffix(""))
+        return kind if kind in ("video", "bag") else None
     if path.name.lower().endswith(_BAG_ENDINGS):
         return "bag"
     suffix = path.suffix.lower()
@@ -223,7 +247,7 @@ def _kind(path: Path) -> Kind | None:
 
 def _kind_by_content(path: Path) -> Kind:
     """For a file that was named outright, but has no known suffix."""
-    return _kind_of_picture(path) if is_image(path) else "video"
+    return _kind_of_picture(path) if is_image(path) else recording_kind(path) or "video"
 
 
 def _kind_of_picture(path: Path) -> Kind:

@@ -41,7 +41,7 @@ class Frame:
     log_ns: int | None = None
     """When the recorder received that message."""
     file: Path | None = None
-    """The image file, in a folder of them."""
+    """The image file, in a folder of them; or the name of a file on a web server."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,10 @@ class Recording(ABC):
         """The identity and time by which a moment can be found again."""
         return self.identity, time
 
+    def files_between(self, start: float, end: float) -> Sequence[Path]:
+        """Those that the frames of this stretch come from."""
+        return self.files
+
     def file_at(self, time: float) -> Path | None:
         """The frame's own file, if it has one."""
         return None
@@ -142,7 +146,8 @@ class Reading:
     """One pass over a recording. It goes on past damage, and notes what it was and when.
 
     `rate` is in frames a second; None takes every frame. With a rate, the pass can be limited to the slots
-    from `first_slot` up to `end_slot`, and within them to `only_slots`.
+    from `first_slot` up to `end_slot`, and within them to `only_slots`. The first slot began `phase` seconds
+    before the recording did.
     """
 
     def __init__(
@@ -152,14 +157,16 @@ class Reading:
         first_slot: int = 0,
         end_slot: float = math.inf,
         only_slots: Collection[int] | None = None,
+        phase: float = 0.0,
     ) -> None:
         self._recording = recording
         self._rate = rate
         self._first_slot = first_slot
         self._end_slot = end_slot
         self._only_slots = only_slots
-        self._start = max(0.0, (first_slot - _SLOT_TOLERANCE) / rate) if rate else 0.0
-        self._end = (end_slot - _SLOT_TOLERANCE) / rate if rate else math.inf
+        self._phase = phase
+        self._start = max(0.0, (first_slot - _SLOT_TOLERANCE) / rate - phase) if rate else 0.0
+        self._end = (end_slot - _SLOT_TOLERANCE) / rate - phase if rate else math.inf
         self._lost_since: float | None = None
         self.frames_passed = 0
         self.damage: list[str] = []
@@ -172,7 +179,7 @@ class Reading:
                 if isinstance(item, Damage):
                     self._lose(last_time, item.note)
                     continue
-                slot = slot_of(item.time, self._rate) if self._rate else self.frames_passed
+                slot = slot_of(item.time + self._phase, self._rate) if self._rate else self.frames_passed
                 if not self._first_slot <= slot < self._end_slot:
                     continue
                 self.frames_passed += 1

@@ -3,17 +3,19 @@
 import logging
 import os
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.names import printable
 from oddroad.media.calibration import Calibration
-from oddroad.media.inputs import find_inputs, open_recordings
+from oddroad.media.drives.drive import Drive, Part
+from oddroad.media.inputs import drives_of, find_inputs, open_recordings
 from oddroad.media.live import PATIENCE_SECONDS, is_live, live_frames
 from oddroad.media.prefetch import prefetch
-from oddroad.media.recording import Frame, Reading, Recording, describe_damage
+from oddroad.media.recording import Frame, Reading, describe_damage
 
 _log = logging.getLogger("oddroad")
 
@@ -25,7 +27,7 @@ def frames_of(
     rate: float | None = None,
     patience: float = PATIENCE_SECONDS,
 ) -> Generator[Frame, None, None]:
-    """Frames with their times, from a webcam, URL, video, bag, folder of images or photo.
+    """Frames with their times, from a webcam, URL, video, bag, photo, or folder of images or of one drive.
 
     A live source gives its newest frame each time, and is reconnected for `patience` seconds when it drops.
     A recording gives every frame, or `rate` a second. Images are timed at `rate`, or a second apart.
@@ -40,43 +42,53 @@ def frames_of(
         if topic or rate:
             raise UsageError("a webcam or stream has no topic or rate: its newest frame is always taken")
         return live_frames(address, threading.Event(), _warn, patience)
-    return _recorded_frames(_only_recording(Path(address), topic, rate or 1.0), rate)
+    return _recorded_frames(_only_drive(Path(address), topic, rate or 1.0), rate)
 
 
 def calibration_of(bag: str | os.PathLike[str], topic: str | None = None) -> Calibration:
     """From the `CameraInfo` that goes with a camera topic. A bag with one camera needs no `topic`."""
-    recording = _only_recording(Path(bag), topic, 1.0)
-    if (calibration := recording.calibration()) is None:
-        raise OddroadError(f"{recording.label}: no calibrated CameraInfo goes with this camera")
+    drive = _only_drive(Path(bag), topic, 1.0)
+    if (calibration := drive.calibration()) is None:
+        raise OddroadError(
+            f"{drive.parts[0].recording.label}: no calibrated CameraInfo goes with this camera"
+        )
     return calibration
 
 
-def _only_recording(path: Path, topic: str | None, rate: float) -> Recording:
+def _only_drive(path: Path, topic: str | None, rate: float) -> Drive:
     found = find_inputs([path])
     opened = open_recordings(found.inputs, [topic] if topic else (), rate=rate)
     problems = [*found.problems, *opened.failures.values()]
-    if not opened.recordings:
+    if not (drives := drives_of(opened.recordings)):
         raise OddroadError(problems[0])
-    if len(opened.recordings) > 1:
-        if len({recording.source for recording in opened.recordings}) > 1:
-            raise UsageError(f"{path} holds {len(opened.recordings)} recordings: name one of them")
-        topics = ", ".join(str(recording.topic) for recording in opened.recordings)
+    if len(drives) > 1:
+        firsts = [drive.parts[0].recording for drive in drives]
+        if len({recording.source for recording in firsts}) > 1:
+            raise UsageError(f"{path} holds {len(drives)} recordings: name one of them")
+        topics = ", ".join(str(recording.topic) for recording in firsts)
         raise UsageError(f"{path} has several cameras: name one as the topic, from {topics}")
     for line in (*problems, *found.notes, *opened.notes):
         _warn(line)
-    return opened.recordings[0]
+    return drives[0]
 
 
-def _recorded_frames(recording: Recording, rate: float | None) -> Generator[Frame, None, None]:
-    reading, has_frames = Reading(recording, rate), False
-    with closing(prefetch(reading)) as frames:
-        for frame in frames:
+def _recorded_frames(drive: Drive, rate: float | None) -> Generator[Frame, None, None]:
+    damage: list[str] = []
+    has_frames = False
+
+    def read(part: Part) -> Iterator[Frame]:
+        yield from (reading := Reading(part.recording, rate, phase=part.phase(rate)))
+        damage.extend(filter(None, [describe_damage(part.recording, reading.damage, reading.unreadable)]))
+
+    with closing(prefetch(drive.run_through(read, rate))) as frames:
+        for part, frame in frames:
             has_frames = True
-            yield frame
-    line = describe_damage(recording, reading.damage, reading.unreadable)
+            yield replace(frame, time=part.start + (frame.time or 0))
     if not has_frames:
-        raise OddroadError(line or f"{recording.label}: no frame could be decoded")
-    if line:
+        raise OddroadError(
+            damage[0] if damage else f"{drive.parts[0].recording.label}: no frame could be decoded"
+        )
+    for line in damage:
         _warn(line)
 
 

@@ -41,7 +41,11 @@ def infer(
 
 
 def track(
-    results: Iterable[tuple[AnyFrame, Result]], tracker: Tracker, *, backfill: bool = False
+    results: Iterable[tuple[AnyFrame, Result]],
+    tracker: Tracker,
+    *,
+    backfill: bool = False,
+    time_of: Callable[[AnyFrame], float] = lambda frame: frame.time or 0,
 ) -> Iterator[tuple[AnyFrame, Result]]:
     """One camera's results, with ids and metres.
 
@@ -53,7 +57,7 @@ def track(
     try:
         for frame, result in results:
             count += 1
-            held.append((frame, tracker.follow(result, frame.time or 0, frame.image), tracker.pending_tracks))
+            held.append((frame, tracker.follow(result, time_of(frame), frame.image), tracker.pending_tracks))
             while held and (len(held) > most_held or all(one.id is not None for one in held[0][2])):
                 yield _backfilled(*held.popleft())
     except Exception as error:

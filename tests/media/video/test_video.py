@@ -66,3 +66,34 @@ def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path, name):
     video = open_video(tmp_path / name)
     assert (video.damage, len(list(Reading(video)))) == (None, 10)
     assert video.duration == pytest.approx(1, abs=0.11)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "packet"),
+    [
+        ("a.ts", "libx264", 188),
+        ("a.ts", "libx265", 188),
+        ("a.m2ts", "libx264", 192),
+        ("a.h264", "libx264", 1),
+    ],
+)
+def test_a_stream_that_is_cut_off_is_named(tmp_path, name, codec, packet):
+    noise = np.random.default_rng(0).integers(256, size=(20, 64, 96, 3), dtype=np.uint8)
+    path = write_video(tmp_path / name, [(index / 10, image) for index, image in enumerate(noise)], codec)
+    assert (open_video(path).damage, open_video(path).notes) == (None, ())
+    with av.open(str(path)) as container:
+        frame = [one for one in container.demux() if one.size][15]
+    content, middle = path.read_bytes(), (frame.pos + frame.size // 2) // packet * packet
+    for size in middle, middle + 77:
+        path.write_bytes(content[:size])
+        assert "cut off at 1." in f"{open_video(path).damage} {open_video(path).notes}"
+
+
+def test_a_burst_in_the_middle_of_a_matroska_file_is_named_and_spread(tmp_path):
+    footage = [
+        (13.9 + index / 1e4 if 100 <= index < 140 else time, image)
+        for index, (time, image) in enumerate(numbered(240))
+    ]
+    video = open_video(write_video(tmp_path / "a.mkv", footage, b_frames=0))
+    assert "bursts" in video.notes[0]
+    assert len(list(Reading(video, 2))) == 48

@@ -1,6 +1,7 @@
 """What a bag's other topics say about a camera: its calibration, and where it was."""
 
 import math
+import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
@@ -10,6 +11,10 @@ from oddroad.media.bags.storage import Channel
 from oddroad.media.calibration import Calibration
 
 _CALIBRATION_TYPES = ("sensor_msgs/CameraInfo", "foxglove_msgs/CameraCalibration")
+_WORD = re.compile(r"[Hh]26[45]|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_TELLS_CAMERAS_APART = re.compile(
+    r"front|rear|back|left|right|side|top|bottom|upper|lower|cent(er|re)|wide|narrow|tele|near|far|fisheye|\d+"
+)
 _FIX_TYPES = ("sensor_msgs/NavSatFix", "foxglove_msgs/LocationFix")
 
 
@@ -35,10 +40,10 @@ def calibration_topic(camera: str, cameras: Iterable[str], channels: Iterable[Ch
     for namespace in (own, *own.parents):
         if nearest := [topic for topic in topics if PurePosixPath("/", topic).parent == namespace]:
             # Beside /front_camera_info there may be /rear_camera_info; and /camera_info may be another camera's.
-            named = [topic for topic in nearest if _stem(topic) and _stem(topic) in camera]
+            named = [topic for topic in nearest if _stem(topic) and _names(topic, own.relative_to(namespace))]
             is_shared = namespace.name == "" and any(_top(other) != _top(camera) for other in cameras)
             plain = [topic for topic in nearest if not _stem(topic) and not is_shared]
-            return next(iter(named or plain), None)
+            return max(named or plain, key=lambda topic: len(_stem(topic)), default=None)
     return None
 
 
@@ -46,7 +51,7 @@ def calibration_in(channel: Channel, data: bytes, camera: str) -> Calibration | 
     """None if the message is corrupt, or all zeros as from a camera that was never calibrated."""
     try:
         fields = {name.lower(): value for name, value in read_fields(channel, data).items()}
-        is_rectified = "rect" in camera and fields["p"][0] > 0
+        is_rectified = bool(_words(camera) & {"rect", "rectified"}) and fields["p"][0] > 0
         places = (0, 5, 2, 6) if is_rectified else (0, 4, 2, 5)
         fx, fy, cx, cy = (float(fields["p" if is_rectified else "k"][place]) for place in places)
         distortion = () if is_rectified else tuple(map(float, fields["d"]))
@@ -63,10 +68,19 @@ def calibration_in(channel: Channel, data: bytes, camera: str) -> Calibration | 
     return Calibration(width // across, height // down, *intrinsics, distortion, model)
 
 
-def _stem(topic: str) -> str:
+def _words(name: str) -> set[str]:
+    return {word.lower() for word in _WORD.findall(name)}
+
+
+def _stem(topic: str) -> set[str]:
     """What a calibration topic's name says of its camera."""
-    name = PurePosixPath(topic).name
-    return name.replace("camera_info", "").replace("calibration", "").replace("info", "").strip("_")
+    return _words(PurePosixPath(topic).name) - {"camera", "info", "calibration"}
+
+
+def _names(topic: str, camera: PurePosixPath) -> bool:
+    """front_camera_info names front_image_raw, but neither frontal_image nor front_left_image."""
+    stem, words = _stem(topic), _words(str(camera))
+    return stem <= words and not any(map(_TELLS_CAMERAS_APART.fullmatch, words - stem))
 
 
 def _top(topic: str) -> str:

@@ -1,10 +1,10 @@
 """Finding a bag's cameras, and what is amiss with each."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,8 @@ from oddroad.media.bags.fields import ENCODINGS
 from oddroad.media.bags.messages import CameraMessage, is_camera, looks_like_camera, parse
 from oddroad.media.bags.storage import SECOND, Channel, Listed, Storage
 from oddroad.media.bags.topic import BagTopic, BlockTimes, Timed
-from oddroad.media.recording import Cameras, LazyFrame
+from oddroad.media.folders import natural_key
+from oddroad.media.recording import Cameras, LazyFrame, Stretch
 from oddroad.media.timing import ASSUMED_FPS, Times, evened, has_bursts, packed, usual_step
 
 _HEAD_MESSAGES, _DEPTH_PROBES = 6, 8
@@ -22,9 +23,10 @@ _HEAD_MESSAGES, _DEPTH_PROBES = 6, 8
 _JITTER_SECONDS = 0.25
 
 
-def open_bag(path: Path, files: Sequence[Path]) -> Cameras:
+def open_bag(path: Path, files: Sequence[Path], missing: Sequence[Path] = ()) -> Cameras:
     """The camera topics, by name. `files` are the bag's storage files, in order."""
-    storages, damage = _open_storages(path, files)
+    expected = sorted([*files, *missing], key=natural_key)
+    storages, damage = _open_storages(path, expected)
     blocks = [block for storage in storages for block in storage.blocks]
     if not blocks:
         raise OddroadError(f"{path}: {damage or 'the bag has no messages'}")
@@ -34,6 +36,7 @@ def open_bag(path: Path, files: Sequence[Path]) -> Cameras:
         files=[file.absolute() for file in files],
         duration=(end_ns - start_ns) / SECOND,
         damage=damage,
+        unreadable=tuple(_lost_between(storages, expected, start_ns)),
         storages=[replace(storage, log_times={}) for storage in storages],
         start_ns=start_ns,
     )
@@ -83,17 +86,30 @@ def _open_storages(path: Path, files: Sequence[Path]) -> tuple[list[Storage], st
     return storages, "; ".join(notes) or None
 
 
+def _lost_between(storages: Sequence[Storage], expected: Sequence[Path], start_ns: int) -> Iterator[Stretch]:
+    """The times of the parts that gave nothing, where there are others on both sides."""
+    places = {file.absolute(): place for place, file in enumerate(expected)}
+    for before, after in pairwise(storage for storage in storages if storage.blocks):
+        first, last = before.blocks[-1].last_ns - start_ns, after.blocks[0].first_ns - start_ns
+        if places[after.path] - places[before.path] > 1 and first < last:
+            yield first / SECOND, last / SECOND
+
+
 def _open_storage(file: Path) -> Storage:
     name = file.name.lower()
-    if not file.stat().st_size:
+    if not file.exists():
+        raise OddroadError("this part is missing")
+    with file.open("rb") as opened:
+        head = opened.read(8)
+    if not head:
         raise OddroadError("the file is empty")
     if name.endswith(".zstd"):
         raise OddroadError("compressed as a whole file: unpack it with `zstd -d` first")
-    if name.endswith(".mcap"):
+    if name.endswith(".mcap") or head.startswith(b"\x89MCAP"):
         from oddroad.media.bags.mcap_file import open_mcap
 
         return open_mcap(file)
-    if name.endswith(".db3"):
+    if name.endswith(".db3") or head.startswith(b"SQLite"):
         from oddroad.media.bags.sqlite_file import open_sqlite
 
         return open_sqlite(file)
@@ -227,6 +243,5 @@ def _with_late_start(topic: BagTopic) -> BagTopic:
         shown = next((item.time for item in frames if isinstance(item, LazyFrame)), sent)
     if shown <= sent:
         return topic
-    return replace(
-        topic, notes=(*topic.notes, f"{shown - sent:.1f} s before its first key frame cannot be decoded")
-    )
+    note = f"{shown - sent:.1f} s before its first key frame cannot be decoded from this file alone"
+    return replace(topic, notes=(*topic.notes, note))

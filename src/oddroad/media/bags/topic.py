@@ -7,7 +7,8 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from oddroad.core.errors import OddroadError
@@ -26,6 +27,7 @@ _FIX_SECONDS = 2.0
 _CONTEXT_WINDOW_SECONDS = 10.0
 # Cameras usually send a key frame this often.
 _KEY_SEARCH_SECONDS = 1.0
+_LEAD_IN_SECONDS = 10.0
 
 
 class Timed(NamedTuple):
@@ -56,6 +58,18 @@ class BagTopic(Recording):
     """The most that any of a few 16-bit frames used, so that a dark frame is not taken for a shallower one."""
     timetable: Sequence[BlockTimes] = field(default=(), repr=False)
     """One for each of `blocks()`. Empty if the log times serve as they are."""
+    before: "BagTopic | None" = field(default=None, repr=False)
+    """The part before, which has the key frame of this one's first video packets."""
+
+    def files_between(self, start: float, end: float) -> Sequence[Path]:
+        start -= _LEAD_IN_SECONDS if self.video_codec else 0
+        spans = (
+            (storage, self._block_span(number, block))
+            for number, (storage, block, _) in enumerate(self.blocks())
+        )
+        return list(
+            dict.fromkeys(storage.path for storage, (first, last) in spans if first < end and last >= start)
+        )
 
     def spans(self) -> list[Stretch]:
         return joined_stretches(self._occupied_times(), _SPAN_GAP_SECONDS)
@@ -204,7 +218,8 @@ class BagTopic(Recording):
         from oddroad.media.video.decoding import CORRUPT, TimedPacket, decode_video
 
         def packets() -> Iterator[TimedPacket | Damage]:
-            for item in self.messages(start - _KEY_SEARCH_SECONDS, math.inf):
+            lead_in = self._lead_in() if start <= _KEY_SEARCH_SECONDS else ()
+            for item in chain(lead_in, self.messages(start - _KEY_SEARCH_SECONDS, math.inf)):
                 if isinstance(item, Damage):
                     yield item
                     continue
@@ -219,6 +234,13 @@ class BagTopic(Recording):
 
         decoder = av.CodecContext.create(str(self.video_codec), "r")
         return decode_video(packets(), decoder, in_turn=True, from_start=start <= _KEY_SEARCH_SECONDS)
+
+    def _lead_in(self) -> Iterator[Timed]:
+        """With negative times, so that they are decoded but not shown."""
+        if before := self.before:
+            for item in before.messages(before.duration - _LEAD_IN_SECONDS, math.inf):
+                if isinstance(item, Timed):
+                    yield item._replace(time=item.time - before.duration - 1)
 
     def _key_frame_time(self, time: float) -> float:
         """A time from which the frame at `time` can be decoded."""

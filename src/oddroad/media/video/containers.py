@@ -21,6 +21,7 @@ STREAM_FORMATS = (*BARE_FORMATS, "mpegts", "mpeg")
 """These have no index, but can be read from any key frame on."""
 DECODING_TIME_FORMATS = (*BARE_FORMATS, "avi", "asf")
 """These store when a packet is decoded, and not when its frame is shown."""
+TRANSPORT_PACKET_BYTES = 188
 _OTHER_FORMATS = (
     "mov",
     "matroska",
@@ -38,7 +39,7 @@ _OTHER_FORMATS = (
 # FFmpeg goes by content, so a playlist named .mp4 could otherwise make it open other files or the network.
 _LOCAL_ONLY = {"protocol_whitelist": "file", "format_whitelist": ",".join((*STREAM_FORMATS, *_OTHER_FORMATS))}
 _FIRST_BOXES = (b"ftyp", b"wide", b"mdat", b"free", b"skip")
-_GAP_SECONDS, _SLACK_BYTES = 0.5, 2048
+_GAP_SECONDS, _SLACK_BYTES, _TAIL_BYTES = 0.5, 2048, 2048
 
 Packets = Iterator[tuple[av.Packet | None, bool]]
 
@@ -117,6 +118,20 @@ def joined_video_bytes(file: Path) -> int:
             return file.stat().st_size - position
         has_index |= kind == b"moov"
     return 0
+
+
+def last_transport_packet(file: Path) -> bytes:
+    """What there is of its 188 bytes; nothing if the file ends otherwise. Each packet begins with a G."""
+    with file.open("rb") as opened:
+        opened.seek(max(0, os.fstat(opened.fileno()).st_size - _TAIL_BYTES))
+        tail = opened.read()
+    packets = (
+        tail[range(offset, len(tail), stride)[-1] :][:TRANSPORT_PACKET_BYTES]
+        for stride in (TRANSPORT_PACKET_BYTES, 192, 204)  # with a time before it, or a checksum after
+        for offset in range(stride)
+        if set(tail[offset::stride]) == {ord("G")}
+    )
+    return max(packets, key=len, default=b"")
 
 
 def _cause(file: Path) -> str | None:

@@ -13,16 +13,17 @@ from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from oddroad.core.errors import OddroadError
-from oddroad.media.context import context_of_tags
 from oddroad.media.recording import Cameras, Recording
-from oddroad.media.timing import ASSUMED_FPS, has_bursts
+from oddroad.media.timing import ASSUMED_FPS, has_bursts, unpacked
 from oddroad.media.video.containers import (
     BARE_FORMATS,
     DECODING_TIME_FORMATS,
     STREAM_FORMATS,
+    TRANSPORT_PACKET_BYTES,
     Packets,
     format_of,
     joined_video_bytes,
+    last_transport_packet,
     open_container,
     packets_of,
     seek,
@@ -34,7 +35,7 @@ from oddroad.media.video.track import Video
 # These are sought by their own timestamps, if those look regular. Others are gone through once, on opening.
 _INDEXED_FORMATS = ("mov", "matroska", "avi", "asf", "mxf")
 _NO_CAMERA = Disposition.attached_pic | Disposition.timed_thumbnails
-_HEAD_PACKETS = 64
+_HEAD_PACKETS, _MOST_DECODED = 64, 300
 # Containers round their length, and the last frame's own length is not always stored.
 _LENGTH_TOLERANCE = 0.5
 _FASTEST_FPS = 480
@@ -73,7 +74,7 @@ def open_tracks(path: Path, fps: float | None = None) -> Cameras:
                     stream_id=stream.id,
                     header=stream.codec_context.extradata,
                     pixel_aspect=stream.sample_aspect_ratio,
-                    context=context_of_tags(stream.metadata | container.metadata),
+                    tags=stream.metadata | container.metadata,
                 )
                 if measured := _by_its_ends(video) or _gone_through(video, fps):
                     videos.append(measured)
@@ -97,7 +98,9 @@ def _by_its_ends(video: Video) -> Video | None:
             ticks = np.fromiter((entry.timestamp for entry in stream.index_entries), np.float64)
             if has_bursts(ticks * float(stream.time_base or 0)):
                 return None
-        head = _survey(video, islice(packets_of(container, stream), _HEAD_PACKETS))
+        # The index of Matroska and ASF has only key frames, so it would not show a burst between them.
+        count = None if video.format in ("matroska", "asf") else _HEAD_PACKETS
+        head = _survey(video, islice(packets_of(container, stream), count))
         if not head.is_regular or head.first_key > head.shown[0]:
             return None
         origin = float(head.shown[0])
@@ -153,7 +156,37 @@ def _gone_through(video: Video, fps: float | None) -> Video | None:
         blank_bytes = _bytes_after_last_packet(video, int(survey.positions.max()))
     if share := round(100 * blank_bytes / video.files[0].stat().st_size):
         return replace(video, damage=f"{share} % of the file holds nothing that can be read")
+    return _with_abrupt_end(video) if video.format in STREAM_FORMATS else video
+
+
+def _with_abrupt_end(video: Video) -> Video:
+    """A stream declares no length, but one that was cut off ends within a packet or a frame."""
+    packet = last_transport_packet(video.files[0]) if video.format == "mpegts" else b""
+    if 0 < len(packet) < TRANSPORT_PACKET_BYTES or _ends_within_a_frame(video):
+        return replace(video, damage=f"cut off at {video.duration:.1f} s")
+    # H.265's decoder does not notice. A frame's last packet is padded, unless the frame happens to fill it.
+    is_video = packet and int.from_bytes(packet[1:3]) & 0x1FFF == video.stream_id
+    if is_video and not packet[3] & 0x20 and packet[-2:] not in (b"\0\0", b"\xff\xff"):
+        return replace(video, notes=(*video.notes, f"it seems to be cut off at {video.duration:.1f} s"))
     return video
+
+
+def _ends_within_a_frame(video: Video) -> bool:
+    last = video.sections[-1]
+    with video.entered(last) as (stream, packets):
+        decoder: Any = stream.codec_context
+        if decoder is None or len(unpacked(last.times)) > _MOST_DECODED:
+            return False
+        decoder.extradata = decoder.extradata or video.header
+        decoder.options = {**DECODER_LIMITS, "err_detect": "explode"}
+        is_broken = False
+        for packet, _ in packets:
+            try:
+                decoder.decode(packet)
+                is_broken = False
+            except av.FFmpegError:
+                is_broken = True
+        return is_broken
 
 
 def _bytes_after_last_packet(video: Video, last: int) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -13,7 +13,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from oddroad.core.errors import OddroadError
-from oddroad.media.context import Context
+from oddroad.media.context import Context, context_of_video
 from oddroad.media.recording import Damage, Recording
 from oddroad.media.timing import unpacked
 from oddroad.media.video.containers import (
@@ -38,7 +38,7 @@ class Video(Recording):
     header: bytes | None = field(repr=False)
     """The codec's parameters, which some cameras write only once."""
     pixel_aspect: Fraction | None
-    context: Context
+    tags: Mapping[str, str] = field(repr=False)
     in_turn: bool = False
     origin: float = 0.0
     """The first frame's timestamp, in seconds."""
@@ -47,7 +47,8 @@ class Video(Recording):
     """Empty if the container's own timestamps and index serve."""
 
     def contexts(self, times: Sequence[float]) -> list[Context]:
-        return [self.context.after(time) for time in times]
+        start = context_of_video(self.files[0], self.tags, self.duration)
+        return [start.after(time) for time in times]
 
     def lazy_frames(self, start: float, end: float) -> Frames:
         copy = replace(self)
@@ -88,7 +89,7 @@ class Video(Recording):
                 self.sections[first],
                 *takewhile(lambda item: not (reopens and item.begins_clip), later),
             ]
-            with self._entered(sections[0]) as (stream, packets):
+            with self.entered(sections[0]) as (stream, packets):
                 times = chain.from_iterable(unpacked(section.times) for section in sections)
                 timed = (
                     (packet, is_lost, time) for time, (packet, is_lost) in zip(times, packets, strict=False)
@@ -113,7 +114,7 @@ class Video(Recording):
         )
 
     @contextmanager
-    def _entered(self, section: Section) -> Iterator[tuple[VideoStream, Packets]]:
+    def entered(self, section: Section) -> Iterator[tuple[VideoStream, Packets]]:
         """The packets from the section's first on: by a short cut, or failing that by counting from the start."""
         if section.number and section.position:
             is_stream = self.format in STREAM_FORMATS

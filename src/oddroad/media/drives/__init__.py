@@ -1,0 +1,1 @@
+"""A drive is one recording, in however many files it lies."""

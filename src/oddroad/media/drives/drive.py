@@ -1,0 +1,60 @@
+"""The files of one camera's drive, on one clock."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from oddroad.media.calibration import Calibration
+from oddroad.media.recording import Recording, slot_of
+
+# Times are rounded to a microsecond in each file, which must not move a frame into the slot before.
+_ROUNDING_SECONDS = 1e-4
+
+
+class _Timed(Protocol):
+    @property
+    def time(self) -> float | None: ...
+
+
+Timed = TypeVar("Timed", bound=_Timed)
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """It keeps its own identity and times, so that what is known of it holds whichever files lie beside it."""
+
+    recording: Recording
+    start: float = 0.0
+    """Seconds from the drive's start."""
+
+    def phase(self, rate: float | None) -> float:
+        """How far into one of the drive's slots it begins. With that, it is sampled as if it were never cut."""
+        return (self.start + _ROUNDING_SECONDS) % (1 / rate) if rate and self.start else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Drive:
+    parts: Sequence[Part]
+
+    @property
+    def notes(self) -> list[str]:
+        first, last = self.parts[0].recording, self.parts[-1].recording
+        return [f"{first.label} to {last.source}: one drive in {len(self.parts)} files"] * (first is not last)
+
+    def calibration(self) -> Calibration | None:
+        """A bag may hold it only in its first part."""
+        return next(filter(None, (part.recording.calibration() for part in self.parts)), None)
+
+    def run_through(
+        self, read: Callable[[Part], Iterable[Timed]], rate: float | None
+    ) -> Iterator[tuple[Part, Timed]]:
+        """What `read` gives for each part, but for the frames or slots that the part before has given."""
+        reached = -math.inf
+        for part in self.parts:
+            given = reached
+            for item in read(part):
+                time = part.start + (item.time or 0) + _ROUNDING_SECONDS
+                if (place := slot_of(time, rate) if rate else time - 2e-3) > given:
+                    reached = place if rate else time
+                    yield part, item

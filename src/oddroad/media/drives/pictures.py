@@ -1,0 +1,96 @@
+"""Whether one clip's last pictures run on into another's first."""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from oddroad.media.recording import Reading
+from oddroad.media.video.track import Video
+
+LONGEST_OVERLAP = 5.0
+"""Dash cameras begin a clip with the last second or few of the one before."""
+_NEAR_SECONDS = 0.2
+_THUMBNAIL = 64, 36
+# In grey levels: what encoding a picture anew does to its thumbnail, usually and at the most.
+_NOISE, _MOST_NOISE = 0.6, 4.0
+# A thing may come into view just at the cut, so the cells that differ most are left out.
+_SHARE_COMPARED = 0.9
+_MILLISECONDS = 1000
+
+
+class Fit(IntEnum):
+    NONE = 0
+    ALIKE = 1
+    """The same kind of view, as after a few seconds that were lost."""
+    STILL = 2
+    """The same view, in which nothing moves. It could be of another day."""
+    MOVING = 3
+    """The step across the cut is like those on either side of it."""
+
+
+class Seam(NamedTuple):
+    fit: Fit
+    distance: float = math.inf
+    overlap: float = 0.0
+    """Seconds that both clips have."""
+
+
+class _Strip(NamedTuple):
+    times: list[float]
+    pictures: NDArray[np.float32]
+    """A flat thumbnail for each time."""
+    shape: tuple[int, ...]
+
+
+def seam_between(before: Video, after: Video, may_overlap: bool) -> Seam:
+    """Seconds of video are decoded only if the clips do not meet end to end, or their clocks say `may_overlap`."""
+    step = before.duration - before.last_time
+    near = max(_NEAR_SECONDS, step) + step / 2
+    tail, head = _strip(before, before.last_time - near, math.inf), _strip(after, 0, near)
+    if not (tail.times and head.times) or tail.shape != head.shape:
+        return Seam(Fit.NONE)
+    last, first = tail.pictures[-1], head.pictures[0]
+    distance, contrast = _distance(last, first), float(np.abs(last - last.mean()).mean())
+    behind = [_distance(last, one) for one in tail.pictures[-2::-1]]
+    ahead = [_distance(first, one) for one in head.pictures[1:]]
+    motion, next_step = max([0, *behind, *ahead]), max([0, *behind[:1], *ahead[:1]])
+    if (may_overlap or distance > next_step + _NOISE) and (overlap := _overlap(before, after)):
+        return Seam(Fit.MOVING, 0.0, overlap)
+    # Unrelated pictures differ by more than their own contrast, as do a clip's own if it is all noise.
+    if distance <= min(1.25 * motion, 0.9 * contrast) + _NOISE:
+        return Seam(Fit.MOVING if motion > _NOISE else Fit.STILL, distance)
+    return Seam(Fit.ALIKE if distance <= 0.6 * contrast + _NOISE else Fit.NONE, distance)
+
+
+def _overlap(before: Video, after: Video) -> float:
+    """Only where every repeated frame is the same, since those of the later clip will be passed over."""
+    reach = min(LONGEST_OVERLAP + _NEAR_SECONDS, after.duration)
+    tail, head = _strip(before, before.duration - reach, math.inf), _strip(after, 0, reach)
+    errors = {
+        count: _largest_error(tail.pictures[-count:], head.pictures[:count])
+        for count in range(1, min(len(tail.times), len(head.times)) + 1)
+    }
+    count = min(errors, key=errors.__getitem__, default=0)
+    is_clear = count > 1 and errors[count] <= min(_MOST_NOISE, errors[1] / 2)
+    return before.duration - tail.times[-count] + head.times[0] if is_clear else 0.0
+
+
+def _strip(video: Video, start: float, end: float) -> _Strip:
+    times, pictures, shape = [], [], ()
+    for frame in Reading(video, _MILLISECONDS, max(0, round(start * _MILLISECONDS)), end * _MILLISECONDS):
+        grey, shape = cv2.cvtColor(frame.image, cv2.COLOR_RGB2GRAY), frame.image.shape
+        times.append(frame.time or 0.0)
+        pictures.append(cv2.resize(grey, _THUMBNAIL, interpolation=cv2.INTER_AREA).ravel())
+    return _Strip(times, np.array(pictures, np.float32), shape)
+
+
+def _distance(first: NDArray[np.float32], second: NDArray[np.float32]) -> float:
+    return float(np.sort(np.abs(first - second))[: round(_SHARE_COMPARED * len(first))].mean())
+
+
+def _largest_error(first: NDArray[np.float32], second: NDArray[np.float32]) -> float:
+    return float(np.sqrt(np.square(first - second).mean(1).max()))
