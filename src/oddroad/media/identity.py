@@ -31,3 +31,11 @@ def content_id_or_name(path: Path, probes: int = 64) -> str:
         return content_id(path, probes)
     except OSError:
         return hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
+
+
+def changed_at(path: Path) -> int | None:
+    """A large file's id goes by samples of it, so this counts too where saved work is reused."""
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:  # reading it will name the cause
+        return None

@@ -16,7 +16,7 @@ from oddroad.core.errors import OddroadError
 from oddroad.core.files import short_digest
 from oddroad.media.calibration import Calibration
 from oddroad.media.context import Context
-from oddroad.media.identity import content_id_or_name
+from oddroad.media.identity import changed_at, content_id_or_name
 
 Stretch = tuple[float, float]
 """From and to, in seconds."""
@@ -93,9 +93,9 @@ class Recording(ABC):
         """The identity and time by which a moment can be found again."""
         return self.identity, time
 
-    def files_between(self, start: float, end: float) -> Sequence[Path]:
-        """Those that the frames of this stretch come from."""
-        return self.files
+    def version(self, start: float, end: float) -> str:
+        """Changes with the frames of this stretch, and if it can be helped, with no others."""
+        return short_digest(self.identity, self.duration, *map(changed_at, self.files))
 
     def file_at(self, time: float) -> Path | None:
         """The frame's own file, if it has one."""

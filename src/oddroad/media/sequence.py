@@ -14,7 +14,7 @@ from oddroad.core.errors import OddroadError
 from oddroad.core.files import short_digest
 from oddroad.media.arrays import check_size
 from oddroad.media.context import Context, context_of_photo
-from oddroad.media.identity import content_id_or_name
+from oddroad.media.identity import changed_at, content_id_or_name
 from oddroad.media.images.stills import DAMAGED, decode_image, open_picture, page_numbers, rgb_of_picture
 from oddroad.media.recording import Damage, Frame, LazyFrame, Recording
 
@@ -28,7 +28,16 @@ class ImageSequence(Recording):
 
     @cached_property
     def identity(self) -> str:
-        return short_digest(*(content_id_or_name(file, probes=3) for file in self.files))
+        return short_digest(*self._file_ids)
+
+    @cached_property
+    def _file_ids(self) -> list[str]:
+        return [content_id_or_name(file, probes=3) for file in self.files]
+
+    def version(self, start: float, end: float) -> str:
+        """So a folder that gains later pictures is the same up to there."""
+        own = slice(max(0, round(start * self.fps)), math.ceil(min(end * self.fps - 1e-6, len(self.files))))
+        return short_digest(self.fps, *self._file_ids[own], *map(changed_at, self.files[own]))
 
     def anchor(self, time: float) -> tuple[str, float]:
         return super().anchor(time) if self.is_timed else (content_id_or_name(self.file_at(time)), 0.0)

@@ -136,3 +136,10 @@ def test_detect_gives_a_thing_at_the_cut_one_id(tmp_path, capsys, name):
     lines = read_lines(tmp_path / "out" / "detections.jsonl")
     found = [(line["source"], line["time"], one["id"]) for line in lines for one in line["objects"]]
     assert found == [(str(paths[0]), 1.5, 1), (str(paths[1]), 0.2, 1)]
+
+
+def test_a_creation_time_that_every_clip_has_is_only_the_firsts(tmp_path):
+    clips = {"1.mp4": FRONT[:30], "2.mp4": FRONT[30:60], "3.mp4": FRONT[60:]}
+    drives(tmp_path, clips, creation_time=dict.fromkeys(clips, "2024-06-10T12:00:00Z"))
+    [drive] = drives_of(open_recordings(find_inputs([tmp_path]).inputs).recordings)
+    assert [bool(part.recording.contexts([0])[0].utc) for part in drive.parts] == [True, False, False]

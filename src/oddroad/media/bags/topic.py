@@ -6,18 +6,20 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from oddroad.core.errors import OddroadError
+from oddroad.core.files import short_digest
 from oddroad.media.bags.companions import calibration_in, calibration_topic, is_fix, place_of
 from oddroad.media.bags.fields import unpacked_message, with_schema
 from oddroad.media.bags.messages import CameraMessage, is_camera, parse
 from oddroad.media.bags.storage import SECOND, Block, Channel, Listed, Message, Storage
 from oddroad.media.calibration import Calibration
 from oddroad.media.context import Context
+from oddroad.media.identity import changed_at, content_id_or_name
 from oddroad.media.recording import Damage, Frame, LazyFrame, Recording, Stretch, joined_stretches
 from oddroad.media.timing import unpacked
 
@@ -61,15 +63,20 @@ class BagTopic(Recording):
     before: "BagTopic | None" = field(default=None, repr=False)
     """The part before, which has the key frame of this one's first video packets."""
 
-    def files_between(self, start: float, end: float) -> Sequence[Path]:
+    def version(self, start: float, end: float) -> str:
+        """So a bag that gains a part is the same up to there."""
         start -= _LEAD_IN_SECONDS if self.video_codec else 0
-        spans = (
-            (storage, self._block_span(number, block))
-            for number, (storage, block, _) in enumerate(self.blocks())
-        )
-        return list(
-            dict.fromkeys(storage.path for storage, (first, last) in spans if first < end and last >= start)
-        )
+        parts, mended = {}, []
+        for number, (storage, block, _) in enumerate(self.blocks()):
+            first, last = self._block_span(number, block)
+            if first < end and last >= start:
+                parts[storage.path] = self._file_versions[storage.path]
+                mended += self.timetable[number : number + 1]
+        return short_digest(self.start_ns, self.least_bits, *parts.values(), *mended)
+
+    @cached_property
+    def _file_versions(self) -> dict[Path, tuple[str, int | None]]:
+        return {file: (content_id_or_name(file), changed_at(file)) for file in self.files}
 
     def spans(self) -> list[Stretch]:
         return joined_stretches(self._occupied_times(), _SPAN_GAP_SECONDS)

@@ -131,7 +131,17 @@ def _frame_shape(recording: Recording) -> tuple[int, ...] | None:
 
 
 def _led_in(recording: Recording, before: Recording) -> Recording:
-    """A bag is split between any two messages, so a part's first video packets need the part before."""
+    """A bag is split between any two messages, so a part's first video packets need the part before.
+
+    A program that cuts a video copies its creation time into every clip, where it is wrong but for the first.
+    """
+    if isinstance(recording, Video) and isinstance(before, Video):
+        copied = {
+            name for name, _ in recording.tags.items() & before.tags.items() if "creation" in name.lower()
+        }
+        return replace(
+            recording, tags={name: tag for name, tag in recording.tags.items() if name not in copied}
+        )
     if isinstance(recording, BagTopic) and isinstance(before, BagTopic) and recording.video_codec:
         return replace(recording, before=before)
     return recording
