@@ -32,9 +32,9 @@ from oddroad.detector import Detector, DetectorOptions
 from oddroad.media.images.stills import read_image
 from oddroad.media.recording import Frame, Reading
 from oddroad.media.video.opening import open_video
-from oddroad.scanning.attention import Attention
 from oddroad.scanning.glance import FALSE_ALARMS, Glance, glance_threshold, load_glance
 from oddroad.scanning.runner import LocalRunner
+from oddroad.scanning.scheduler import FrameScheduler
 from oddroad.scanning.settings import ScanSettings
 from oddroad.tracking.observation import observe
 from oddroad.tracking.replay import Track, replay
@@ -162,7 +162,7 @@ def main() -> int:
         scorer.recalls = True
     frames = [frame for clip in footage for frame in clip]
     seen = {
-        rate: sum(one.was_seen for clip in footage for one in Attention(detector, glance).over(clip))
+        rate: sum(one.was_seen for clip in footage for one in FrameScheduler(detector, glance).over(clip))
         / len(frames)
         for rate, glance in glances.items()
     }
@@ -177,8 +177,8 @@ def main() -> int:
             found += 1
             for rate, glance in glances.items():
                 # Either size may come first.
-                attended = Attention(detector, glance).over(frames[found % 2 :], cut_before=True)
-                lost[rate] += not is_event(((one.frame, one.result) for one in attended), box, start)
+                scheduled = FrameScheduler(detector, glance).over(frames[found % 2 :], cut_before=True)
+                lost[rate] += not is_event(((one.frame, one.result) for one in scheduled), box, start)
         for scorer in scorers:
             scorer.scores = {key: scores for key, scores in scorer.scores.items() if key in clean}
         if found == arguments.obstacles or pasted == 5 * arguments.obstacles:

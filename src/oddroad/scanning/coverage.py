@@ -24,7 +24,7 @@ class Coverage:
 
     def add(self, piece: Piece, result: PieceResult) -> None:
         self._samples += len(result.samples)
-        self._seen += sum(look.was_seen for look in result.samples)
+        self._seen += sum(record.was_seen for record in result.samples)
         self._damage += ((piece.first_slot, note) for note in result.damage)
         self._unread += result.unread
         blind = self._blind_in(piece, result)
@@ -69,15 +69,17 @@ class Coverage:
 
     def _blind_in(self, piece: Piece, result: PieceResult) -> Iterator[Stretch]:
         """A sample stands for the time up to the next, so that stretches join across pieces."""
-        looks, duration = result.samples, self._recording.duration
-        for place, look in enumerate(looks):
-            if look.is_blind:
+        records, duration = result.samples, self._recording.duration
+        for place, record in enumerate(records):
+            if record.is_blind:
                 start = (
-                    look.time if place else max(piece.first_slot / piece.rate, look.time - _SLOWEST_SECONDS)
+                    record.time
+                    if place
+                    else max(piece.first_slot / piece.rate, record.time - _SLOWEST_SECONDS)
                 )
-                end = looks[place + 1].time if place + 1 < len(looks) else piece.end_slot / piece.rate
-                end = max(look.time, min(end, duration, look.time + _SLOWEST_SECONDS))
-                yield (start, end) if self._recording.is_timed else (look.time, look.time)
+                end = records[place + 1].time if place + 1 < len(records) else piece.end_slot / piece.rate
+                end = max(record.time, min(end, duration, record.time + _SLOWEST_SECONDS))
+                yield (start, end) if self._recording.is_timed else (record.time, record.time)
 
     def _stretches(self, stretches: list[Stretch]) -> list[Stretch]:
         joined = joined_stretches(stretches) if self._recording.is_timed else []

@@ -156,8 +156,8 @@ class _Scan:
         sightings, space = self._output.scratch / SIGHTINGS, self._model.weights_hash
         with sightings.open("wb") as file:
             for recording in self._inputs.recordings:
-                looks = partial(self._state.looks, self._pieces[recording.label])
-                found = RecordingEvents(recording, looks, self._settings)
+                records = partial(self._state.records, self._pieces[recording.label])
+                found = RecordingEvents(recording, records, self._settings)
                 file.writelines(frame.line() for frame in worth_keeping(found.frames()))
                 for one in self._placed(recording, found.tracked):
                     self._tracked.setdefault(one.event.id, one)  # a copy of a photo has the same ids

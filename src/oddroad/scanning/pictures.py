@@ -26,6 +26,7 @@ from oddroad.media.recording import Damage, Recording, slot_of
 from oddroad.scanning.clips import CLIP_RATE, clip_frame, clip_slots, encode_clip
 from oddroad.scanning.close_ups import CONTEXT, SIDE, embed_close_up
 from oddroad.scanning.runner import Models
+from oddroad.scanning.settings import WORK_VERSION
 from oddroad.scanning.tracked import Tracked
 from oddroad.writers.coco import decode_mask
 
@@ -139,7 +140,7 @@ def plan_pictures(tracked: Iterable[Tracked], wanted: Wanted, folder: Path, spac
     for one in tracked:
         stretches[one.recording.label, one.time // _PASS_SECONDS].append(one)
     for _, own in sorted(stretches.items()):
-        key = short_digest(space, *((one.event.id, one.mask["counts"]) for one in own))
+        key = short_digest(WORK_VERSION, space, *((one.event.id, one.mask["counts"]) for one in own))
         task = PictureTask(own[0].recording, own, CLOSE_UPS.replace("*", key))
         missing = {name for one in own for name in wanted.names(one) if not (folder / name).exists()}
         if task.embeddings(folder) is None:

@@ -13,16 +13,16 @@ from oddroad.core.names import printable
 from oddroad.detector import Detector
 from oddroad.media.prefetch import prefetch
 from oddroad.media.recording import Frame, Reading, Recording, Stretch, slot_of
-from oddroad.scanning.attention import Attended, Attention
-from oddroad.scanning.looks import Look
+from oddroad.scanning.records import FrameRecord
 from oddroad.scanning.runner import Models
+from oddroad.scanning.scheduler import FrameScheduler, Scheduled
 from oddroad.scanning.settings import ScanSettings
 from oddroad.tracking.pipeline import infer
 
 
 @dataclass(frozen=True)
 class PieceResult:
-    samples: list[Look]
+    samples: list[FrameRecord]
     """Their indices count from the piece's start."""
     frames_passed: int
     damage: list[str]
@@ -40,31 +40,31 @@ class Piece:
 
     def run(self, models: Models, on_frame: Callable[[], None]) -> PieceResult:
         reading = Reading(self.recording, self.rate, self.first_slot, self.end_slot)
-        looks = []
+        records = []
         with closing(prefetch(reading)) as frames:
             if self.skips_samples:
                 cuts = self.first_slot > 0, self.end_slot < math.inf
-                attended = Attention(models.detector, models.glance).over(frames, *cuts)
+                scheduled = FrameScheduler(models.detector, models.glance).over(frames, *cuts)
             else:
-                attended = _see_all(models.detector, frames)
-            for one in attended:
-                looks.append(Look.of(*one))
+                scheduled = _see_all(models.detector, frames)
+            for one in scheduled:
+                records.append(FrameRecord.of(*one))
                 on_frame()
-        looks.sort(key=lambda look: look.index)
+        records.sort(key=lambda record: record.index)
         if not any(
-            look.may_start_a_track for look in looks
+            record.may_start_a_track for record in records
         ):  # then its small pictures would only fill the disk
-            looks = [look.without_glimpse() for look in looks]
+            records = [record.without_glimpse() for record in records]
         damage = [printable(note) for note in reading.damage]
-        return PieceResult(looks, reading.frames_passed, damage, list(reading.unreadable))
+        return PieceResult(records, reading.frames_passed, damage, list(reading.unreadable))
 
     def failed(self, error: Exception) -> PieceResult:
         start, end = self.first_slot / self.rate, min(self.end_slot / self.rate, self.recording.duration)
         return PieceResult([], 0, [f"not scanned from {start:.0f} s: {error}"], [(start, max(start, end))])
 
 
-def _see_all(detector: Detector, frames: Iterable[Frame]) -> Iterator[Attended]:
-    return (Attended(frame, result, True) for frame, result in infer(detector, frames, detector.at_once))
+def _see_all(detector: Detector, frames: Iterable[Frame]) -> Iterator[Scheduled]:
+    return (Scheduled(frame, result, True) for frame, result in infer(detector, frames, detector.at_once))
 
 
 def plan_pieces(recording: Recording, settings: ScanSettings) -> list[Piece]:

@@ -10,6 +10,9 @@ from oddroad.models.folder import bundled_names
 from oddroad.scanning.glance import Glance
 from oddroad.tracking.options import TrackingOptions
 
+WORK_VERSION = 3
+"""Raise it when the same frames and model give other saved pieces or close-ups, so that they are made again."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class ScanSettings(TrackingOptions):

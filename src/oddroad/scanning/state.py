@@ -14,15 +14,14 @@ from pydantic import TypeAdapter
 from oddroad.core.files import short_digest
 from oddroad.core.names import strict_json
 from oddroad.media.recording import Recording
-from oddroad.scanning.looks import Look
 from oddroad.scanning.pieces import Piece, PieceResult
-from oddroad.scanning.settings import ModelIdentity, ScanSettings
+from oddroad.scanning.records import FrameRecord
+from oddroad.scanning.settings import WORK_VERSION, ModelIdentity, ScanSettings
 from oddroad.writers.output import OutputFolder
 
 RUN = "state/run.json"
 _PIECES = f"state/{16 * '[0-9a-f]'}/[0-9]*.json"
 _PIECE = TypeAdapter(PieceResult)
-_VERSION = 2
 
 
 class ScanState:
@@ -35,7 +34,7 @@ class ScanState:
     ) -> None:
         self._output, self._model = output, model.fingerprint
         self._sampling = short_digest(
-            _VERSION, float(settings.rate), float(settings.piece_seconds), settings.skips_samples
+            WORK_VERSION, float(settings.rate), float(settings.piece_seconds), settings.skips_samples
         )
         self._versions = {recording.label: _version_of(recording) for recording in recordings}
 
@@ -69,12 +68,12 @@ class ScanState:
         except (FileNotFoundError, ValueError):
             return None
 
-    def looks(self, pieces: Iterable[Piece]) -> Iterator[Look]:
+    def records(self, pieces: Iterable[Piece]) -> Iterator[FrameRecord]:
         """The samples of one recording's finished pieces, with indices that count from its start."""
         frames_before = 0
         for piece in pieces:
             if result := self.load(piece):
-                yield from (replace(look, index=frames_before + look.index) for look in result.samples)
+                yield from (replace(record, index=frames_before + record.index) for record in result.samples)
                 frames_before += result.frames_passed
 
     def _name(self, piece: Piece) -> str:

@@ -7,7 +7,7 @@ from oddroad.core.masks import Box
 _SAME_PLACE = 0.02
 """Of the frame's longer side."""
 _MOST_CLEARED = 8
-"""In one look. More would excuse much of the picture."""
+"""In one frame. More would excuse much of the picture."""
 
 
 class Suspect(NamedTuple):

@@ -8,7 +8,7 @@ from oddroad.core.masks import Box
 from oddroad.events.event import Event
 from oddroad.events.sightings import Flagged, SampledFrame
 from oddroad.media.recording import Recording
-from oddroad.scanning.looks import Look
+from oddroad.scanning.records import FrameRecord
 from oddroad.scanning.settings import ScanSettings
 from oddroad.tracking.observation import Sighting
 from oddroad.tracking.replay import Step, Track, replay
@@ -35,38 +35,38 @@ class RecordingEvents:
     """Replays the saved frames each time that they are needed, rather than holding them."""
 
     def __init__(
-        self, recording: Recording, looks: Callable[[], Iterable[Look]], settings: ScanSettings
+        self, recording: Recording, records: Callable[[], Iterable[FrameRecord]], settings: ScanSettings
     ) -> None:
-        self._recording, self._looks, self._settings = recording, looks, settings
+        self._recording, self._records, self._settings = recording, records, settings
         self._by_number = {one.number: self._tracked(one) for one in self._replay() if isinstance(one, Track)}
         self.tracked = list(self._by_number.values())
 
     def frames(self) -> Iterator[SampledFrame]:
         """Every sample, with what was flagged in it and the event that each belongs to."""
-        for look, numbers in (item for item in self._replay() if isinstance(item, Step)):
-            observation, flagged = look.observation(), []
-            for number, sighting, mask in zip(numbers, observation.sightings, look.masks, strict=True):
+        for record, numbers in (item for item in self._replay() if isinstance(item, Step)):
+            observation, flagged = record.observation(), []
+            for number, sighting, mask in zip(numbers, observation.sightings, record.masks, strict=True):
                 owner = self._by_number.get(number)
-                if owner and abs(look.time - owner.time) <= TRAIL_SECONDS:
-                    owner.trail.append((look.time, sighting.box))
+                if owner and abs(record.time - owner.time) <= TRAIL_SECONDS:
+                    owner.trail.append((record.time, sighting.box))
                 if owner or not sighting.faint:
                     event, score = owner.event.id if owner else None, round(float(sighting.score), 3)
                     flagged.append(Flagged(event, sighting.box, score, sighting.on_path, mask))
-            (identity, time), (height, width) = self._recording.anchor(look.time), observation.shape
-            place = identity, self._recording.topic, time, look.index, look.stamp_ns, look.log_ns
+            (identity, time), (height, width) = self._recording.anchor(record.time), observation.shape
+            place = identity, self._recording.topic, time, record.index, record.stamp_ns, record.log_ns
             yield SampledFrame(*place, width, height, flagged)
 
     def _replay(self) -> Iterator[Step | Track]:
         tracks = self._settings.tracks(self._settings.rate, self._recording.is_timed)
-        return replay(((look.observation(), look.time, look) for look in self._looks()), tracks)
+        return replay(((record.observation(), record.time, record) for record in self._records()), tracks)
 
     def _tracked(self, track: Track) -> Tracked:
         best = (track.is_on_path and track.best_on_path) or track.best
-        recording, look, sighting = self._recording, best.tag, best.sighting
-        (identity, anchor), photo = recording.anchor(look.time), recording.file_at(look.time)
+        recording, record, sighting = self._recording, best.tag, best.sighting
+        (identity, anchor), photo = recording.anchor(record.time), recording.file_at(record.time)
         start, end, time = (
             round(seconds, 3) if recording.is_timed else None
-            for seconds in (track.first.time, track.last.time, look.time)
+            for seconds in (track.first.time, track.last.time, record.time)
         )
         event = Event(
             id=short_digest(identity, recording.topic, round(anchor, 3), *sighting.box, sighting.on_path),
@@ -81,11 +81,11 @@ class RecordingEvents:
             sightings=track.sightings,
             kind=track.kind,
             time=time,
-            frame=look.index,
-            stamp_ns=look.stamp_ns,
-            log_ns=look.log_ns,
+            frame=record.index,
+            stamp_ns=record.stamp_ns,
+            log_ns=record.log_ns,
             box=sighting.box,
-            width=look.shape[1],
-            height=look.shape[0],
+            width=record.shape[1],
+            height=record.shape[0],
         )
-        return Tracked(event, recording, look.time, sighting, look.masks[best.place])
+        return Tracked(event, recording, record.time, sighting, record.masks[best.place])

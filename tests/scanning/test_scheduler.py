@@ -4,8 +4,8 @@ from magenta import MagentaDetector
 from media.synthetic import scene
 
 from oddroad.media.recording import Frame
-from oddroad.scanning.attention import Attention
 from oddroad.scanning.glance import Glance
+from oddroad.scanning.scheduler import FrameScheduler
 from oddroad.scanning.suspects import Cleared, Suspect
 
 CAPTION = (4, 56, 12, 62)
@@ -41,12 +41,12 @@ def glance(at_once=1, quick=None):
 def attend(frames, glance, is_cut=True):
     """What was found in each frame, and how many the model saw."""
     detector = MagentaDetector()
-    attended = sorted(
-        Attention(detector, glance).over(frames, is_cut, is_cut), key=lambda one: one.frame.index
+    scheduled = sorted(
+        FrameScheduler(detector, glance).over(frames, is_cut, is_cut), key=lambda one: one.frame.index
     )
-    assert [one.frame for one in attended] == frames
-    assert sum(one.was_seen for one in attended) == detector.calls
-    return [summed_up(one.result) for one in attended], detector.calls
+    assert [one.frame for one in scheduled] == frames
+    assert sum(one.was_seen for one in scheduled) == detector.calls
+    return [summed_up(one.result) for one in scheduled], detector.calls
 
 
 def summed_up(result):

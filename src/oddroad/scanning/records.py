@@ -10,7 +10,7 @@ from oddroad.writers.coco import Rle, encode_box_mask
 
 
 @dataclass(frozen=True)
-class Look:
+class FrameRecord:
     index: int
     time: float
     stamp_ns: int | None
@@ -23,7 +23,7 @@ class Look:
     """False if the model skipped the frame, which then has the findings of the one before."""
 
     @classmethod
-    def of(cls, frame: Frame, result: Result, was_seen: bool) -> "Look":
+    def of(cls, frame: Frame, result: Result, was_seen: bool) -> "FrameRecord":
         flagged = [*result.objects, *result.faint]
         masks = [encode_box_mask(found.box_mask, found.box, found.frame_shape) for found in flagged]
         observed = observe(result, frame.image).to_json()
@@ -42,7 +42,7 @@ class Look:
     def may_start_a_track(self) -> bool:
         return any(sighting["weight"] for sighting in self.observed["sightings"])
 
-    def without_glimpse(self) -> "Look":
+    def without_glimpse(self) -> "FrameRecord":
         return replace(self, observed=self.observed | {"glimpse": None})
 
     def observation(self) -> Observation:

@@ -26,8 +26,8 @@ from oddroad.scanning.suspects import Cleared, Suspect
 from oddroad.tracking.observation import faint_weight
 
 HELD_SAMPLES = 8
-"""How far back the model can go. It also looks again this often at a still picture or a steady object."""
-_STEADY_LOOKS = 3
+"""How far back the model can go. It also runs again this often on a still picture or a steady object."""
+_STEADY_PASSES = 3
 _SAME_OVERLAP = 0.6
 _MOST_COMPARED = 32  # a frame with more objects than this is never called steady
 _THUMBNAIL_SIDE = 640
@@ -35,7 +35,7 @@ _LARGEST_CHANGE = 10
 """In grey levels, at any spot, once noise is averaged out. Less in a picture of low contrast."""
 
 
-class Attended(NamedTuple):
+class Scheduled(NamedTuple):
     frame: Frame
     result: Result
     was_seen: bool
@@ -49,7 +49,7 @@ class _Sample:
     glanced: Future[Result] | None = None
 
 
-class Attention:
+class FrameScheduler:
     def __init__(self, detector: Callable[[NDArray[np.uint8]], Result], glance: Glance | None) -> None:
         self._detector, self._glance = detector, glance
         self._known: Result | None = None
@@ -61,14 +61,14 @@ class Attention:
         self._threads = ThreadPoolExecutor(at_once, "glance")
         self._in_hand = at_once + (at_once > 1)  # one waits for the thread that had a small glance
         self._last_examined: NDArray[np.uint8] | None = None
-        self._just_looked = self._owes_a_look = False
+        self._just_ran = self._owes_a_pass = False
         self._suspects: list[Suspect] = []
         """Of the sample in hand, if it was glanced at."""
         self._cleared = Cleared(HELD_SAMPLES)
 
     def over(
         self, frames: Iterable[Frame], cut_before: bool = False, cut_after: bool = False
-    ) -> Iterator[Attended]:
+    ) -> Iterator[Scheduled]:
         """Each frame once, not quite in order."""
         for frame, thumbnail in self._in_turn(frames):
             if self._known is None and self._glance and not cut_before:
@@ -76,15 +76,15 @@ class Attention:
             is_still, self._suspects = _is_unchanged(self._last_examined, thumbnail), []
             if self._may_skip(frame, is_still):
                 self._skipped.append(frame)
-                self._just_looked = False
+                self._just_ran = False
                 if len(self._skipped) > HELD_SAMPLES:
                     yield self._as_known(self._skipped.popleft())
             else:
-                yield from self._look(frame, is_still)
-            if self._just_looked or not is_still:
+                yield from self._run(frame, is_still)
+            if self._just_ran or not is_still:
                 self._last_examined = thumbnail
-        if self._skipped and (cut_after or self._owes_a_look or (self._known and _boxes(self._known))):
-            yield from self._look(self._skipped.pop(), False)
+        if self._skipped and (cut_after or self._owes_a_pass or (self._known and _boxes(self._known))):
+            yield from self._run(self._skipped.pop(), False)
         yield from map(self._as_known, self._skipped)
 
     def _in_turn(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, NDArray[np.uint8]]]:
@@ -111,9 +111,9 @@ class Attention:
 
     def _may_skip(self, frame: Frame, is_still: bool) -> bool:
         known = self._known
-        if known is None or self._owes_a_look or known.score.shape != frame.image.shape[:2]:
+        if known is None or self._owes_a_pass or known.score.shape != frame.image.shape[:2]:
             return False
-        if _boxes(known) and self._agreeing < _STEADY_LOOKS:
+        if _boxes(known) and self._agreeing < _STEADY_PASSES:
             return False
         if len(self._skipped) >= HELD_SAMPLES and (_boxes(known) or is_still):
             return False
@@ -123,35 +123,35 @@ class Attention:
         self._suspects = self._cleared.without(self._glance.suspects(glanced, _boxes(known)))
         if not self._suspects and glanced.blind == known.blind:
             return True
-        # An event takes two sightings in a row, so one look in two settles a long false alarm.
-        self._owes_a_look = self._just_looked
-        return self._just_looked
+        # An event takes two sightings in a row, so one pass in two settles a long false alarm.
+        self._owes_a_pass = self._just_ran
+        return self._just_ran
 
-    def _look(self, frame: Frame, is_still: bool) -> Iterator[Attended]:
+    def _run(self, frame: Frame, is_still: bool) -> Iterator[Scheduled]:
         latest = self._detector(frame.image)
-        yield Attended(frame, latest, True)
+        yield Scheduled(frame, latest, True)
         if agrees := _agree(latest, self._known):
             self._cleared.add(self._suspects)
         else:
-            yield from self._look_back()
+            yield from self._run_back()
         while self._skipped:
             yield self._as_known(self._skipped.pop())
         # In a still picture, what is near the threshold flickers however long one waits.
         self._agreeing = self._agreeing + 1 if is_still or agrees else 1
-        self._known, self._just_looked, self._owes_a_look = latest, True, False
+        self._known, self._just_ran, self._owes_a_pass = latest, True, False
 
-    def _look_back(self) -> Iterator[Attended]:
+    def _run_back(self) -> Iterator[Scheduled]:
         """Through the skipped samples, until one is as known."""
         while self._skipped:
             frame = self._skipped.pop()
             result = self._detector(frame.image)
-            yield Attended(frame, result, True)
+            yield Scheduled(frame, result, True)
             if _agree(result, self._known):
                 return
 
-    def _as_known(self, frame: Frame) -> Attended:
+    def _as_known(self, frame: Frame) -> Scheduled:
         assert self._known
-        return Attended(frame, replace(self._known, faint=_promising(self._known), image=frame.image), False)
+        return Scheduled(frame, replace(self._known, faint=_promising(self._known), image=frame.image), False)
 
 
 def _promising(result: Result) -> list[DetectedObject]:
