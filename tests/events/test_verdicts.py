@@ -28,8 +28,8 @@ from review.fleet import (
 import oddroad
 from oddroad.core.errors import UsageError
 from oddroad.events.verdicts import Verdict, VerdictLog, read_reviewed
-from oddroad.review.desk import Desk
 from oddroad.review.lookalikes import SAME, arrange
+from oddroad.review.session import ReviewSession
 
 THINGS = [thing(SKIP, 1), thing(DOG, 5, left=4), thing(CONE, 5, left=80)]
 
@@ -237,9 +237,9 @@ def released(tmp_path, data, monkeypatch):
 
 
 def test_the_released_scan_opens_whole(released):
-    [event], desk = read_lines(released / "reviewed.jsonl"), Desk(released / "found", print)
-    assert [(row["id"], row["verdict"]) for row in desk.news(0)["opinions"]] == [(event["id"], "accepted")]
-    assert all(desk.picture(event[kind]) for kind in ("image", "crop", "overlay"))
+    [event], session = read_lines(released / "reviewed.jsonl"), ReviewSession(released / "found", print)
+    assert [(row["id"], row["verdict"]) for row in session.news(0)["opinions"]] == [(event["id"], "accepted")]
+    assert all(session.picture(event[kind]) for kind in ("image", "crop", "overlay"))
     judge(released / "found", event, label="box")
     assert accepted(released / "found") == [61]
 

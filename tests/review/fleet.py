@@ -11,7 +11,7 @@ from media.synthetic import drive, write_video
 from oddroad.cli.scan import scan_and_publish as scan
 from oddroad.events.verdicts import Opinion
 from oddroad.handover.publish import publish
-from oddroad.review.desk import Desk
+from oddroad.review.session import ReviewSession
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings
 
@@ -79,8 +79,8 @@ def listing(path, *verdicts):
 
 
 def judge(folder, event, **opinion):
-    desk = Desk(folder, print)
-    desk.save([Opinion(id=event["id"], **opinion)])
+    session = ReviewSession(folder, print)
+    session.save([Opinion(id=event["id"], **opinion)])
     publish(folder)
 
 

@@ -12,9 +12,9 @@ from review.fleet import CONE, DOG, KindDetector, first, record, scanned, thing
 
 from oddroad.events.embeddings import from_text
 from oddroad.events.verdicts import VerdictLog
-from oddroad.review.desk import Desk
 from oddroad.review.query import PictureQuery
 from oddroad.review.server import make_app
+from oddroad.review.session import ReviewSession
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def events(tmp_path):
 
 def client(folder, detector=None):
     return make_app(
-        Desk(folder, print), "t", PictureQuery(lambda _: detector or KindDetector())
+        ReviewSession(folder, print), "t", PictureQuery(lambda _: detector or KindDetector())
     ).test_client()
 
 

@@ -12,8 +12,8 @@ from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.schema import Schema
 from oddroad.events.embeddings import as_text
 from oddroad.events.verdicts import Opinion
-from oddroad.review.desk import Desk
 from oddroad.review.query import PictureQuery
+from oddroad.review.session import ReviewSession
 
 _LOOPBACK = "127.0.0.1"
 _LARGEST_REQUEST = 64 * 2**20
@@ -30,7 +30,7 @@ class _Said(Schema):
     opinions: list[Opinion]
 
 
-def make_app(desk: Desk, token: str, query: PictureQuery | None = None) -> Flask:
+def make_app(session: ReviewSession, token: str, query: PictureQuery | None = None) -> Flask:
     """The token goes in each address: a cookie would also be sent to every other port of this machine."""
     app = Flask(__name__, static_folder=None)
     # A page from elsewhere can have its own name resolve to loopback, but its requests then carry that name.
@@ -55,28 +55,28 @@ def make_app(desk: Desk, token: str, query: PictureQuery | None = None) -> Flask
 
     @app.get("/")
     def page() -> ResponseReturnValue:
-        return desk.page()
+        return session.page()
 
     @app.get("/api/vectors")
     def vectors() -> ResponseReturnValue:
-        return Response(desk.vectors(), mimetype="application/octet-stream")
+        return Response(session.vectors(), mimetype="application/octet-stream")
 
     @app.get("/api/verdicts")
     def news() -> ResponseReturnValue:
-        return desk.news(request.args.get("since", 0, int))
+        return session.news(request.args.get("since", 0, int))
 
     @app.post("/api/verdicts")
     def save() -> ResponseReturnValue:
-        desk.save(_Said.parse(request.get_json(), "the request", UsageError).opinions)
+        session.save(_Said.parse(request.get_json(), "the request", UsageError).opinions)
         return news()
 
     @app.post("/api/embedding")
     def embedding() -> ResponseReturnValue:
-        return {"vector": as_text(pictures.embed(request.get_data(), desk.scan))}
+        return {"vector": as_text(pictures.embed(request.get_data(), session.scan))}
 
     @app.get("/<path:name>")
     def picture(name: str) -> ResponseReturnValue:
-        path = desk.picture(name)
+        path = session.picture(name)
         if path is None or path.suffix not in _PICTURE_TYPES:
             abort(404)
         return send_file(path, _PICTURE_TYPES[path.suffix])
@@ -92,9 +92,9 @@ def serve(
     problems: Callable[[], list[str]],
 ) -> None:
     """Until it is interrupted. Port 0 is any free one. `on_ready` is given the address to open."""
-    desk, token = Desk(folder, notify, problems), secrets.token_urlsafe(24)
+    session, token = ReviewSession(folder, notify, problems), secrets.token_urlsafe(24)
     try:
-        server = waitress.create_server(make_app(desk, token), host=_LOOPBACK, port=port, threads=8)
+        server = waitress.create_server(make_app(session, token), host=_LOOPBACK, port=port, threads=8)
     except OSError as error:
         raise UsageError(
             f"cannot listen on port {port}: {error.strerror}; name another with --port"

@@ -12,7 +12,7 @@ from oddroad.events.verdicts import Opinion, Verdict
 from oddroad.review.report.page import Page, opinion_row
 
 
-class Desk:
+class ReviewSession:
     """Safe to use from several threads. A scan may run in the folder meanwhile."""
 
     def __init__(
