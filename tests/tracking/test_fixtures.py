@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from tracking.worlds import BLUE, HORIZON, RED, detect, noisy, square, street, texture, with_things
 
+from oddroad.tracking.camera import Camera
 from oddroad.tracking.observation import observe
 from oddroad.tracking.replay import replay
 from oddroad.tracking.track import Track
@@ -27,13 +28,27 @@ def test_an_emblem_and_a_caption_are_learnt_and_stay_learnt_at_a_standstill():
     assert not any(found[15:])
 
 
-def test_a_fixture_is_not_free_and_does_not_end_free_space():
+def test_a_fixture_is_not_free_and_ends_a_range_in_case_it_is_an_obstacle():
     tracker = Tracker(detect)
     for n, frame in enumerate(DRIVE):
         result = tracker.update(with_things(frame, EMBLEM), n / 10)
     assert not result.free[155, 175]
     assert result.own[155, 175]
     assert result.nearest_obstacle[175] == HORIZON
+    camera = Camera(1.4, 70, 4.5)
+    place = camera.locate([(177, EMBLEM[3])], result.score.shape)
+    bearings, ranges = camera.range_scan(result)
+    assert np.interp(place.bearing, bearings, ranges) == pytest.approx(place.distance, rel=0.05)
+
+
+def test_an_obstacle_within_a_fixtures_box_is_reported():
+    hull = [(100, 164, 220, 174), (100, 120, 110, 174), (210, 120, 220, 174)]
+    calm_water = (90, 110, 230, 180), (120, 120, 120)
+    frames = [with_things(frame, calm_water, *hull) for frame in DRIVE]
+    frames += [with_things(frames[-1], square(156, 134, 6))] * 5
+    found = reported(frames)
+    assert not any(found[15:20])
+    assert all(found[21:])
 
 
 @pytest.mark.parametrize("obstacle", [(160, 128, 196, 156), (176, 140, 200, 160), square(60, 150, 14)])

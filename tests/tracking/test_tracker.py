@@ -6,8 +6,10 @@ from media.synthetic import write_video
 from tracking.worlds import BLUE, FAINT_RED, FAINTEST_RED, RED, detect, square, street, with_things
 
 from oddroad.core.errors import UsageError
+from oddroad.media.recording import Frame
 from oddroad.tracking.camera import Camera
 from oddroad.tracking.observation import Observation, Sighting, observe
+from oddroad.tracking.pipeline import infer, track
 from oddroad.tracking.replay import Step, replay
 from oddroad.tracking.stream import stream
 from oddroad.tracking.tracker import Tracker
@@ -15,6 +17,7 @@ from oddroad.tracking.tracks import Tracks
 
 STREET = street()
 THING = square(150, 110)
+ZIGZAG = [(10, 90, RED), (300, 170, BLUE), (150, 90, RED), (10, 170, BLUE), (300, 90, RED), (150, 170, BLUE)]
 
 
 def ids(frames, times=None, **options):
@@ -25,6 +28,20 @@ def ids(frames, times=None, **options):
         tracker.update(with_things(STREET, *things), time) for things, time in zip(frames, times, strict=True)
     )
     return [[found.id for found in sorted(result.objects, key=lambda found: found.box)] for result in results]
+
+
+def reported(images, fps):
+    """Each frame's ids as `detect` writes them, and how many things on the path a scan finds."""
+    frames = [Frame(image, index, index / fps) for index, image in enumerate(images)]
+    results = list(infer(detect, frames))
+    replayed = replay(((observe(result), frame.time, None) for frame, result in results), Tracks())
+    return (
+        [
+            [found.id for found in result.objects]
+            for _, result in track(results, Tracker(detect), backfill=True)
+        ],
+        sum(item.is_on_path for item in replayed if not isinstance(item, Step)),
+    )
 
 
 @pytest.mark.parametrize(
@@ -53,6 +70,36 @@ def test_a_flicker_is_not_reported_and_is_not_free():
     assert [found.box for found in result.pending] == [THING]
     assert not result.free[result.pending[0].mask].any()
     assert ids([[THING]], min_frames=1) == [[1]]
+
+
+@pytest.mark.parametrize("fps", [2, 10, 30])
+@pytest.mark.parametrize("steps", [[3] * 9, [1, 4, 2, 5, 1, 6, 3, 2], [6, 6, -6, 6, 6]])
+def test_a_small_thing_that_outruns_its_size_has_one_id(steps, fps):
+    frames = [[square(20 + 8 * int(gone), 120, 8)] for gone in np.cumsum([0, *steps])]
+    assert ids(frames, np.arange(len(frames)) / fps)[2:] == [[1]] * (len(frames) - 2)
+
+
+@pytest.mark.parametrize("fps", [2, 10, 30])
+@pytest.mark.parametrize("pattern", ["x.x.x.x.x", "x..x.x...x.x"])
+@pytest.mark.parametrize("pace", [0, 12])
+def test_a_thing_seen_only_now_and_then_has_one_id_from_its_first_sighting(pattern, fps, pace):
+    images = [
+        with_things(STREET, *[square(20 + pace * n, 120, 8)] * (mark == "x"))
+        for n, mark in enumerate(pattern)
+    ]
+    assert reported(images, fps) == ([[1] * (mark == "x") for mark in pattern], 1)
+
+
+def test_uneven_steps_of_time_keep_an_id():
+    assert ids([[THING]] * 9, np.cumsum([0, 2, 0.1, 2.5, 0.1, 0.2, 2, 0.1, 2]))[1:] == [[1]] * 8
+
+
+@pytest.mark.parametrize(("count", "tracks"), [(2, 0), (3, 3), (6, 6)])
+def test_what_is_strong_in_frame_after_frame_is_reported_though_nothing_matches(count, tracks):
+    things = [(square(x, y, 4), colour) for x, y, colour in ZIGZAG[:count]]
+    images = [STREET, STREET, *(with_things(STREET, thing) for thing in things), STREET]
+    found, confirmed = reported(images, 10)
+    assert sum(map(len, found)) == confirmed == tracks
 
 
 def test_a_faint_thing_is_reported_once_it_has_lasted():
@@ -130,10 +177,10 @@ def test_stored_observations_replay_as_they_were_tracked_live():
     observations = [observe(detect(frame)) for frame in frames]
     stored = [Observation.from_json(json.loads(json.dumps(seen.to_json()))) for seen in observations]
     assert [seen.to_json() for seen in stored] == [seen.to_json() for seen in observations]
-    *steps, track = replay(((seen, n / 2, n) for n, seen in enumerate(stored)), Tracks())
+    *steps, found = replay(((seen, n / 2, n) for n, seen in enumerate(stored)), Tracks())
     assert steps[3:6] == [Step(3, [0]), Step(4, [1, 0]), Step(5, [0])]
-    assert (track.first.tag, track.last.tag, track.sightings, track.is_on_path) == (2, 7, 6, True)
-    assert np.linalg.norm(track.embedding) == pytest.approx(1)
+    assert (found.first.tag, found.last.tag, found.sightings, found.is_on_path) == (2, 7, 6, True)
+    assert np.linalg.norm(found.embedding) == pytest.approx(1)
 
 
 def test_a_video_is_streamed_with_ids_and_metres(tmp_path):

@@ -10,7 +10,7 @@ from oddroad.models.folder import bundled_names
 from oddroad.scanning.glance import Glance
 from oddroad.tracking.options import TrackingOptions
 
-WORK_VERSION = 3
+WORK_VERSION = 4
 """Raise it when the same frames and model give other saved pieces or close-ups, so that they are made again."""
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.detected_object import union_mask
 from oddroad.core.errors import UsageError
 from oddroad.core.result import Result
 from oddroad.media.calibration import Calibration
@@ -124,7 +125,9 @@ class Camera:
         check_number("max_range", max_range, _NEAREST * self.height, 1e4 * self.height)
         bearings, distances, pixels = _beams(self, result.score.shape, step, max_range)
         in_view = pixels >= 0
-        blocked = result.blocked.ravel()[pixels] & in_view
+        # What the tracker takes for a part of the vehicle may be an obstacle that has kept its place.
+        fixtures = union_mask([found for found in result.fixtures if found.on_path], result.score.shape)
+        blocked = (result.blocked | fixtures).ravel()[pixels] & in_view
         known_free = result.free.ravel()[pixels] & in_view & ~np.logical_or.accumulate(blocked, 1)
         farthest = np.where(known_free.any(1), distances[::-1][known_free[:, ::-1].argmax(1)], 0)
         return RangeScan(bearings.copy(), farthest.reshape(-1, _RAYS_A_BEAM).min(1))

@@ -22,6 +22,9 @@ _EXPLAINED = 0.7
 _AGREEMENT, _CORNERS = 0.5, 0.1
 _TURN = 0.12
 """Of the frame's width."""
+_OFTEN_FLAGGED = 0.3
+_MARGIN, _MOST_NEW = np.ones((7, 7), np.uint8), 3
+"""In pixels of a glimpse: how far a fixture's outline wavers, and how much may be flagged beyond that."""
 
 
 class Fixtures:
@@ -29,6 +32,8 @@ class Fixtures:
         self.places = 0
         self._last: View | None = None
         self._mean: NDArray[np.complex64] = np.zeros((0, 0), np.complex64)
+        self._flagged = np.zeros((0, 0), np.float32)
+        """In what share of the places each pixel was flagged."""
         self._turned = np.zeros((2, 0, 0), np.float32)
         """For each fixed edge, how far the scene has swung past it to either side."""
         self._confidence = np.zeros((0, 0), np.float32)
@@ -38,7 +43,7 @@ class Fixtures:
         if self._last is None:
             self._last, self._mean = view, np.zeros(view.grey.shape, np.complex64)
             self._turned = np.zeros((2, *view.grey.shape), np.float32)
-            self._confidence = np.zeros_like(view.grey)
+            self._confidence, self._flagged = np.zeros_like(view.grey), np.zeros_like(view.grey)
             return
         shift = view.shift_from(self._last)
         if not view.has_travelled(self._last, shift, covered):
@@ -50,6 +55,7 @@ class Fixtures:
             abs(shift.real) / edges.shape[1] * ((edges * self._mean.conj()).real > 0.25)
         )
         self._mean += (edges - self._mean) / min(self.places, _REMEMBERED_PLACES)
+        self._flagged += (view.flagged - self._flagged) / min(self.places, _REMEMBERED_PLACES)
         self._turned *= abs(self._mean) > 0.8 * _FIXED
         self._confidence *= 1 - 0.5 / _REMEMBERED_PLACES
 
@@ -66,6 +72,10 @@ class Fixtures:
         strength, directions = abs(edges), learnt / abs(learnt)
         beside_fixed = cv2.dilate(fixed.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
         if strength[beside_fixed].sum() < _EXPLAINED * strength.sum():
+            return False
+        # A hull's box holds much water, and what floats there is joined to it.
+        usual = (fixed | (self._flagged[window] > _OFTEN_FLAGGED)).view(np.uint8)
+        if (view.flagged[window] & ~cv2.dilate(usual, _MARGIN).view(bool)).sum() > _MOST_NEW:
             return False
         agreement = (edges[fixed] * directions.conj()).real
         # A part of a fixture, or one that hardly shows against this background, needs less proof.

@@ -20,6 +20,8 @@ _MOST_GROWTH = 4.0
 _UNLIKE, _FOREIGN = 0.45, 0.25
 """Cosines of embeddings. Under the first, two sightings are one thing only if they are in one place; under the
 second, only if they also follow at once."""
+_ALIKE = 0.8
+"""From this cosine on, a strong thing is followed at its own pace, however small it is."""
 _UNLIKE_COST, _PLACE_CHANGE_COST, _FAINT_COST, _UNCONFIRMED_COST = 2.0, 0.1, 0.3, 0.3
 _NEIGHBOURS = 6
 """A sighting is compared with this many tracks, so that the cost grows only with their number."""
@@ -72,6 +74,7 @@ def _costs(
             for track in tracks
         ]
     )[old].T
+    stride = np.array([track.stride(time) if track.best.sighting.strong else 0 for track in tracks])[old]
     size_now, on_path, faint = np.array([(size(seen), seen.on_path, seen.faint) for seen in sightings])[new].T
     smaller, larger = np.minimum(size_then, size_now), np.maximum(size_then, size_now)
     # Equal timestamps say nothing of how much time has passed.
@@ -95,4 +98,7 @@ def _costs(
     # A thing flagged only in part seems to shrink and to look different, but stays where it was.
     has_changed = (larger > _MOST_GROWTH * smaller) | (likeness < _UNLIKE)
     is_replaced = (likeness < _FOREIGN) & (unseen > _FULL_REACH_SECONDS)
-    return np.where((distance > reach) | (has_changed & (distance > larger / 2)) | is_replaced, np.inf, costs)
+    # Frames logged in a burst give any pace at all.
+    leap = np.minimum(reach + stride, _MOST_REACH * haste * diagonal) * (likeness >= _ALIKE) * (1 - faint)
+    is_too_far = distance > np.maximum(reach, leap)
+    return np.where(is_too_far | (has_changed & (distance > larger / 2)) | is_replaced, np.inf, costs)

@@ -33,6 +33,7 @@ class View:
 
     def __init__(self, glimpse: Glimpse) -> None:
         self.grey, self.road = glimpse.grey.astype(np.float32), glimpse.road
+        self.flagged = glimpse.flagged
 
     @cached_property
     def detail(self) -> Plane:

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.core.detected_object import DetectedObject
+from oddroad.core.decision import Decision
+from oddroad.core.detected_object import DetectedObject, union_mask
 from oddroad.core.labels import ROAD
 from oddroad.core.masks import Box, resized
 from oddroad.core.result import Result
@@ -26,6 +27,8 @@ _FAINT_SHORTFALL = 1.0
 """In log-odds. A region further under the threshold can prolong a track, but never starts one."""
 _FAINT_AREA = 0.003
 """Of the frame. A far thing scores low for being small; a large one has no such excuse."""
+_STRONG = 0.5
+"""Of the scores' spread, above the threshold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,8 @@ class Sighting:
     """Points (x, y) along its lower edge."""
     embedding: NDArray[np.float16] | None = field(default=None, repr=False)
     kind_chances: tuple[float, ...] | None = field(default=None, repr=False)
+    strong: bool = False
+    """Well above the threshold, where flicker is rare. It gets the benefit of the doubt."""
 
     @property
     def faint(self) -> bool:
@@ -52,6 +57,8 @@ class Glimpse:
     grey: NDArray[np.uint8]
     road: NDArray[np.bool_]
     """For each square of `CELL` pixels, whether it shows bare road."""
+    flagged: NDArray[np.bool_]
+    """For each pixel, whether an object or a faint region covers it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +72,9 @@ class Observation:
     def to_json(self) -> dict[str, Any]:
         """Plain types, from which `from_json` restores it exactly."""
         glimpse = self.glimpse and {
-            "grey": _text(cv2.imencode(".png", self.glimpse.grey, [cv2.IMWRITE_PNG_COMPRESSION, 6])[1]),
+            "grey": _png(self.glimpse.grey),
             "road": _text(np.packbits(self.glimpse.road)),
+            "flagged": _png(self.glimpse.flagged.view(np.uint8)),
         }
         sightings = [
             vars(seen)
@@ -79,12 +87,10 @@ class Observation:
     def from_json(cls, values: dict[str, Any]) -> "Observation":
         glimpse = None
         if stored := values["glimpse"]:
-            grey = cv2.imdecode(_array(stored["grey"], "u1"), cv2.IMREAD_GRAYSCALE)
-            if grey is None:
-                raise ValueError("the glimpse is damaged")
+            grey, flagged = _from_png(stored["grey"]), _from_png(stored["flagged"])
             rows, columns = (side // CELL for side in grey.shape)
             road = np.unpackbits(_array(stored["road"], "u1"), count=rows * columns).reshape(rows, columns)
-            glimpse = Glimpse(np.asarray(grey, np.uint8), road.view(bool))
+            glimpse = Glimpse(grey, road.view(bool), flagged.view(bool))
         sightings = tuple(
             Sighting(
                 tuple(seen["box"]),
@@ -94,6 +100,7 @@ class Observation:
                 tuple(map(tuple, seen["foot"])),
                 seen["embedding"] and _array(seen["embedding"], "<f2"),
                 seen["kind_chances"] and tuple(seen["kind_chances"]),
+                seen["strong"],
             )
             for seen in values["sightings"]
         )
@@ -103,7 +110,9 @@ class Observation:
 def observe(result: Result, frame: NDArray[np.uint8] | None = None) -> Observation:
     """The sightings are of `result.objects` and then `result.faint`. `frame` stands in for `result.image`."""
     frame = result.image if frame is None else frame
-    sightings = [_sighting(found, 1.0) for found in result.objects]
+    decision = result.decision or Decision()
+    strong = decision.threshold + _STRONG * decision.spread
+    sightings = [_sighting(found, 1.0, found.score >= strong) for found in result.objects]
     sightings += [_sighting(found, faint_weight(found, result)) for found in result.faint]
     glimpse = None if frame is None or result.blind else _glimpse(frame, result)
     return Observation(
@@ -120,7 +129,7 @@ def faint_weight(found: DetectedObject, result: Result) -> float:
     return FAINT_WEIGHT * (is_close and found.on_path and found.area <= _FAINT_AREA * result.score.size)
 
 
-def _sighting(found: DetectedObject, weight: float) -> Sighting:
+def _sighting(found: DetectedObject, weight: float, strong: bool = False) -> Sighting:
     x0, y0, x1, y1 = map(int, found.box)
     embedding = None if found.embedding is None else found.embedding.astype(np.float16)
     return Sighting(
@@ -131,6 +140,7 @@ def _sighting(found: DetectedObject, weight: float) -> Sighting:
         _foot(found),
         embedding,
         found.kind_chances,
+        bool(strong),
     )
 
 
@@ -157,7 +167,22 @@ def _glimpse(frame: NDArray[np.uint8], result: Result) -> Glimpse:
     grey = resized(cv2.cvtColor(sampled, cv2.COLOR_RGB2GRAY), (rows * CELL, columns * CELL), cv2.INTER_AREA)
     surface = result.drivable if result.layout is None else result.layout == ROAD
     samples = resized(surface.view(np.uint8), (rows * 3, columns * 3), cv2.INTER_NEAREST_EXACT)
-    return Glimpse(grey, np.asarray(samples.reshape(rows, 3, columns, 3).all((1, 3))))
+    flagged = union_mask([*result.objects, *result.faint], result.score.shape).view(np.uint8)
+    return Glimpse(
+        grey,
+        np.asarray(samples.reshape(rows, 3, columns, 3).all((1, 3))),
+        resized(flagged, grey.shape, cv2.INTER_NEAREST).view(bool),
+    )
+
+
+def _png(plane: NDArray[np.uint8]) -> str:
+    return _text(cv2.imencode(".png", plane, [cv2.IMWRITE_PNG_COMPRESSION, 6])[1])
+
+
+def _from_png(text: str) -> NDArray[np.uint8]:
+    if (plane := cv2.imdecode(_array(text, "u1"), cv2.IMREAD_GRAYSCALE)) is None:
+        raise ValueError("the glimpse is damaged")
+    return np.asarray(plane, np.uint8)
 
 
 def _text(array: NDArray[Any]) -> str:

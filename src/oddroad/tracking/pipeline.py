@@ -51,14 +51,18 @@ def track(
 
     With `backfill` they are held back a little, so that a confirmed thing is reported from its first sighting.
     """
+
+    def is_undecided(one: Track) -> bool:
+        return one.id is None and (one.is_open or tracker.tracks.is_too_short(count))
+
     held: deque[tuple[AnyFrame, Result, Sequence[Track]]] = deque()
-    most_held = min(tracker.tracks.min_frames, _MOST_HELD) if backfill else 0
+    most_held = _MOST_HELD if backfill else 0
     count, failure = 0, None
     try:
         for frame, result in results:
             count += 1
             held.append((frame, tracker.follow(result, time_of(frame), frame.image), tracker.pending_tracks))
-            while held and (len(held) > most_held or all(one.id is not None for one in held[0][2])):
+            while held and (len(held) > most_held or not any(map(is_undecided, held[0][2]))):
                 yield _backfilled(*held.popleft())
     except Exception as error:
         failure = error

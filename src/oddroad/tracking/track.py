@@ -1,5 +1,6 @@
 """One thing's sightings over time, summed up in constant memory."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ _EMBEDDING_MEMORY = 0.7
 """The share of a track's recent embedding that outlasts one more sighting."""
 _VELOCITY_SECONDS = 0.2
 """Boxes jitter, so velocity is smoothed over about this long."""
+_PACE_MEMORY, _SPURT = 0.8, 3.0
+"""A ball bounces and a dog darts: a step may be so many times the longest of late."""
 
 
 class Seen(NamedTuple):
@@ -47,6 +50,7 @@ class Track:
     best_on_path: Seen | None = None
     id: int | None = None
     """Given when it is confirmed."""
+    is_open: bool = True
     sightings: int = 0
     sightings_on_path: int = 0
     misses: int = 0
@@ -54,10 +58,16 @@ class Track:
     """The summed weight of its recent sightings."""
     last_clear: float = -np.inf
     """When it last scored above the threshold, or nearly."""
+    follows: "Track | None" = field(default=None, repr=False)
+    """A strong thing of the frame before, which matched nothing in this one and so may be the same."""
+    run: int = 1
+    """How many such there have been in a row, with this one."""
     drift: complex = 0j
     """How far the whole picture has shifted since its last sighting."""
     _velocity: complex | None = None
     """Pixels a second, as x + iy."""
+    _pace: float = 0
+    """Its highest speed of late."""
     _run_on_path: int = 0
     _longest_run_on_path: int = 0
     _recent_embedding: NDArray[np.float32] | None = field(default=None, repr=False)
@@ -69,6 +79,7 @@ class Track:
         if (elapsed := seen.time - self.last.time) > 0:
             # Frames logged in a burst would give any speed at all.
             velocity = (centre(sighting) - centre(self.last.sighting)) / max(elapsed, 0.01)
+            self._pace = max(abs(velocity), _PACE_MEMORY * self._pace)
             share = 1 if self._velocity is None else min(elapsed / _VELOCITY_SECONDS, 1)
             self._velocity = share * velocity + (1 - share) * (self._velocity or 0)
         self.last, self.misses, self.drift = seen, 0, 0j
@@ -114,7 +125,7 @@ class Track:
     @property
     def is_on_path(self) -> bool:
         """A thing by the road seems to be on it now and then while it is far, so a few sightings won't do."""
-        return self.sightings_on_path >= self.min_frames and (
+        return self.sightings_on_path >= min(self.min_frames, self.sightings) and (
             2 * self.sightings_on_path >= self.sightings
             or self._longest_run_on_path >= 2 * self.min_frames
             or self.best.sighting.on_path
@@ -124,6 +135,10 @@ class Track:
         """Where it may be: where it was, where the camera's turn has put it, or where it was heading."""
         place = centre(self.last.sighting)
         return place, place + self.drift, place + (self._velocity or 0) * (time - self.last.time)
+
+    def stride(self, time: float) -> float:
+        """How far it may have gone at its own pace. Until it is seen twice, that could be any."""
+        return math.inf if self.sightings == 1 else _SPURT * self._pace * (time - self.last.time)
 
     def likeness(self, sighting: Sighting) -> float:
         if self._recent_embedding is None or sighting.embedding is None:

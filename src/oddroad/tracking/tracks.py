@@ -4,7 +4,6 @@ import math
 from collections import deque
 from collections.abc import Callable
 from fractions import Fraction
-from statistics import median_low
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -24,10 +23,16 @@ _FAINT_SECONDS = 0.29
 """And what is under the threshold must last this long."""
 _FADING = 0.5
 """The share of its evidence that an unconfirmed track keeps through a frame that adds none."""
+_GAP_COST = 0.5
+"""The evidence that it loses by going unseen, so that a thing in every other frame needs more sightings."""
+_MISSES, _STRONG_MISSES = 1, 3
+"""Frames in a row that it may miss."""
 _MOST_MISSES = 100
 """Frames at one timestamp. A clock that stands still must not keep tracks for ever."""
 _JITTER = 1.5
 """A step of up to this many usual ones has left no frame out."""
+_LONGEST_STEP = 4
+"""In `max_gap`s. Two frames that are further apart are not in a row."""
 _NUMBER = (float, int, np.number, Fraction)
 
 Status = Literal["reported", "pending", "fixture"]
@@ -67,6 +72,7 @@ class Tracks:
         self._view: View | None = None
         self._shape: tuple[int, int] | None = None
         self._time: float | None = None
+        self._step = 0.0
         self._steps: deque[float] = deque(maxlen=5)
         self._started = self._confirmed = self._frames_at_this_time = 0
 
@@ -88,16 +94,26 @@ class Tracks:
         if fixed:
             for place in fixed:
                 self.fixtures.remember(sightings[place].box, shape)
-            ended += self._end(lambda track: self.fixtures.cover(track.last.sighting.box, shape))
         loose = [Seen(time, tag, place, seen) for place, seen in enumerate(sightings) if place not in fixed]
         matches = match(self.open, [seen.sighting for seen in loose], time, shape)
+        matched = set(matches.values())
+        if fixed:
+            ended += self._end(
+                lambda track: track not in matched and self.fixtures.cover(track.last.sighting.box, shape)
+            )
+        lost = [track for track in self.open if track not in matched and _is_lone(track)]
         for track in self.open:
             track.misses += 1
         update = Update([None] * len(sightings), ["fixture"] * len(sightings), ended)
         for number, seen in enumerate(loose):
             update.tracks[seen.place] = track = matches.get(number) or self._start(seen)
+            if track.misses > 1 and time - track.last.time > _FLICKER_SECONDS + self._step:
+                track.evidence -= min(_GAP_COST, track.evidence)
             track.add(seen)
-            update.statuses[seen.place] = self._judge(track)
+            if lost and _is_lone(track):
+                track.follows = lost.pop()
+                track.run = track.follows.run + 1
+            update.statuses[seen.place] = self._status(track)
         if view:
             covered = np.zeros(view.road.shape, bool)
             for sighting in sightings:
@@ -119,32 +135,37 @@ class Tracks:
         ):
             if shape != self._shape:
                 self.fixtures = Fixtures()
-            ended, self.open = self.open, []
             self._shape, self._time, self._view = shape, time, None
-            return time, ended
+            return time, self._end(lambda _: True)
         step = max(time - self._time, 0)
-        usual = median_low(self._steps) if self._steps else self.interval or step
-        usual = max(usual, self.interval or 0)
+        usual = max(*self._steps, self.interval or 0) if self._steps else self.interval or step
         if step:
             self._steps.append(step)
-        self._time = max(time, self._time)
+        self._time, self._step = max(time, self._time), step
         self._frames_at_this_time = 0 if step else self._frames_at_this_time + 1
         now = self._time
         return now, self._end(lambda track: self._is_over(track, now - track.last.time, usual))
 
     def _end(self, is_over: Callable[[Track], bool]) -> list[Track]:
-        ended: list[Track] = []
-        tracks, self.open = self.open, []
+        tracks = self.open
         for track in tracks:
-            (ended if is_over(track) else self.open).append(track)
-        return ended
+            track.is_open = not is_over(track)
+        self.open = [track for track in tracks if track.is_open]
+        return [track for track in tracks if not track.is_open]
 
     def _is_over(self, track: Track, elapsed: float, usual_step: float) -> bool:
         if not track.misses and elapsed <= _JITTER * usual_step:
             return False
         unseen = elapsed - usual_step
-        if track.misses and track.id is None:
-            return track.misses > 2 or unseen > min(_FLICKER_SECONDS, self._max_gap) or not elapsed
+        if track.id is None and not track.misses:
+            return unseen > _LONGEST_STEP * self._max_gap
+        if track.id is None:
+            is_blink = track.misses <= 2 and unseen <= _FLICKER_SECONDS
+            allowed = (
+                _STRONG_MISSES if track.best.sighting.strong else _MISSES * (not track.best.sighting.faint)
+            )
+            if not elapsed or not (is_blink or track.misses <= allowed):
+                return True
         return unseen > self._max_gap + 1e-6 or min(track.misses, self._frames_at_this_time) > _MOST_MISSES
 
     def _start(self, seen: Seen) -> Track:
@@ -152,15 +173,37 @@ class Tracks:
         self._started += 1
         return self.open[-1]
 
-    def _judge(self, track: Track) -> Status:
+    def _status(self, track: Track) -> Status:
         seen = track.last
         if track.id is None:
             track.evidence = track.evidence * (1 if seen.sighting.weight else _FADING) + seen.sighting.weight
             lasted = seen.time - track.first.time
             needed = self.min_frames + (self.min_frames > 1 and 0 < lasted < _FLICKER_SECONDS)
-            if track.evidence < needed - 1e-6 or (seen.sighting.faint and lasted < _FAINT_SECONDS):
+            if track.sightings == 1 and track.run > self.min_frames:
+                self._confirm_run(track)
+            elif track.evidence < needed - 1e-6 or (seen.sighting.faint and lasted < _FAINT_SECONDS):
                 return "pending"
-            self._confirmed += 1
-            track.id = self._confirmed
+            else:
+                self._confirm(track)
         has_faded = seen.time - track.last_clear > self._max_gap
         return "pending" if has_faded else "reported"
+
+    def _confirm(self, track: Track) -> None:
+        self._confirmed += 1
+        track.id, track.follows = self._confirmed, None
+
+    def _confirm_run(self, track: Track) -> None:
+        """Something is strong in frame after frame, and nothing matches. Each sighting is reported by itself."""
+        if track.follows and track.follows.id is None:
+            self._confirm_run(track.follows)
+        self._confirm(track)
+
+
+def _is_lone(track: Track) -> bool:
+    """Whether all that there is of it is one strong sighting on the path, in the latest frame."""
+    return (
+        track.sightings == 1
+        and not track.misses
+        and track.last.sighting.strong
+        and track.last.sighting.on_path
+    )
