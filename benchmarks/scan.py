@@ -32,7 +32,8 @@ from oddroad.detector import Detector, DetectorOptions
 from oddroad.media.images.stills import read_image
 from oddroad.media.recording import Frame, Reading
 from oddroad.media.video.opening import open_video
-from oddroad.scanning.glance import FALSE_ALARMS, Glance, glance_threshold, load_glance
+from oddroad.models.folder import find_model
+from oddroad.scanning.glance import Glance, glance_threshold, load_glance
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.scheduler import FrameScheduler
 from oddroad.scanning.settings import ScanSettings
@@ -46,6 +47,7 @@ BEFORE, SHOWN, AFTER = 4, 2, 3
 """Samples around and with an obstacle."""
 HEIGHTS = 0.03, 0.16
 """Of an obstacle, as shares of the frame's height."""
+FALSE_ALARMS = find_model("default").info.prefilter.false_alarms
 SETTINGS = sorted({0.05, 0.15, FALSE_ALARMS, 0.4})
 
 
@@ -146,7 +148,7 @@ def main() -> int:
     assert shipped
     scorers = full, *quick = [Remembering(one.scorer) for one in (loaded, *shipped.detectors)]
     detector, decision = Detector(full), quick[0].decision
-    lowered_by = glance_threshold(decision) - shipped.detectors[0].threshold
+    lowered_by = glance_threshold(decision, FALSE_ALARMS) - shipped.detectors[0].threshold
     thresholds = {rate: glance_threshold(decision, rate) - lowered_by for rate in SETTINGS}
     glances = {
         rate: replace(shipped, detectors=tuple(Detector(one, threshold=threshold) for one in quick))

@@ -26,7 +26,7 @@ import oddroad
 from oddroad.core.side_by_side import MOST_AT_ONCE
 from oddroad.models.folder import find_model
 from oddroad.runtimes.fitting import working_size
-from oddroad.runtimes.precision import quickest_quantisation, trial_layer
+from oddroad.runtimes.precision import cpu_quantisation, quantised_layer
 
 BASELINE = "Mask2Former Swin-B"
 SIDE_BY_SIDE = "side-by-side"
@@ -109,8 +109,7 @@ def multiply_peak(formats):
     matrix = torch.rand(2048, 2048) * 9
     floats, halves = matrix.numpy(), matrix.bfloat16()
     # OpenVINO's, since without VNNI torch's is a plain loop.
-    convolve = quickest_quantisation() == "convolutions"
-    layer, ones = trial_layer(2048, 2048, quantised=True, convolve=convolve, threads=None)
+    layer, ones = quantised_layer(2048, convolve=cpu_quantisation() == "convolutions")
     products = {
         "f32": lambda: floats @ floats,  # NumPy's, since torch's is slow on AMD
         "bf16": lambda: halves @ halves,

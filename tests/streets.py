@@ -51,7 +51,7 @@ def shrunken(name, folder, pixels=112 * 168):
     """A copy of a bundled model that looks at frames at a small size, so that it is quick."""
     shutil.copytree(find_model(name).path, folder)
     info = json.loads((folder / "model.json").read_text())
-    (folder / "model.json").write_text(json.dumps(info | {"pixels": pixels}))
+    (folder / "model.json").write_text(json.dumps(info | {"pixels": pixels, "prefilter": None}))
     return folder
 
 

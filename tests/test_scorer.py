@@ -1,9 +1,14 @@
 """A user's own scorer."""
 
+import copy
 import pickle
+import threading
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from streets import street
 
 import oddroad
@@ -60,6 +65,18 @@ def test_the_fingerprint_goes_by_content():
         for level, t in [(1, 0), (2, 0), (1, 1), (1, 0)]
     ]
     assert len(set(prints)) == 3 and prints[0] == prints[-1]
+
+
+def test_the_fingerprint_sees_into_attributes_of_any_type():
+    def fingerprint(attribute):
+        scorer = Redness()
+        scorer.other, scorer.lock = attribute, threading.Lock()
+        return scorer.fingerprint
+
+    kinds = [SimpleNamespace(top=1), SimpleNamespace(top=2), partial(max, 1), partial(max, 2), {"a", "b"}]
+    kinds += [torch.nn.Linear(2, 2), torch.nn.Linear(2, 2)]
+    assert len(set(map(fingerprint, kinds))) == len(kinds)
+    assert list(map(fingerprint, kinds)) == list(map(fingerprint, copy.deepcopy(kinds)))
 
 
 @pytest.mark.parametrize(

@@ -2,18 +2,17 @@
 
 import difflib
 import math
-import os
-import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddroad.core.cache import identity
+from oddroad.core.cache import RESULT_VERSION, identity
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.labels import EGO
 from oddroad.core.objects import build_result
@@ -23,15 +22,12 @@ from oddroad.core.side_by_side import outcomes
 from oddroad.media.blind import is_blind
 from oddroad.media.images.ignore_mask import check_ignore_mask, read_ignore_mask
 from oddroad.media.images.stills import ImageInput, as_rgb, as_rgb_list
-from oddroad.models.folder import bundled_names
+from oddroad.scorers import ScorerOptions, open_scorer
 from oddroad.tracking.camera import Camera
 from oddroad.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
     from torch import nn
-
-RUNTIMES = ("auto", "eager", "compiled", "onnx")
-_RESULT_CODE = ("core/*.py", "media/*.py", "detector.py")
 
 
 class Detector:
@@ -77,14 +73,13 @@ class Detector:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes with whatever changes a result: weights, backbone, options, code and number formats."""
-        return identity(self.portable_fingerprint, self.runtime_name)
+        """Changes with whatever changes a result: weights, backbone, options, version and number formats."""
+        return identity(self.portable_fingerprint, self.scorer.runtime_fingerprint)
 
     @cached_property
     def portable_fingerprint(self) -> str:
         """The same on any CPU or device, whose results differ only by rounding."""
-        code = [sorted(Path(__file__).parent.glob(pattern)) for pattern in _RESULT_CODE]
-        return identity(self.scorer.fingerprint, self._decision, self._ignored, code)
+        return identity(self.scorer.fingerprint, self._decision, self._ignored, RESULT_VERSION)
 
     def __call__(self, image: ImageInput) -> Result:
         return self.batch([image])[0]
@@ -168,10 +163,6 @@ class Detector:
         return scores
 
 
-def _is_count(value: Any) -> bool:
-    return isinstance(value, Integral) and int(value) > 0
-
-
 def _check_threshold(threshold: object, false_alarms: object) -> None:
     given = [value for value in (threshold, false_alarms) if value is not None]
     if len(given) > 1 or not all(isinstance(value, Real) and math.isfinite(value) for value in given):
@@ -179,58 +170,31 @@ def _check_threshold(threshold: object, false_alarms: object) -> None:
 
 
 @dataclass(frozen=True)
-class DetectorOptions:
+class DetectorOptions(ScorerOptions):
     """Everything that decides a detector's answers; see `load`."""
 
-    model: str | Path = "default"
-    device: str = "auto"
-    runtime: str = "auto"
     threshold: float | None = None
     false_alarms: float | None = None
-    inpaint_filter: bool = False
-    inpainter: str | Path | None = None
-    ignore_mask: Any = None
-    threads: int | None = None
-    at_once: int = 1
-    segmenter: "str | Path | nn.Module | None" = None
-    class_map: str | Path | Mapping[str, str] | Sequence[str] | None = None
 
     def __post_init__(self) -> None:
-        given: object = self.device
-        device = f"cuda:{given}" if isinstance(given, Integral) else str(given)  # as torch reads them
-        object.__setattr__(self, "device", device)
-        for name, right, wanted in (
-            ("model", isinstance(self.model, str | os.PathLike), "a name or a path"),
-            ("device", re.fullmatch(r"auto|cpu|cuda(:\d+)?", device), "auto, cpu, cuda or cuda:N"),
-            ("runtime", self.runtime in RUNTIMES, f"one of {', '.join(RUNTIMES)}"),
-            ("threads", self.threads is None or _is_count(self.threads), "a whole number above 0"),
-            ("at_once", _is_count(self.at_once), "a whole number above 0"),
-            ("inpaint_filter", self.inpaint_filter in (True, False), "True or False"),
-            ("inpainter", isinstance(self.inpainter, str | os.PathLike | None), "an ONNX file's path"),
-        ):
-            if not right:
-                raise UsageError(f"{name} must be {wanted}, not {getattr(self, name)!r:.60}")
+        super().__post_init__()
         _check_threshold(self.threshold, self.false_alarms)
 
-    def anywhere(self) -> "DetectorOptions":
-        """The same request, for a process with another working directory."""
-        paths: dict[str, Any] = {
-            name: Path(value).absolute()
-            for name in ("model", "inpainter", "ignore_mask", "segmenter", "class_map")
-            if isinstance(value := getattr(self, name), str | os.PathLike)
-            and Path(value).exists()
-            and not (name == "model" and value in bundled_names())
-        }
-        return replace(self, **paths)
-
     def load(self) -> Detector:
-        from oddroad.scorers import open_scorer
-
+        scorer = open_scorer(self)
+        if self.segmenter is not None:
+            if self.false_alarms is not None:
+                raise UsageError(
+                    f"{scorer.name}'s false alarms were counted with its own segmenter: give a threshold"
+                )
+            if self.threshold is None:
+                level = scorer.decision.threshold
+                print(
+                    f"Threshold {level:.3g}, from one drawn road. Set your own for your footage.",
+                    file=sys.stderr,
+                )
         return Detector(
-            open_scorer(self),
-            threshold=self.threshold,
-            false_alarms=self.false_alarms,
-            ignore_mask=self.ignore_mask,
+            scorer, threshold=self.threshold, false_alarms=self.false_alarms, ignore_mask=self.ignore_mask
         )
 
 

@@ -2,51 +2,98 @@
 
 import ctypes
 import io
+import os
+import re
 import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from oddroad.core.cache import Cache, identity
+from oddroad.core.cache import RESULT_VERSION, Cache, identity
 from oddroad.core.decision import Decision
 from oddroad.core.errors import UsageError, installed, needs_extra
 from oddroad.media.scene import draw_scene
-from oddroad.models.folder import ModelFolder, find_model
-from oddroad.models.graphs import (
-    PACKAGE,
-    Graph,
-    NoGraph,
-    check_has_graph,
-    graph_settings,
-    read_graph,
-    stored_graph,
-)
+from oddroad.models.folder import ModelFolder, bundled_names, find_model
+from oddroad.models.graphs import Graph, read_graph
 from oddroad.runtimes.base import ModelScorer
+from oddroad.runtimes.exported import ExportedScorer
 from oddroad.runtimes.own_networks import OnnxInpainter
 
 if TYPE_CHECKING:
-    from oddroad.detector import DetectorOptions
+    from torch import nn
+
+RUNTIMES = ("auto", "eager", "compiled", "onnx")
+
+
+def _is_count(value: Any) -> bool:
+    return isinstance(value, Integral) and int(value) > 0
+
+
+@dataclass(frozen=True)
+class ScorerOptions:
+    """Everything that decides a model's scores; see `oddroad.load`."""
+
+    model: str | Path = "default"
+    device: str = "auto"
+    runtime: str = "auto"
+    inpaint_filter: bool = False
+    inpainter: str | Path | None = None
+    ignore_mask: Any = None
+    threads: int | None = None
+    at_once: int = 1
+    segmenter: "str | Path | nn.Module | None" = None
+    class_map: str | Path | Mapping[str, str] | Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        given: object = self.device
+        device = f"cuda:{given}" if isinstance(given, Integral) else str(given)  # as torch reads them
+        object.__setattr__(self, "device", device)
+        for name, right, wanted in (
+            ("model", isinstance(self.model, str | os.PathLike), "a name or a path"),
+            ("device", re.fullmatch(r"auto|cpu|cuda(:\d+)?", device), "auto, cpu, cuda or cuda:N"),
+            ("runtime", self.runtime in RUNTIMES, f"one of {', '.join(RUNTIMES)}"),
+            ("threads", self.threads is None or _is_count(self.threads), "a whole number above 0"),
+            ("at_once", _is_count(self.at_once), "a whole number above 0"),
+            ("inpaint_filter", self.inpaint_filter in (True, False), "True or False"),
+            ("inpainter", isinstance(self.inpainter, str | os.PathLike | None), "an ONNX file's path"),
+        ):
+            if not right:
+                raise UsageError(f"{name} must be {wanted}, not {getattr(self, name)!r:.60}")
+
+    def anywhere(self) -> Self:
+        """The same request, for a process with another working directory."""
+        paths: dict[str, Any] = {
+            name: Path(value).absolute()
+            for name in ("model", "inpainter", "ignore_mask", "segmenter", "class_map")
+            if isinstance(value := getattr(self, name), str | os.PathLike)
+            and Path(value).exists()
+            and not (name == "model" and value in bundled_names())
+        }
+        return replace(self, **paths)
 
 
 def graph_of(folder: ModelFolder) -> Graph:
-    """A stored one. If there is none, torch makes one, which is cached."""
-    check_has_graph(folder)
-    stored, can_make = stored_graph(folder), installed("torch")
-    if stored:
-        return stored
-    method, settings = folder.info.method, graph_settings(folder.info)
+    """Its own. Format 1 stored none, so there torch makes one, which is cached."""
+    info = folder.info
+    if info.eager_only:
+        raise UsageError(f"{folder.name} has no graph: {info.eager_only}")
 
     def make() -> bytes:
-        if not can_make:
-            raise needs_extra(f"{folder.name} has no graph for its settings, and making one", "train")
+        if not installed("torch"):
+            raise needs_extra(f"{folder.name} was stored without a graph, and making one", "train")
         from oddroad.nn.graphs import make_graph
 
-        return make_graph(method, settings).packed()
+        graph = make_graph(info.method, info.settings)
+        assert graph
+        return graph.packed()
 
-    key = identity(method, settings, sorted((PACKAGE / "nn").rglob("*.py")))
-    return read_graph(io.BytesIO(Cache("graphs").get_or_make(key, make)))
+    key = identity(info.method, info.settings, RESULT_VERSION)
+    return folder.graph or read_graph(io.BytesIO(Cache("graphs").get_or_make(key, make)))
 
 
 def has_nvidia_driver() -> bool:
@@ -71,11 +118,11 @@ def _best_device() -> str:
     return "cpu"
 
 
-def _own_inpainter(options: "DetectorOptions") -> OnnxInpainter | None:
+def _own_inpainter(options: ScorerOptions) -> OnnxInpainter | None:
     return OnnxInpainter(Path(options.inpainter)) if options.inpainter else None
 
 
-def _open_eager(folder: ModelFolder, options: "DetectorOptions", device: str, why: str) -> ModelScorer:
+def _open_eager(folder: ModelFolder, options: ScorerOptions, device: str, why: str) -> ModelScorer:
     if not installed("torch"):
         raise needs_extra(why, "train")
     from oddroad.nn.eager import EagerScorer
@@ -84,26 +131,13 @@ def _open_eager(folder: ModelFolder, options: "DetectorOptions", device: str, wh
     method = load_with_replacements(folder, options.segmenter, options.class_map, options.inpainter)
     scorer = EagerScorer(folder, method, device, options.threads, compiled=options.runtime == "compiled")
     if options.segmenter is not None:
-        scorer.decision = _decision_for_own_segmenter(scorer, options)
+        # The model's threshold was set on other scores. This one is just above nearly all of a clean, drawn road.
+        score = scorer(draw_scene(with_obstacle=False)[0]).score
+        scorer.decision = Decision(threshold=float(np.quantile(score, 0.999)), spread=float(score.std()) or 1)
     return scorer
 
 
-def _decision_for_own_segmenter(scorer: ModelScorer, options: "DetectorOptions") -> Decision:
-    """The model's was set on other scores. This one is just above nearly all of a clean, drawn road."""
-    if options.false_alarms is not None:
-        raise UsageError(
-            f"{scorer.name}'s false alarms were counted with its own segmenter: give a threshold"
-        )
-    score = scorer(draw_scene(with_obstacle=False)[0]).score
-    threshold = float(np.quantile(score, 0.999))
-    if options.threshold is None:
-        print(
-            f"Threshold {threshold:.3g}, from one drawn road. Set your own for your footage.", file=sys.stderr
-        )
-    return Decision(threshold=threshold, spread=float(score.std()) or 1)
-
-
-def open_folder(folder: ModelFolder, options: "DetectorOptions") -> ModelScorer:
+def open_folder(folder: ModelFolder, options: ScorerOptions) -> ModelScorer:
     if folder.info.scope == "part":
         raise UsageError(f"{folder.name} is a part of other models and detects nothing: see oddroad models")
     if options.runtime == "onnx":
@@ -115,31 +149,25 @@ def open_folder(folder: ModelFolder, options: "DetectorOptions") -> ModelScorer:
         return _open_eager(folder, options, device, "your own segmenter")
     if device != "cpu" or options.runtime == "eager":
         return _open_eager(folder, options, device, "the eager runtime" if device == "cpu" else "a GPU")
-    try:
-        graph = graph_of(folder)
-    except NoGraph:
-        if options.runtime == "compiled":
-            raise
+    if folder.info.eager_only and options.runtime == "auto":
         return _open_eager(folder, options, device, folder.name)
     from oddroad.runtimes.compiled import CompiledScorer
 
-    inpainter = _own_inpainter(options) if folder.info.settings.get("inpainter") else None
-    return CompiledScorer(folder, graph, options.threads, inpainter, options.at_once)
+    inpainter = _own_inpainter(options) if folder.info.cut_points.inpainter else None
+    return CompiledScorer(folder, graph_of(folder), options.threads, inpainter, options.at_once)
 
 
 def names_export(model: str | Path) -> bool:
     return Path(model).suffix == ".onnx" and not Path(model).is_dir()
 
 
-def open_scorer(options: "DetectorOptions") -> ModelScorer:
+def open_scorer(options: ScorerOptions) -> ModelScorer:
     options = options.anywhere()
     scorer: ModelScorer
     path = Path(options.model)
     if options.class_map is not None and options.segmenter is None:
         raise UsageError("a class map goes with your own segmenter")
     if names_export(path):
-        from oddroad.runtimes.exported import ExportedScorer
-
         if options.runtime not in ("auto", "onnx") or options.segmenter is not None:
             raise UsageError("an exported file runs as it is, with the onnx runtime")
         _check_inpainter(options, path.name, inpaints=False)
@@ -148,20 +176,19 @@ def open_scorer(options: "DetectorOptions") -> ModelScorer:
         )
     else:
         folder = find_model(options.model)
-        _check_inpainter(options, folder.name, inpaints=bool(folder.info.settings.get("inpainter")))
+        _check_inpainter(options, folder.name, inpaints=bool(folder.info.cut_points.inpainter))
         scorer = open_folder(folder, options)
     if options.inpaint_filter:
         from oddroad.runtimes.inpaint_filter import FilteredScorer, InpaintFilter
 
-        part = find_model("inpainter")
-        scorer = FilteredScorer(
-            scorer, InpaintFilter(part, graph_of(part), _own_inpainter(options), options.threads)
-        )
+        scorer = FilteredScorer(scorer, InpaintFilter(_own_inpainter(options), options.threads))
     scorer.own_inpainter = identity(Path(options.inpainter)) if options.inpainter else None
     scorer.reopen = partial(open_scorer, options)
     return scorer
 
 
-def _check_inpainter(options: "DetectorOptions", name: str, *, inpaints: bool) -> None:
+def _check_inpainter(options: ScorerOptions, name: str, *, inpaints: bool) -> None:
     if options.inpainter and not (options.inpaint_filter or inpaints):
-        raise UsageError(f"{name} does not inpaint: your inpainter needs dacup or the inpainting filter")
+        raise UsageError(
+            f"{name} does not inpaint: your inpainter needs a model that does, or the inpainting filter"
+        )

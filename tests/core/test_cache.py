@@ -2,10 +2,10 @@ import os
 
 import numpy as np
 import pytest
-import torch
 
 from oddroad.core import cache
 from oddroad.core.cache import Cache, identity
+from oddroad.core.decision import Decision
 from oddroad.core.errors import UsageError
 
 
@@ -40,11 +40,15 @@ def test_different_things_have_different_identities():
         ["a", "b"],
         {"a": 1},
         {"a": 2},
-        identity,
     ]
-    things += [np.zeros(4), np.zeros((2, 2)), torch.ones(2), torch.nn.Linear(2, 2), torch.nn.Linear(2, 2)]
+    things += [np.zeros(4), np.zeros((2, 2)), np.zeros(4, int), Decision(), Decision(spread=2)]
     assert len(set(map(identity, things))) == len(things)
-    assert identity({"a": 1, "b": {2, 3}}) == identity({"b": {3, 2}, "a": 1})
+    assert identity({"a": 1, "b": 2}) == identity({"b": 2, "a": 1})
+
+
+def test_what_has_no_known_content_is_refused():
+    with pytest.raises(TypeError, match="object"):
+        identity([object()])
 
 
 def test_all_kinds_share_one_bound_and_the_least_recently_used_go(root):

@@ -13,11 +13,9 @@ from torch import nn
 import oddroad
 from oddroad.core.decision import Decision
 from oddroad.core.errors import UsageError
-from oddroad.models.folder import find_model
 from oddroad.nn.methods.external import open_segmenter
 from oddroad.runtimes.inpaint_filter import InpaintFilter
 from oddroad.runtimes.own_networks import OnnxInpainter
-from oddroad.scorers import graph_of
 
 NAMES = ["road", "sky", "truck", "lamp"]
 
@@ -146,12 +144,9 @@ def test_the_filter_lowers_only_what_inpainting_explains(white_inpainter):
     frame[100:130, 300:340] = (220, 40, 30)
     score = np.full((252, 448), -5, np.float32)
     score[100:130, 100:140] = score[100:130, 300:340] = 1
-    part = find_model("inpainter")
-    filtered = InpaintFilter(part, graph_of(part), None, 1)(frame, score, Decision())
+    filtered = InpaintFilter(None, 1)(frame, score, Decision())
     assert filtered[100:130, 100:140].max() < 0 < filtered[100:130, 300:340].max()
     assert np.array_equal(filtered[:90], score[:90])
     # A white fill explains nothing.
-    filtered = InpaintFilter(part, graph_of(part), OnnxInpainter(white_inpainter), 1)(
-        frame, score, Decision()
-    )
+    filtered = InpaintFilter(OnnxInpainter(white_inpainter), 1)(frame, score, Decision())
     assert filtered[100:130, 100:140].max() > 0

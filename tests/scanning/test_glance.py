@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -7,9 +5,8 @@ from streets import scene, shrunken
 
 import oddroad
 from oddroad.detector import DetectorOptions
-from oddroad.models.folder import IGNORE_MASK, WEIGHTS, find_model
-from oddroad.models.memory import COUNTS, NORMAL, SURFACES
-from oddroad.models.tensors import write_weights
+from oddroad.models.folder import IGNORE_MASK, find_model
+from oddroad.models.memory import NORMAL, SURFACES
 from oddroad.scanning.glance import load_glance
 
 DEFAULT = find_model("default")
@@ -26,11 +23,7 @@ def glance_of(model, threshold=DEFAULT.info.decision.threshold, **options):
 
 
 def changed_default(folder, changes):
-    shutil.copytree(DEFAULT.path, folder)
-    weights = DEFAULT.weights | changes
-    write_weights(weights, folder / WEIGHTS)
-    counts = {count: weights[name].shape[-2] for name, count in COUNTS.items()}
-    DEFAULT.info.model_copy(update={"settings": DEFAULT.info.settings | counts, "shared": {}}).write(folder)
+    DEFAULT.write_derived(folder, DEFAULT.graph, changes, {}, "mine")
     return folder
 
 

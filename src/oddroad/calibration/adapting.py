@@ -1,13 +1,11 @@
 """Fitting a model to one camera: remember what it sees all the time, then set the threshold on it."""
 
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from oddroad.calibration.thresholds import fit_decision, on_path_peaks
 from oddroad.core.appearance import unit
@@ -22,9 +20,9 @@ from oddroad.media.images.ignore_mask import check_ignore_mask, read_ignore_mask
 from oddroad.media.images.masks import read_colours
 from oddroad.media.images.stills import IMAGE_SUFFIXES, read_image
 from oddroad.media.recording import Frame
-from oddroad.models.folder import FORMAT, GRAPH, IGNORE_MASK, INT8_RANGES, WEIGHTS, ModelFolder
+from oddroad.models.folder import IGNORE_MASK, ModelFolder
 from oddroad.models.memory import ALIKE, COUNTS, NORMAL, SURFACES
-from oddroad.models.tensors import Arrays, write_weights
+from oddroad.models.tensors import Arrays
 from oddroad.runtimes.binding import never_empty
 from oddroad.runtimes.fitting import fit_frame
 from oddroad.runtimes.graph_parts import GraphParts, Scoring
@@ -42,9 +40,6 @@ CERTAINTY = 2.0
 TOKENS_A_VIEW = 60
 CLUSTER_ROUNDS = 10
 NORMAL_PROTOTYPES, SURFACE_PROTOTYPES = 256, 64
-VIEWS = {"tokens": "plain_score", "far_tokens": "plain_far_score"}
-JOINTS = (*VIEWS, *VIEWS.values(), "plain_layout", "far_corner")
-"""Where the graph is cut. The costly part before them runs once a frame, and the rest for each memory."""
 
 
 @dataclass(frozen=True)
@@ -123,22 +118,25 @@ def read_labelled(folder: Path) -> Iterator[tuple[Rgb, Mask]]:
 
 class Adapter:
     def __init__(self, base: ModelFolder, ignore_mask: Path | None = None) -> None:
-        base.check_learns("adapted")
+        base.require("adapt")
         mask = ignore_mask or base.ignore_mask
         self.base, self.ignored = base, read_ignore_mask(mask) if mask else None
         self.graph = graph_of(base)
-        joints = [name for name in JOINTS if name in self.graph.about.outputs]
+        # The costly part before the cut runs once a frame, and the rest for each memory.
+        cut = base.info.cut_points.memory
+        assert cut
+        self._views = cut.views
         parts = GraphParts(self.graph, base)
-        self._before_memory = parts.open(joints, list(COUNTS), MOST_AT_ONCE)
-        self._after_memory = Scoring(parts, ["score", "layout"], [*COUNTS, *joints], MOST_AT_ONCE)
+        self._before_memory = parts.open(cut.names, list(COUNTS), MOST_AT_ONCE)
+        self._after_memory = Scoring(parts, ["score", "layout"], [*COUNTS, *cut.names], MOST_AT_ONCE)
         self.old_memory = {name: base.weights[name].astype(np.float32) for name in COUNTS}
         self.memory = dict(self.old_memory)
 
     def _see(self, frame: Rgb) -> Arrays:
         check_ignore_mask(self.ignored, frame.shape)
         frames: Arrays = {"frames": fit_frame(frame, self.base.info.pixels, self.base.info.resizing)[None]}
-        joints = self._before_memory(frames | never_empty(self.memory))
-        return frames | joints | {name: joints[name].astype(np.float16) for name in VIEWS if name in joints}
+        values = self._before_memory(frames | never_empty(self.memory))
+        return frames | values | {name: values[name].astype(np.float16) for name in self._views}
 
     def _scores(self, seen: Sequence[Arrays], memory: Arrays) -> list[Scores]:
         inputs = (one | never_empty(memory) for one in seen)
@@ -181,7 +179,11 @@ class Adapter:
         stretches = [[seen[index] for index in part] for part in np.array_split(range(len(seen)), STRETCHES)]
         suspicious = [
             np.concatenate(
-                [_suspicious(one[view], one[VIEWS[view]]) for one in stretch for view in VIEWS if view in one]
+                [
+                    _suspicious(one[tokens], one[score])
+                    for one in stretch
+                    for tokens, score in self._views.items()
+                ]
             )
             for stretch in stretches
         ]
@@ -207,21 +209,10 @@ class Adapter:
         )
 
     def _write(self, memory: Arrays, decision: Decision, output: Path) -> None:
-        """The folder holds all of its own weights, so that it outlasts the model that it came from."""
-        write_weights(self.base.weights | memory, output / WEIGHTS)
-        self.graph.write(output / GRAPH)
+        extras = {}
         if self.ignored is not None:
-            Image.fromarray(self.ignored).save(output / IGNORE_MASK)
-        if self.base.int8_ranges:
-            shutil.copyfile(self.base.int8_ranges, output / INT8_RANGES)
-        info = self.base.info
-        changes = {
-            "format": FORMAT,
-            "description": f"{self.base.name}, adapted to one camera.",
-            "settings": info.settings | {count: memory[name].shape[-2] for name, count in COUNTS.items()},
-            "decision": decision,
-            "training_data": (*info.training_data, "your footage"),
-            "figures": {},
-            "shared": {},
-        }
-        info.model_copy(update=changes).write(output)
+            extras[IGNORE_MASK] = cv2.imencode(".png", self.ignored * np.uint8(255))[1].tobytes()
+        description = f"{self.base.name}, adapted to one camera."
+        self.base.write_derived(
+            output, self.graph, memory, extras, "your footage", description=description, decision=decision
+        )

@@ -51,8 +51,9 @@ def export(
         raise UsageError(f"{output}: the exported file's name must end in .onnx")
     if folder.info.scope == "part":
         raise UsageError(f"{folder.name} is a part of other models and detects nothing")
+    folder.require("export")
     if precision == "int8" and not folder.int8_ranges:
-        raise UsageError(f"{folder.name} was not measured for 8 bits, as default was: use half")
+        raise UsageError(f"{folder.name} was not measured for 8 bits: use half")
     with claim_file(output, is_export, overwrite) as file, file.writing() as scratch:
         write(graph_of(folder), folder, scratch, precision.value, shape)
     out.print(printable(str(output)), soft_wrap=True)

@@ -9,6 +9,7 @@ from typer import Option
 
 from oddroad.cli.console import out
 from oddroad.models.folder import bundled_names, find_model
+from oddroad.scorers import ScorerOptions
 
 
 def models(as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False) -> None:
@@ -19,7 +20,9 @@ def models(as_json: Annotated[bool, Option("--json", help="Print one JSON object
         return
     table = Table("model", "scope", "what it is, and AP / FPR95 in %", box=box.SIMPLE_HEAD)
     table.columns[0].no_wrap = True
-    for name, info in sorted(infos.items(), key=lambda item: (item[0] != "default", item[1].scope == "part")):
+    for name, info in sorted(
+        infos.items(), key=lambda item: (item[0] != ScorerOptions.model, item[1].scope == "part")
+    ):
         figures = [
             f"  {data:24}{100 * ap:5.1f} / {100 * fpr:.2f}" for data, (ap, fpr) in info.figures.items()
         ]

@@ -1,15 +1,13 @@
 """One identity by content, and one bounded store for whatever can be made again."""
 
-import dataclasses
 import hashlib
-import inspect
+import json
 import math
 import os
 import time
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +19,8 @@ from pydantic import BaseModel
 from oddroad.core.errors import UsageError
 from oddroad.core.files import atomic_path, file_digest
 
+RESULT_VERSION = 1
+"""Raise it when the same model gives another result for the same frame. It outdates caches and saved scan work."""
 DEFAULT_GIGABYTES = 20
 _ENTRIES = f"*/{'[0-9a-f]' * 16}.entry"
 _STARTED = time.time()
@@ -31,50 +31,24 @@ _room: dict[tuple[Path, int], int] = {}
 def identity(*parts: object) -> str:
     """Sixteen hex digits that change with the content of `parts`, and not with where or when it was stored.
 
-    A `Path` stands for a file's bytes or a folder's visible files; a function, class or module for its source file.
+    They are what JSON holds, bytes, arrays and schemas. A `Path` stands for a file's bytes or a folder's visible files.
     """
-    digest = hashlib.sha256()
-    for piece in _content(parts, ()):
-        digest.update(len(piece).to_bytes(8) + piece)
-    return digest.hexdigest()[:16]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_content).encode()).hexdigest()[:16]
 
 
-def _content(part: Any, within: tuple[int, ...]) -> Iterator[bytes]:
-    yield type(part).__name__.encode() if not isinstance(part, Path) else b"path"
-    if id(part) in within:
-        return
-    inner = partial(_content, within=(*within, id(part)))
-    if isinstance(part, bytes):
-        yield part
-    elif part is None or isinstance(part, str | int | float | np.generic):
-        yield ascii(part).encode()
-    elif isinstance(part, np.ndarray):
-        yield from (f"{part.dtype} {part.shape}".encode(), part.tobytes())
-    elif isinstance(part, Path) and part.is_dir():
-        yield from inner({path.name: path for path in part.iterdir() if not path.name.startswith(".")})
-    elif isinstance(part, Path):
-        yield file_digest(part).encode() if part.is_file() else b""
-    elif isinstance(part, Mapping):
-        yield from inner(sorted(part.items(), key=lambda item: str(item[0])))
-    elif isinstance(part, set | frozenset):
-        yield from inner(sorted(map(identity, part)))
-    elif isinstance(part, list | tuple):
-        yield len(part).to_bytes(8)
-        for item in part:
-            yield from inner(item)
-    elif isinstance(part, BaseModel):
-        yield part.model_dump_json().encode()
-    elif inspect.isroutine(part) or inspect.isclass(part) or inspect.ismodule(part):
-        source = getattr(inspect.getmodule(part), "__file__", None)
-        yield from inner((getattr(part, "__qualname__", part.__name__), source and Path(source)))
-    elif dataclasses.is_dataclass(part):
-        yield from inner({field.name: getattr(part, field.name) for field in dataclasses.fields(part)})
-    elif hasattr(part, "state_dict"):  # torch is told by its methods, since it may not be installed
-        yield from inner((type(part), repr(part), part.state_dict()))
-    elif hasattr(part, "detach"):
-        yield from inner((part.float() if part.is_floating_point() else part).numpy(force=True))
-    else:
-        yield from inner(type(part))
+def _content(part: object) -> Any:
+    match part:
+        case bytes():
+            return {"bytes": hashlib.sha256(part).hexdigest()}
+        case np.ndarray() | np.generic():
+            return {str(part.dtype): [part.shape, part.tobytes()]}
+        case Path() if part.is_dir():
+            return {path.name: path for path in part.iterdir() if not path.name.startswith(".")}
+        case Path():
+            return {"file": part.is_file() and file_digest(part)}
+        case BaseModel():
+            return part.model_dump(mode="json")
+    raise TypeError(f"a {type(part).__name__} has no identity")
 
 
 def cache_root() -> Path:

@@ -15,6 +15,10 @@ def needs_extra(what: str, extra: str) -> UsageError:
     return UsageError(f"{what} needs the {extra} extra: in oddroad's folder, run pip install '.[{extra}]'")
 
 
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
 def installed(package: str) -> bool:
     """Without importing it."""
     try:

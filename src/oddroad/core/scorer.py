@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from oddroad.core.cache import identity
 from oddroad.core.decision import Decision
+from oddroad.core.fingerprints import object_identity
 
 Rgb = NDArray[np.uint8]
 Stages = dict[str, NDArray[Any]]
@@ -31,6 +32,10 @@ class Scores:
     """The same from a closer look at `far_box`."""
     far_box: tuple[float, float, float, float] | None = None
     """(x0, y0, x1, y1), as fractions of the frame."""
+
+
+def probe_frame() -> Rgb:
+    return np.random.default_rng(0).integers(256, size=(28, 56, 3), dtype=np.uint8).repeat(8, 0).repeat(8, 1)
 
 
 class Scorer(ABC):
@@ -67,9 +72,13 @@ class Scorer(ABC):
 
         Here that is the class's source file, the attributes, and, for all that those miss, the scores of one frame.
         """
-        probe = np.random.default_rng(0).integers(256, size=(28, 56, 3), dtype=np.uint8)
-        attributes = identity({name: value for name, value in vars(self).items() if name != "name"})
-        return identity(type(self), attributes, self(probe.repeat(8, 0).repeat(8, 1)))
+        attributes = {name: object_identity(value) for name, value in vars(self).items() if name != "name"}
+        return identity(object_identity(type(self)), attributes, object_identity(self(probe_frame())))
+
+    @property
+    def runtime_fingerprint(self) -> str:
+        """Of what may differ between machines, and changes the scores by rounding alone."""
+        return self.runtime_name
 
     @cached_property
     def weights_hash(self) -> str:

@@ -2,71 +2,50 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import Field, PositiveInt
+import numpy as np
 
-from oddroad.core.decision import Decision
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.core.files import write_text
-from oddroad.core.schema import Published, Schema
-from oddroad.models.tensors import Arrays, read_tensors, serialised
+from oddroad.core.files import atomic_path
+from oddroad.models.graphs import Graph, graph_settings, read_graph
+from oddroad.models.info import FORMAT, INFO, Job, ModelInfo
+from oddroad.models.memory import NORMAL, with_counts
+from oddroad.models.migration import graph_of_format_1, migrate
+from oddroad.models.tensors import Arrays, halved, packed_weights, read_tensors, serialised
 
-FORMAT = 2
 BUNDLED = Path(__file__).parent / "bundled"
-INFO, WEIGHTS = "model.json", "weights.safetensors"
+WEIGHTS, GRAPH = "weights.safetensors", "graph.zip"
 INT8_RANGES, IGNORE_MASK = "int8.safetensors", "ignore.png"
-GRAPH = "graph.zip"
-FILES = (INFO, WEIGHTS, GRAPH, INT8_RANGES, IGNORE_MASK)
-Resizing = Literal["smooth", "quick"]
+EXTRAS = (INT8_RANGES, IGNORE_MASK)
+"""Optional files, which a model hands on to those made from it."""
+FILES = (INFO, WEIGHTS, GRAPH, *EXTRAS)
+_DONE = {"export": "exported", "adapt": "adapted", "finetune": "fine-tuned"}
 
 
-class SharedPart(Schema):
-    model: str
-    weights_hash: str
-
-
-class ModelInfo(Schema):
-    format: Literal[1, 2] = 2
-    method: str
-    description: str = ""
-    scope: Literal["scene", "road", "part"]
-    settings: dict[str, Any]
-    backbones: tuple[Published, ...]
-    pixels: PositiveInt
-    resizing: Resizing = "smooth"
-    decision: Decision = Decision()
-    training_data: tuple[str, ...]
-    terms: str
-    figures: dict[str, tuple[float, float]] = Field(default_factory=dict)
-    """By data set, AP and FPR95 as fractions."""
-    recipe: dict[str, Any] = Field(default_factory=dict)
-    shared: dict[str, SharedPart] = Field(default_factory=dict)
-    """By the start of their names, the tensors that another bundled model stores for this one."""
-
-    def write(self, folder: Path) -> None:
-        write_text(folder / INFO, self.model_dump_json(indent=1) + "\n")
-
-
-def parse_info(text: str | bytes, origin: object) -> ModelInfo:
+def parse_info(text: str | bytes, origin: Path, folder: Path | None = None) -> tuple[ModelInfo, int]:
+    """In today's format, and the format that it was stored in."""
     try:
         values = json.loads(text)
-    except ValueError as error:
+        stored = values.get("format", FORMAT)
+        if stored in (1, 2):
+            values = migrate(values, folder)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise OddroadError(f"{origin} is damaged: {error}") from None
-    if isinstance(values, dict) and values.get("format", FORMAT) not in range(1, FORMAT + 1):
-        raise OddroadError(
-            f"{origin} has format {values['format']}, and this oddroad reads up to {FORMAT}: upgrade it"
-        )
-    return ModelInfo.parse(values, origin)
+    if stored not in (1, 2, FORMAT):
+        raise OddroadError(f"{origin} has format {stored}, and this oddroad reads up to {FORMAT}: upgrade it")
+    return ModelInfo.parse(values, origin), stored
 
 
 @dataclass(frozen=True)
 class ModelFolder:
     path: Path
     info: ModelInfo
+    stored_format: int = FORMAT
 
     @property
     def name(self) -> str:
@@ -90,15 +69,21 @@ class ModelFolder:
         """Of the one file that would hold all of `weights`."""
         return hashlib.sha256(serialised(self.weights)).hexdigest()[:16]
 
-    def check_learns(self, how: Literal["adapted", "fine-tuned"]) -> None:
-        """Only one method can learn from a user's own frames."""
-        if self.info.method != "outlier-head":
-            raise UsageError(
-                f"{self.name} cannot be {how}: use default, medium, fast or a model made from them"
-            )
+    @cached_property
+    def graph(self) -> Graph | None:
+        """None if it is eager only, or of format 1 and trained by its user."""
+        if self.info.eager_only:
+            return None
+        if self.stored_format == 1:
+            return graph_of_format_1(self.info.method, self.info.settings)
+        graph = read_graph(self.path / GRAPH)
+        if graph.about.settings != graph_settings(self.info.settings):
+            raise self.misfit()
+        return graph
 
-    def misfit(self) -> OddroadError:
-        return OddroadError(f"model {self.name}: its weights do not fit the settings in its {INFO}")
+    @property
+    def extras(self) -> dict[str, bytes]:
+        return {name: path.read_bytes() for name in EXTRAS if (path := self._optional(name))}
 
     @property
     def int8_ranges(self) -> Path | None:
@@ -111,6 +96,77 @@ class ModelFolder:
     def _optional(self, name: str) -> Path | None:
         return self.path / name if (self.path / name).is_file() else None
 
+    def require(self, job: Job) -> None:
+        if job not in self.info.supports:
+            able = [name for name in bundled_names() if job in find_model(name).info.supports]
+            why = self.info.eager_only or f"use {', '.join(able)}, or a model made from one"
+            raise UsageError(f"{self.name} cannot be {_DONE[job]}: {why}")
+
+    def misfit(self) -> OddroadError:
+        return OddroadError(f"model {self.name}: its weights and graph do not fit the settings in its {INFO}")
+
+    def prefilter(self) -> "ModelFolder | None":
+        """The model that it declares as such, with what this one knows of its camera."""
+        if self.info.prefilter is None:
+            return None
+        small = find_model(self.info.prefilter.model)
+        settings = with_counts(small.info.settings, {NORMAL: self.weights[NORMAL]})
+        return _ForCamera(small.path, small.info.model_copy(update={"settings": settings}), camera=self)
+
+    def write_derived(
+        self,
+        path: Path,
+        graph: Graph,
+        weights: Arrays,
+        extras: Mapping[str, bytes],
+        data: str,
+        **changes: Any,
+    ) -> None:
+        """A model made from this one, with `data` of the user's. All that is not given stays as it is here.
+
+        The folder holds all of its weights, so that it outlasts this one.
+        """
+        changed = {
+            name for name, new in weights.items() if not np.array_equal(halved(new), self.weights[name])
+        }
+        inherited = {
+            "training_data": tuple(dict.fromkeys([*self.info.training_data, data])),
+            # The prefilter can share a memory of what is normal, but knows nothing of what else was taught.
+            "prefilter": self.info.prefilter if changed <= {NORMAL} else None,
+            "settings": with_counts(self.info.settings, weights),
+            "figures": {},
+            "shared": {},
+        }
+        info = self.info.model_copy(update=inherited | changes)
+        write_model(path, info, self.weights | weights, graph, self.extras | dict(extras))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ForCamera(ModelFolder):
+    camera: ModelFolder
+
+    @cached_property
+    def weights(self) -> Arrays:
+        return ModelFolder(self.path, self.info).weights | {NORMAL: self.camera.weights[NORMAL]}
+
+    @property
+    def ignore_mask(self) -> Path | None:
+        return self.camera.ignore_mask
+
+
+def write_model(
+    path: Path, info: ModelInfo, weights: Arrays, graph: Graph | None, extras: Mapping[str, bytes]
+) -> ModelFolder:
+    files = {WEIGHTS: packed_weights(weights), GRAPH: graph.packed() if graph else None, **extras}
+    for name in (WEIGHTS, GRAPH, *EXTRAS):
+        if content := files.get(name):
+            with atomic_path(path / name) as scratch:
+                scratch.write_bytes(content)
+        else:
+            (path / name).unlink(missing_ok=True)
+    info.write(path)
+    return ModelFolder(path, info)
+
 
 def bundled_names() -> list[str]:
     return sorted(path.parent.name for path in BUNDLED.glob(f"*/{INFO}"))
@@ -121,4 +177,4 @@ def find_model(model: str | Path) -> ModelFolder:
     path = BUNDLED / model if isinstance(model, str) and model in bundled_names() else Path(model).resolve()
     if not (path / INFO).is_file():
         raise UsageError(f"{model} is neither a folder with {INFO} nor one of: {', '.join(bundled_names())}")
-    return ModelFolder(path, parse_info((path / INFO).read_bytes(), path / INFO))
+    return ModelFolder(path, *parse_info((path / INFO).read_bytes(), path / INFO, path))

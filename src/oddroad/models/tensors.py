@@ -10,7 +10,6 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from oddroad.core.errors import OddroadError
-from oddroad.core.files import atomic_path
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -34,6 +33,5 @@ def halved(array: NDArray[Any]) -> NDArray[Any]:
     return array.astype(np.float16) if fits else array
 
 
-def write_weights(arrays: Arrays, path: Path) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(serialised({name: halved(array) for name, array in arrays.items()}))
+def packed_weights(arrays: Arrays) -> bytes:
+    return serialised({name: halved(array) for name, array in arrays.items()})

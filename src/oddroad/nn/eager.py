@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
 
 from oddroad.core.cache import identity
 from oddroad.core.errors import UsageError
-from oddroad.core.scorer import Rgb, Scores, Stages
+from oddroad.core.scorer import Rgb, Scores, Stages, probe_frame
 from oddroad.models.folder import ModelFolder
 from oddroad.models.tensors import Arrays
 from oddroad.nn.methods.base import Method, Network
 from oddroad.nn.methods.external import ExternalSegmenter
 from oddroad.runtimes.base import RESULTS, FolderScorer, scores_from, stages_from
+from oddroad.runtimes.fitting import fit_frame
 
 if hasattr(os, "register_at_fork"):
     # A forked process has none of OpenMP's threads, and would wait for them for ever.
@@ -48,6 +50,11 @@ class EagerScorer(FolderScorer):
     def content(self) -> str:
         own = [part.fingerprint for part in self.network.modules() if isinstance(part, ExternalSegmenter)]
         return identity(super().content(), own) if own else super().content()
+
+    @cached_property
+    def runtime_fingerprint(self) -> str:
+        """It runs the source, which may have been edited since the graph was made. So the scores must say."""
+        return identity(self.runtime_name, self._run(fit_frame(probe_frame(), 0)[None], ["score"]))
 
     @torch.no_grad()
     def _run(self, fitted: Rgb, wanted: Collection[str] | None) -> Arrays:

@@ -1,65 +1,69 @@
-"""Making a method's graph."""
+"""Making a method's graph, and checking it."""
 
-import re
 from typing import Any
 
+import numpy as np
 import torch
-from torch import nn
 
-from oddroad.models.graphs import PACKAGE, About, Borrowed, Graph, NoGraph, code_digest
+from oddroad.core.errors import OddroadError, first_line
+from oddroad.media.scene import draw_scene
+from oddroad.models.folder import ModelFolder
+from oddroad.models.graphs import About, Borrowed, Graph, graph_settings
 from oddroad.nn.methods import build_method
 from oddroad.nn.methods.base import Network
-from oddroad.nn.methods.inpainter.method import FilterNetworks, InpainterTraining
-from oddroad.nn.tracing.nodes import Untraceable
 from oddroad.nn.tracing.recorder import trace
-from oddroad.nn.weights import pretrained_parts
-from oddroad.runtimes.binding import as_model
+from oddroad.nn.weights import load_method, pretrained_parts
+from oddroad.runtimes.binding import as_model, bind
+from oddroad.runtimes.fitting import fit_frame
+from oddroad.runtimes.onnx_file import open_session
 
-_IMPORT = re.compile(r"from oddroad\.(nn\.(?:methods|networks)\.[\w.]+|models\.memory) import")
-
-
-def source_code(module: nn.Module) -> dict[str, str]:
-    """The digests of the file that defines a module, and of the networks' files that it draws on."""
-    waiting, code = [type(module).__module__.removeprefix("oddroad.")], {}
-    while waiting:
-        name = f"{waiting.pop().replace('.', '/')}.py"
-        if name not in code and (PACKAGE / name).is_file() and name != "nn/methods/external.py":
-            code[name] = code_digest(name)
-            waiting += _IMPORT.findall((PACKAGE / name).read_text("utf-8"))
-    return dict(sorted(code.items()))
+TOLERANCE = 0.01
+"""The mean difference between a graph's score and its method's, as a share of the score's deviation."""
 
 
-def make_graph(method_name: str, settings: dict[str, Any]) -> Graph:
-    """It reads no weights. A tuned backbone has the plain one's graph, since its difference is added in binding."""
+def make_graph(method_name: str, settings: dict[str, Any]) -> Graph | None:
+    """None for a part that never runs by itself. It reads no weights, and may raise `Untraceable`."""
+    settings = graph_settings(settings)
+    # A tuned backbone has the plain one's graph, since its difference is added in binding.
     untuned = {"segmenter": settings["segmenter"] | {"tuning_rank": 0}} if "segmenter" in settings else {}
     with torch.random.fork_rng(devices=[]):
-        method = build_method(method_name, settings | untuned, f"a model of the method {method_name}")
-        weighted = FilterNetworks(method) if isinstance(method, InpainterTraining) else method
-    weighted.eval().requires_grad_(False)
-    module: nn.Module
-    free: tuple[int, ...]
-    if weighted is method:
-        inputs = {"frames": torch.zeros(2, 112, 168, 3, dtype=torch.uint8)}
-        module, free, prefix = Network(method, for_graph=True), (0, 1, 2), "method."
-    else:
-        inputs = {"image": torch.zeros(1, 3, 56, 84), "hole": torch.zeros(1, 1, 56, 84)}
-        module, free, prefix = weighted, (2, 3), ""
-    try:
-        model = as_model(trace(module, inputs, free, prefix))
-    except Untraceable as error:
-        raise NoGraph(
-            f"the method {method_name} has no graph: nn/tracing/calls.py cannot translate {error}"
-        ) from None
+        run = build_method(
+            method_name, settings | untuned, f"a model of the method {method_name}"
+        ).graph_run()
+    if run is None:
+        return None
+    graph = trace(run.module.eval().requires_grad_(False), run.inputs, run.free_axes, run.prefix)
     about = About(
         method=method_name,
         settings=settings,
-        inputs=tuple(inputs),
-        outputs=tuple(value.name for value in model.graph.output),
+        inputs=tuple(run.inputs),
+        outputs=tuple(value.name for value in graph.output),
         borrowed={
-            f"{name}.": Borrowed(kind=part.kind, source=part.source)
-            for name, part in pretrained_parts(weighted).items()
+            f"{name}.".removeprefix(run.prefix): Borrowed(kind=part.kind, source=part.source)
+            for name, part in pretrained_parts(run.module).items()
             if not part.fine_tuned
         },
-        code=source_code(method),
     )
-    return Graph(about, model.SerializeToString())
+    return Graph(about, as_model(graph).SerializeToString())
+
+
+@torch.no_grad()
+def graph_fault(graph: Graph, folder: ModelFolder) -> str | None:
+    """How the graph departs from the eager run, at the model's own size and upright at a small one."""
+    network, scene = Network(load_method(folder), for_graph=True), draw_scene()[0]
+    for frame in (fit_frame(scene, folder.info.pixels), fit_frame(scene.swapaxes(0, 1), 25_000)):
+        expected = network(torch.from_numpy(frame[None]))["score"].numpy()
+        place = f"at {frame.shape[1]}×{frame.shape[0]} its graph"
+        try:
+            session = open_session(bind(graph, folder, ["score"]).SerializeToString())
+            (score,) = session.run(None, {"frames": frame[None]})
+        except OddroadError:
+            raise
+        except Exception as error:  # ONNX Runtime's error classes have no base of their own
+            return f"{place} fails: {first_line(error)}"
+        if (
+            score.shape != expected.shape
+            or np.abs(score - expected).mean() > TOLERANCE * expected.std() + 1e-5
+        ):
+            return f"{place} differs from forward, as when that uses int(), len() or a branch on a size"
+    return None

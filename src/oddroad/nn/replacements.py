@@ -43,6 +43,6 @@ def load_with_replacements(
                 "max-logit or odin, or fit mahalanobis to yours with oddroad train"
             )
         method.segmenter = open_segmenter(segmenter, method.segmenter.classes, _as_mapping(class_map))
-    if inpainter and folder.info.settings.get("inpainter"):
+    if inpainter and folder.info.cut_points.inpainter:
         method.inpainter = OnnxModule(OnnxInpainter(Path(inpainter)))
     return method

@@ -1,13 +1,11 @@
 """Between a method in memory and its weights on disk."""
 
-from pathlib import Path
-
 import torch
 from torch import Tensor, nn
 
-from oddroad.models.folder import WEIGHTS, ModelFolder
+from oddroad.models.folder import ModelFolder
 from oddroad.models.published import read_published
-from oddroad.models.tensors import Arrays, write_weights
+from oddroad.models.tensors import Arrays
 from oddroad.nn.methods import build_method
 from oddroad.nn.methods.base import Method
 from oddroad.nn.networks.layers import Pretrained
@@ -61,7 +59,5 @@ def load_method(folder: ModelFolder) -> Method:
     return method.requires_grad_(False).eval()
 
 
-def save_weights(method: Method, folder: Path) -> None:
-    write_weights(
-        {name: tensor.cpu().numpy() for name, tensor in own_state(method).items()}, folder / WEIGHTS
-    )
+def as_arrays(state: dict[str, Tensor]) -> Arrays:
+    return {name: tensor.numpy(force=True) for name, tensor in state.items()}

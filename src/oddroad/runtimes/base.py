@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,15 +11,15 @@ from numpy.typing import NDArray
 from oddroad.core.cache import identity
 from oddroad.core.scorer import Rgb, Scorer, Scores, Stages
 from oddroad.media.images.ignore_mask import read_ignore_mask
-from oddroad.models.folder import ModelFolder, ModelInfo
-from oddroad.models.graphs import PACKAGE, STAGE
+from oddroad.models.folder import ModelFolder
+from oddroad.models.graphs import STAGE
+from oddroad.models.info import ModelInfo
 from oddroad.models.published import published_identity
 from oddroad.models.tensors import Arrays
 from oddroad.runtimes.fitting import MULTIPLE, fit_frame
 
 RESULTS = ("score", "layout", "tokens", "far_tokens", "far_corner")
 """The outputs of a network that make `Scores`. Only the first two are always there."""
-RUNTIME_CODE = sorted(Path(__file__).parent.glob("*.py"))
 _OF_ONE_SIZE = ("fingerprint", "reopen")
 
 
@@ -64,8 +63,10 @@ class ModelScorer(Scorer):
 
     @cached_property
     def fingerprint(self) -> str:
-        described = self.info.model_dump(include={"method", "settings", "pixels", "resizing", "decision"})
-        return identity(self.content(), described, self.own_inpainter, RUNTIME_CODE)
+        described = self.info.model_dump(
+            mode="json", include={"method", "settings", "pixels", "resizing", "decision"}
+        )
+        return identity(self.content(), described, self.own_inpainter)
 
 
 class FolderScorer(ModelScorer):
@@ -75,8 +76,8 @@ class FolderScorer(ModelScorer):
         self.folder = folder
 
     def content(self) -> str:
-        """The code is what the graph is made from, so both runtimes have one identity."""
-        return identity(weights_identity(self.folder), sorted((PACKAGE / "nn").rglob("*.py")))
+        """The same in every runtime."""
+        return identity(weights_identity(self.folder), self.folder.graph and self.folder.graph.identity)
 
 
 def weights_identity(folder: ModelFolder) -> str:

@@ -8,13 +8,15 @@ from onnx import helper, numpy_helper
 
 from oddroad.core.errors import OddroadError
 from oddroad.models.folder import ModelFolder
-from oddroad.models.graphs import IR_VERSION, OPSET, Graph
+from oddroad.models.graphs import Graph
 from oddroad.models.memory import COUNTS
 from oddroad.models.published import read_published
 from oddroad.models.tensors import Arrays, halved, read_tensors
+from oddroad.runtimes.integers import with_portable_integers
 from oddroad.runtimes.nodes import ancestors, set_nodes
 from oddroad.runtimes.quantisation import Quantisation, QuantisedLayer, quantise_layer
 
+OPSET, IR_VERSION = 18, 8
 ELEMENTWISE = ("Add", "Mul", "Div", "Erf")
 """All that a bias and a GELU are made of."""
 
@@ -40,7 +42,7 @@ def bind(
         quantisation: If set, the layers that the folder has ranges for run in 8 bits, in this form.
         half: Other weights are stored in half precision.
     """
-    part = select(onnx.load_from_string(graph.onnx).graph, outputs, given)
+    part = select(with_portable_integers(onnx.load_from_string(graph.onnx)), outputs, given)
     wanted = [value for value in part.input if value.name not in (*graph.about.inputs, *given)]
     weights = _gather(graph, folder, wanted)
     if quantisation and folder.int8_ranges:

@@ -13,9 +13,7 @@ from oddroad.runtimes.base import RESULTS, FolderScorer, scores_from, stages_fro
 from oddroad.runtimes.engine import Engine, float_format
 from oddroad.runtimes.graph_parts import GraphParts, Scoring
 from oddroad.runtimes.own_networks import OnnxInpainter
-from oddroad.runtimes.segments import SEGMENT_LOGITS, false_segments
-
-INPAINTING = f"{STAGE}inpainting"
+from oddroad.runtimes.segments import false_segments
 
 
 class CompiledScorer(FolderScorer):
@@ -30,14 +28,16 @@ class CompiledScorer(FolderScorer):
         super().__init__(folder)
         self._parts, self._inpainter = GraphParts(graph, folder, threads), inpainter
         self.runtime_name = f"openvino {'int8+' if self._parts.quantisation else ''}{float_format()}"
-        self._given = [INPAINTING] if inpainter else []
-        outputs = [name for name in graph.about.outputs if name in (*RESULTS, SEGMENT_LOGITS)]
+        self._cuts = cuts = folder.info.cut_points
+        self._given = [cuts.inpainter.filled] if inpainter and cuts.inpainter else []
+        outputs = [name for name in graph.about.outputs if name in (*RESULTS, cuts.segment_logits)]
         self._results = Scoring(self._parts, outputs, self._given, at_once)
         self.at_once = self._results.at_once
 
     @cached_property
     def _holes(self) -> Engine:
-        return self._parts.open(["to_inpaint", "hole"])
+        assert self._cuts.inpainter
+        return self._parts.open([self._cuts.inpainter.image, self._cuts.inpainter.hole])
 
     @cached_property
     def _stages(self) -> Engine:
@@ -49,17 +49,17 @@ class CompiledScorer(FolderScorer):
 
     def _inputs(self, frame: Rgb) -> Arrays:
         inputs: Arrays = {"frames": self.fitted(frame)[None]}
-        if self._inpainter:
+        if self._inpainter and (cut := self._cuts.inpainter):
             found = self._holes(inputs)
-            inputs[INPAINTING] = self._inpainter(found["to_inpaint"], found["hole"])
+            inputs[cut.filled] = self._inpainter(found[cut.image], found[cut.hole])
         return inputs
 
     def _scores(self, frame: Rgb) -> Scores:
         inputs = self._inputs(frame)
         outputs = self._results(inputs)
-        if SEGMENT_LOGITS in outputs:
+        if logits := self._cuts.segment_logits:
             fitted = (self.folder.weights[name].astype(np.float32) for name in ("standard", "regression"))
-            outputs["score"] -= false_segments(outputs[SEGMENT_LOGITS], self.info.settings["level"], *fitted)
+            outputs["score"] -= false_segments(outputs[logits], self.info.settings["level"], *fitted)
         return scores_from(outputs, inputs["frames"].shape[1:3])[0]
 
     def batch(self, frames: Sequence[Rgb]) -> list[Scores]:

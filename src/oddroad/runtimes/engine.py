@@ -5,13 +5,12 @@ import os
 from collections.abc import Callable
 from functools import cache
 from queue import SimpleQueue
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import openvino as ov
 
-from oddroad.core.cache import Cache, identity
+from oddroad.core.cache import RESULT_VERSION, Cache, identity
 from oddroad.models.tensors import Arrays
-from oddroad.runtimes.base import RUNTIME_CODE
 from oddroad.runtimes.forks import PerProcess
 
 if TYPE_CHECKING:
@@ -33,24 +32,24 @@ def _core() -> PerProcess[ov.Core]:
     return PerProcess(ov.Core)
 
 
-def _capabilities() -> list[str]:
-    return _core().get().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+def _property(name: str) -> Any:
+    return _core().get().get_property("CPU", name)
 
 
 def float_format() -> str:
-    """Named outright: the default on Arm is half precision, in which nothing here has been measured."""
-    return "bf16" if "BF16" in _capabilities() else "f32"
+    """bf16 where OpenVINO would choose it. Its default on Arm is half precision, in which nothing has been measured."""
+    return "bf16" if _property("INFERENCE_PRECISION_HINT") == ov.Type.bf16 else "f32"
 
 
-def machine() -> str:
-    name = _core().get().get_property("CPU", "FULL_DEVICE_NAME")
-    return identity(ov.get_version(), name, _capabilities(), os.environ.get("ONEDNN_MAX_CPU_ISA"))
+def _machine() -> str:
+    kind = [_property(name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    return identity(ov.get_version(), kind, float_format(), os.environ.get("ONEDNN_MAX_CPU_ISA"))
 
 
-def _config(threads: int | None, floats: str | None = None, at_once: int = 1) -> dict[str, object]:
+def _config(threads: int | None, at_once: int = 1) -> dict[str, object]:
     return {
         "NUM_STREAMS": str(min(int(at_once), os.cpu_count() or 1)),
-        "INFERENCE_PRECISION_HINT": floats or float_format(),
+        "INFERENCE_PRECISION_HINT": float_format(),
         "INFERENCE_NUM_THREADS": int(threads or 0),
         # Engines and processes that run at the same time would be pinned to the same cores.
         "ENABLE_CPU_PINNING": False,
@@ -58,12 +57,10 @@ def _config(threads: int | None, floats: str | None = None, at_once: int = 1) ->
     }
 
 
-def compile_model(
-    model: "onnx.ModelProto | ov.Model", threads: int | None, floats: str | None = None
-) -> ov.CompiledModel:
+def compile_model(model: "onnx.ModelProto | ov.Model", threads: int | None) -> ov.CompiledModel:
     core = _core().get()
     read = model if isinstance(model, ov.Model) else core.read_model(model.SerializeToString())
-    return core.compile_model(read, "CPU", _config(threads, floats))
+    return core.compile_model(read, "CPU", _config(threads))
 
 
 class Engine:
@@ -77,25 +74,22 @@ class Engine:
         key: str,
         model: Callable[[], "onnx.ModelProto"],
         threads: int | None,
-        floats: str | None = None,
         at_once: int = 1,
     ) -> None:
-        key = identity(key, floats, machine(), RUNTIME_CODE)
+        key = identity(key, _machine(), RESULT_VERSION)
 
         def start() -> SimpleQueue[ov.InferRequest]:
             made: list[ov.CompiledModel] = []
 
             def make() -> bytes:
-                made.append(compile_model(model(), None, floats))
+                made.append(compile_model(model(), None))
                 return made[0].export_model().getvalue()
 
             blob = Cache("compiled").get_or_make(key, make)
             if made and not threads and at_once == 1:
                 compiled = made[0]
             else:
-                compiled = (
-                    _core().get().import_model(io.BytesIO(blob), "CPU", _config(threads, floats, at_once))
-                )
+                compiled = _core().get().import_model(io.BytesIO(blob), "CPU", _config(threads, at_once))
             idle: SimpleQueue[ov.InferRequest] = SimpleQueue()
             # It grants no more than there are threads.
             for _ in range(min(at_once, compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"))):

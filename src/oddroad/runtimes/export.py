@@ -8,16 +8,15 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import TensorProto, compose, helper, numpy_helper, parser
 
-from oddroad.core.errors import UsageError
 from oddroad.media.images.ignore_mask import check_ignore_mask, read_ignore_mask
-from oddroad.models.folder import ModelFolder, Resizing
+from oddroad.models.folder import ModelFolder
 from oddroad.models.graphs import Graph
+from oddroad.models.info import Resizing
 from oddroad.runtimes.base import RESULTS
 from oddroad.runtimes.binding import as_model, bind
 from oddroad.runtimes.fitting import FEWEST_TOKENS, LEAST_EIGHTHS, MULTIPLE
 from oddroad.runtimes.nodes import rename_values
 from oddroad.runtimes.quantisation import Quantisation
-from oddroad.runtimes.segments import SEGMENT_LOGITS
 
 Precision = Literal["single", "half", "int8"]
 
@@ -87,7 +86,9 @@ QUICK = {
     too_large = Less (eighths, needed)
     allowed = Where (too_large, one, powers)
     block = ReduceMax <keepdims = 0> (allowed, first_axis)
-    grid = Div (frame_size, block)
+    spare = Mod (frame_size, block)
+    whole_blocks = Sub (frame_size, spare)
+    grid = Div (whole_blocks, block)
     """,
     "last_step": """
     last_shape = Concat <axis = 0> (leading, size)
@@ -156,12 +157,10 @@ def export(
     size: tuple[int, int] | None = None,
 ) -> None:
     """With a `size`, as height and width, the file takes one frame of just that size."""
-    if SEGMENT_LOGITS in graph.about.outputs:
-        raise UsageError(f"{folder.name} cannot be exported: ONNX cannot label its connected segments")
     enlarge = parser.parse_graph(ENLARGE_AND_IGNORE if folder.ignore_mask else ENLARGE)
     metadata = {
         "threshold": repr(folder.info.decision.threshold),
-        "oddroad.model": folder.info.model_copy(update={"shared": {}}).model_dump_json(),
+        "oddroad.model": folder.info.model_copy(update={"shared": {}, "prefilter": None}).model_dump_json(),
         "oddroad.precision": precision,
     }
     if folder.ignore_mask:

@@ -16,7 +16,7 @@ from oddroad.media.images.ignore_mask import read_ignore_mask
 from oddroad.models.folder import parse_info
 from oddroad.runtimes.base import RESULTS, ModelScorer, scores_from
 from oddroad.runtimes.fitting import working_size
-from oddroad.runtimes.onnx_file import open_onnx
+from oddroad.runtimes.onnx_file import OnnxFile
 
 SHAPE_TOLERANCE = 0.02
 
@@ -37,8 +37,8 @@ class ExportedScorer(ModelScorer):
     def __init__(self, path: Path, device: str, threads: int | None, *, other_mask: bool) -> None:
         if not path.is_file():
             raise UsageError(f"{path}: no such file")
-        self._file = file = open_onnx(path, cuda=device != "cpu", threads=threads)
-        self._on_gpu = on_gpu = file.runtime_name.endswith("cuda")
+        self._file = file = OnnxFile(path, cuda=device != "cpu", threads=threads)
+        self._on_gpu = on_gpu = file.on_gpu
         if device not in ("auto", "cpu") and not (on_gpu and device in ("cuda", "cuda:0")):
             raise UsageError(
                 "an exported file runs on the first GPU only, and needs onnxruntime-gpu for that"
@@ -48,13 +48,13 @@ class ExportedScorer(ModelScorer):
             raise OddroadError(f"{path} was not written by oddroad export")
         mask, ignored = metadata.get("oddroad.ignore_mask"), None
         if mask and other_mask:
-            self._file = open_onnx(path, _without_its_mask(path), cuda=on_gpu, threads=threads)
+            self._file = OnnxFile(path, _without_its_mask(path), cuda=on_gpu, threads=threads)
         elif mask:
             ignored = read_ignore_mask(Image.open(io.BytesIO(base64.b64decode(mask))))
         super().__init__(
-            parse_info(metadata["oddroad.model"], path), path.name, file_digest(path)[:16], ignored
+            parse_info(metadata["oddroad.model"], path)[0], path.name, file_digest(path)[:16], ignored
         )
-        self.runtime_name = file.runtime_name
+        self.runtime_name = f"onnxruntime {'cuda' if on_gpu else 'cpu'}"
         self._outputs = [name for name in file.outputs if name in RESULTS]
         _, height, width, _ = file.inputs["image"]
         self._size = (height, width) if height and width else None

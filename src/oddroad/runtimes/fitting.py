@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from oddroad.core.scorer import Rgb
-from oddroad.models.folder import Resizing
+from oddroad.models.info import Resizing
 
 MULTIPLE = 14
 FEWEST_TOKENS = 6

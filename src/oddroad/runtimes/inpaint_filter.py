@@ -9,8 +9,7 @@ import numpy as np
 from oddroad.core.cache import identity
 from oddroad.core.decision import Decision
 from oddroad.core.scorer import Rgb, Scores, Stages
-from oddroad.models.folder import ModelFolder
-from oddroad.models.graphs import Graph
+from oddroad.models.folder import find_model
 from oddroad.models.tensors import Arrays
 from oddroad.runtimes.base import ModelScorer
 from oddroad.runtimes.fitting import fit_frame
@@ -18,7 +17,7 @@ from oddroad.runtimes.graph_parts import GraphParts
 from oddroad.runtimes.own_networks import OnnxInpainter, resize_planes
 from oddroad.runtimes.quantisation import Floats
 
-PIXELS = 252 * 448
+MODEL, PIXELS = "inpainter", 252 * 448
 HOLE_LEVEL = 0.3
 DILATION = 7
 LAYERS = {"difference_0": (0.2, 2), "difference_1": (0.3, 2), "difference_2": (0.5, 6)}
@@ -26,11 +25,10 @@ LAYERS = {"difference_0": (0.2, 2), "difference_1": (0.3, 2), "difference_2": (0
 
 
 class InpaintFilter:
-    def __init__(
-        self, folder: ModelFolder, graph: Graph, own: OnnxInpainter | None, threads: int | None
-    ) -> None:
-        self._own = own
-        parts = GraphParts(graph, folder, threads)
+    def __init__(self, own: OnnxInpainter | None, threads: int | None) -> None:
+        self._own, folder = own, find_model(MODEL)
+        assert folder.graph
+        parts = GraphParts(folder.graph, folder, threads)
         self._networks = parts.open(list(LAYERS), ["inpainted"] if own else [])
         self.fingerprint = parts.identity
 
@@ -59,7 +57,11 @@ class FilteredScorer(ModelScorer):
     def __init__(self, plain: ModelScorer, inpaint_filter: InpaintFilter) -> None:
         super().__init__(plain.info, plain.name, plain.weights_hash, plain.ignored)
         self._plain, self._filter, self.runtime_name = plain, inpaint_filter, plain.runtime_name
-        self.at_once = plain.at_once
+        self.at_once, self.decision = plain.at_once, plain.decision
+
+    @property
+    def runtime_fingerprint(self) -> str:
+        return self._plain.runtime_fingerprint
 
     def content(self) -> str:
         return identity(self._plain.fingerprint, self._filter.fingerprint)

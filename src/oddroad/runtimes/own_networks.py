@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.core.errors import OddroadError, UsageError
-from oddroad.runtimes.onnx_file import first_line, open_onnx
+from oddroad.core.errors import OddroadError, UsageError, first_line
+from oddroad.runtimes.onnx_file import OnnxFile
 from oddroad.runtimes.quantisation import Floats
 
 
@@ -25,7 +25,7 @@ class OnnxNetwork:
 
     def __init__(self, path: Path, inputs: int) -> None:
         self.path = path = path.absolute()
-        self._file = open_onnx(path)
+        self._file = OnnxFile(path)
         if [len(shape) for shape in self._file.inputs.values()] != [4] * inputs:
             raise UsageError(f"{path} must have {inputs} float input(s) of shape N×C×H×W")
 

@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from oddroad.runtimes.quantisation import Floats
 
-SEGMENT_LOGITS = "segment_logits"
-"""A graph with this output leaves its false segments for the runtime to drop."""
 AROUND = np.ones((3, 3), np.uint8)
 
 

@@ -8,20 +8,11 @@ import shutil
 import sys
 from pathlib import Path
 
-from oddroad.models.folder import (
-    BUNDLED,
-    FORMAT,
-    GRAPH,
-    INT8_RANGES,
-    WEIGHTS,
-    ModelFolder,
-    SharedPart,
-    bundled_names,
-    find_model,
-)
-from oddroad.models.graphs import NoGraph, check_has_graph, graph_settings, read_graph
-from oddroad.models.tensors import Arrays, serialised, write_weights
+from oddroad.models.folder import BUNDLED, ModelFolder, bundled_names, find_model, write_model
+from oddroad.models.info import SharedPart
+from oddroad.models.tensors import Arrays, serialised
 from oddroad.nn.graphs import make_graph
+from oddroad.nn.methods import build_method
 
 
 def parts_of(weights: Arrays) -> dict[str, bytes]:
@@ -34,14 +25,6 @@ def parts_of(weights: Arrays) -> dict[str, bytes]:
     }
 
 
-def needs_graph(folder: ModelFolder) -> bool:
-    try:
-        check_has_graph(folder)
-    except NoGraph:
-        return False
-    return folder.info.scope != "part" or folder.info.method == "inpainter"
-
-
 def _precedence(folder: ModelFolder) -> tuple[bool, bool]:
     """Sorts parts first, and last the models that only take another's weights."""
     return folder.info.scope != "part", "weights" in folder.info.recipe
@@ -52,6 +35,7 @@ def bundle(changes: dict[str, Path | None]) -> None:
     models |= {name: find_model(path) for name, path in changes.items() if path}
     # All are read before any is written, since they draw on each other.
     parts = {name: parts_of(folder.weights) for name, folder in models.items()}
+    prefilters = {name: find_model(name).info.prefilter for name in bundled_names()}
     for name in changes.keys() - models.keys():
         shutil.rmtree(BUNDLED / name)
     owners: dict[bytes, SharedPart] = {}
@@ -62,19 +46,18 @@ def bundle(changes: dict[str, Path | None]) -> None:
             dict.fromkeys(parts[name].values(), SharedPart(model=name, weights_hash=source.weights_hash))
             | owners
         )
-        write_weights(
-            {n: a for n, a in source.weights.items() if not n.startswith(tuple(shared))}, target / WEIGHTS
+        weights = {n: a for n, a in source.weights.items() if not n.startswith(tuple(shared))}
+        info, graph = (
+            source.info.model_copy(update={"shared": shared, "prefilter": prefilters.get(name)}),
+            None,
         )
-        if source.int8_ranges:
-            (target / INT8_RANGES).write_bytes(source.int8_ranges.read_bytes())
-        else:
-            (target / INT8_RANGES).unlink(missing_ok=True)
-        if needs_graph(source):
-            make_graph(source.info.method, graph_settings(source.info)).write(target / GRAPH)
-        source.info.model_copy(update={"format": FORMAT, "shared": shared}).write(target)
-    for path in BUNDLED.glob("*.zip"):
-        about = read_graph(path).about
-        make_graph(about.method, about.settings).write(path)
+        if not info.eager_only:
+            method = build_method(info.method, info.settings, name)
+            info, graph = (
+                info.model_copy(update={"cut_points": method.cut_points()}),
+                make_graph(info.method, info.settings),
+            )
+        write_model(target, info, weights, graph, source.extras)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """What is measured once a model is trained: its threshold, and its 8-bit ranges."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from torch import nn
 
@@ -13,8 +12,8 @@ from oddroad.core.scorer import Scores
 from oddroad.datasets.benchmarks.conventions import ComponentTrack
 from oddroad.detector import Detector, DetectorOptions
 from oddroad.media.blind import is_blind
-from oddroad.models.folder import INT8_RANGES, ModelFolder
-from oddroad.models.tensors import write_weights
+from oddroad.models.folder import ModelFolder
+from oddroad.models.tensors import packed_weights
 from oddroad.nn.quantisation import least_harmed, measure_ranges
 from oddroad.scorers import open_folder
 from oddroad.training.data.batches import TrainingSet, collate
@@ -58,9 +57,9 @@ def calibrate_on_held_out(
     return decision, held_out.figures(decision)
 
 
-def save_int8_ranges(backbone: nn.Module, training: TrainingSet, share: float, folder: Path) -> None:
+def int8_ranges(backbone: nn.Module, training: TrainingSet, share: float) -> bytes:
     examples = training.examples(training.shuffled(range(RANGE_CROPS), 0))
     images = [collate([example], training.device)["image"] for example in examples]
     ranges = measure_ranges(backbone, images)
     chosen = least_harmed(backbone, ranges, images[0][..., -PROBE[0] :, : PROBE[1]], share)
-    write_weights({name: ranges[name].numpy() for name in chosen}, folder / INT8_RANGES)
+    return packed_weights({name: ranges[name].numpy() for name in chosen})

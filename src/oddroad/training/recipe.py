@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from oddroad.core.errors import UsageError
 from oddroad.core.schema import Schema
-from oddroad.models.folder import Resizing
+from oddroad.models.info import Resizing
 from oddroad.training.data.crops import CropSet, Source
 from oddroad.training.schedule import Schedule
 

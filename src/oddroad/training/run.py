@@ -1,7 +1,7 @@
 """From a recipe to a model folder."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import torch
@@ -14,16 +14,17 @@ from oddroad.core.names import counted
 from oddroad.core.progress import progress_bar
 from oddroad.core.sample import Sample
 from oddroad.detector import DetectorOptions
-from oddroad.models.folder import FILES, GRAPH, ModelFolder, ModelInfo, find_model
-from oddroad.models.graphs import NoGraph
+from oddroad.models.folder import FILES, INT8_RANGES, ModelFolder, find_model, write_model
+from oddroad.models.info import ModelInfo
 from oddroad.models.published import published_identity
 from oddroad.nn.eager import choose_device
 from oddroad.nn.floats import has_fast_bfloat16
+from oddroad.nn.graphs import graph_fault, make_graph
 from oddroad.nn.methods import build_method
 from oddroad.nn.methods.base import Method
-from oddroad.nn.weights import load_own_state, load_published_parts, pretrained_parts, save_weights
-from oddroad.scorers import graph_of
-from oddroad.training.calibration import calibrate, calibrate_on_held_out, save_int8_ranges
+from oddroad.nn.tracing.nodes import Untraceable
+from oddroad.nn.weights import as_arrays, load_own_state, load_published_parts, own_state, pretrained_parts
+from oddroad.training.calibration import calibrate, calibrate_on_held_out, int8_ranges
 from oddroad.training.data.batches import TrainingSet
 from oddroad.training.data.hold_out import HoldOut
 from oddroad.training.loop import CHECKPOINT, LOGS, Trainer, use_channels_last
@@ -82,17 +83,23 @@ def _fill(examples: TrainingSet, accelerator: Accelerator) -> None:
     accelerator.wait_for_everyone()
 
 
-def save_model(method: Method, info: ModelInfo, folder: Path) -> None:
-    """Weights, description and, if it can have one, the graph that runs it without torch."""
-    save_weights(method, folder)
-    if info.scope != "part":
-        with suppress(NoGraph):
-            graph_of(ModelFolder(folder, info)).write(folder / GRAPH)
-    info.write(folder)
+def save_model(method: Method, info: ModelInfo, extras: dict[str, bytes], path: Path) -> ModelFolder:
+    """With a graph only if that gives what the method's code gives. Otherwise it declares why it is eager only."""
+    weights, reason = as_arrays(own_state(method)), method.eager_only()
+    folder = write_model(path, info, weights, None, extras)
+    try:
+        graph = None if reason else make_graph(info.method, info.settings)
+    except Untraceable as error:
+        graph, reason = None, str(error)
+    if graph and info.scope != "part":
+        reason = graph_fault(graph, folder)
+    if reason or info.scope == "part":
+        info = info.model_copy(update={"supports": (), "eager_only": reason})
+    return write_model(path, info, weights, None if reason else graph, extras)
 
 
 def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool = False) -> str | None:
-    """Trains, or goes on training, the model in `output`. Returns a line of figures, if it set a threshold."""
+    """Trains, or goes on training, the model in `output`. Returns what its user should know of it."""
     chosen = choose_device(DetectorOptions(device=device).device)
     if chosen.index:
         raise UsageError("choose GPUs for training with CUDA_VISIBLE_DEVICES, and --device cuda")
@@ -130,6 +137,8 @@ def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool
         backbones=backbones,
         pixels=recipe.pixels,
         resizing=recipe.resizing,
+        supports=method.supports,
+        cut_points=method.cut_points(),
         decision=Decision(outline=method.outline if recipe.outline is None else recipe.outline),
         training_data=tuple(sorted(layouts.union(*(folder.info.training_data for folder in parts.values())))),
         terms=recipe.terms,
@@ -148,11 +157,15 @@ def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool
             torch.manual_seed(recipe.seed)
             with torch.no_grad():
                 method.finish(next(one for one in (fitting, validation, training) if one.places).in_order())
-        with claimed.writing_folder() as folder:
-            if recipe.int8 and (backbone := method.token_backbone()):
-                save_int8_ranges(backbone, training, recipe.int8, folder)
-            save_model(method, info, folder)
-            return _set_threshold(ModelFolder(folder, info), clean, hold_out, recipe, device)
+        extras = {}
+        if recipe.int8 and (backbone := method.token_backbone()):
+            extras[INT8_RANGES] = int8_ranges(backbone, training, recipe.int8)
+        with claimed.writing_folder() as path:
+            folder = save_model(method, info, extras, path)
+            lines = [_set_threshold(folder, clean, hold_out, recipe, device)]
+        if reason := folder.info.eager_only:
+            lines.append(f"It has no graph, so it needs PyTorch and cannot be exported: {reason}")
+        return "\n".join(filter(None, lines)) or None
 
 
 def _set_threshold(

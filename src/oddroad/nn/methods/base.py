@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
+import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
 from oddroad.core.schema import Schema
 from oddroad.models.graphs import STAGE
+from oddroad.models.info import CutPoints, Job
 from oddroad.nn.networks.dinov2 import Dinov2
 
 Batch = dict[str, Tensor]
@@ -29,6 +31,16 @@ class Maps(NamedTuple):
     """Values on the way, by name, which a runtime may read from the graph or put into it."""
 
 
+class GraphRun(NamedTuple):
+    """The run from which a graph is made."""
+
+    module: nn.Module
+    inputs: dict[str, Tensor]
+    free_axes: tuple[int, ...]
+    prefix: str = ""
+    """What the module puts before the names of the method's weights."""
+
+
 class Method(nn.Module):
     """Images are RGB N×3×H×W in [0, 1], with sides that are multiples of 14."""
 
@@ -37,6 +49,7 @@ class Method(nn.Module):
     """A part gives no score: it is trained for other methods to use."""
     outline: ClassVar[float | None] = None
     """If set, an object that passes the threshold is outlined at this lower score."""
+    supports: ClassVar[tuple[Job, ...]] = ("export",)
 
     def __init__(self, settings: Any) -> None:
         super().__init__()
@@ -48,6 +61,20 @@ class Method(nn.Module):
     def in_graph(self, image: Tensor) -> Maps:
         """As much of `forward` as a graph can hold. The compiled runtime must do the rest."""
         return self(image)
+
+    def eager_only(self) -> str | None:
+        """Why it can have no graph."""
+        return None
+
+    def cut_points(self) -> CutPoints:
+        """What those of `forward`'s maps are for."""
+        return CutPoints()
+
+    def graph_run(self) -> GraphRun | None:
+        if self.scope == "part":
+            return None
+        frames = torch.zeros(2, 112, 168, 3, dtype=torch.uint8)
+        return GraphRun(Network(self, for_graph=True), {"frames": frames}, (0, 1, 2), "method.")
 
     def token_backbone(self) -> Dinov2 | None:
         """The network that may run in 8 bits or half precision, tuned or not."""

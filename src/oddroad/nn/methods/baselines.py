@@ -70,6 +70,9 @@ class Odin(Baseline):
 
     Settings = OdinSettings
 
+    def eager_only(self) -> str:
+        return "it takes a gradient with respect to the image"
+
     def forward(self, image: Tensor) -> Maps:
         if not self.segmenter.differentiable:
             raise UsageError("odin needs gradients, which an ONNX segmenter does not give")

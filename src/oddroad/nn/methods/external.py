@@ -7,12 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from oddroad.core.cache import identity
-from oddroad.core.errors import OddroadError, UsageError, needs_extra
+from oddroad.core.errors import OddroadError, UsageError, first_line, needs_extra
+from oddroad.core.fingerprints import object_identity
 from oddroad.core.labels import OTHER, PARENTS
 from oddroad.nn.networks.layers import resize, standardise
 from oddroad.nn.networks.segmenters import Segmentation, Segmenter
-from oddroad.runtimes.onnx_file import first_line
 from oddroad.runtimes.own_networks import OnnxNetwork
 
 STRIDE = 32
@@ -108,9 +107,9 @@ class ExternalSegmenter(Segmenter):
     @property
     def fingerprint(self) -> str:
         network = self._network[0]
-        code = {type(layer) for layer in network.modules()}
-        return identity(
-            network.network.path if isinstance(network, OnnxModule) else (network, code), self.ours
+        content = network.network.path if isinstance(network, OnnxModule) else network.state_dict()
+        return object_identity(
+            (content, repr(network), {type(layer) for layer in network.modules()}, self.ours)
         )
 
 

@@ -6,9 +6,10 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from oddroad.core.labels import DRIVABLE
+from oddroad.models.info import CutPoints
 from oddroad.nn.methods.base import Batch, Maps
 from oddroad.nn.methods.comparing import ANOMALY, IGNORED, NORMAL, balanced_loss, working_photo
-from oddroad.nn.methods.inpainter.method import InpainterSettings
+from oddroad.nn.methods.inpainter.method import INPAINTER_CUT, InpainterSettings
 from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, is_label, shrink_labels
 from oddroad.nn.networks.dissimilarity import IMAGE_TAPS, Dissimilarity
 from oddroad.nn.networks.layers import resize, to_bytes
@@ -97,6 +98,9 @@ class RoadInpainting(Wrapper):
         stages = {"inpainting": seen["fills"], "erased road": seen["erased"]}
         cut_points = {name: seen[name] for name in ("to_inpaint", "hole")}
         return self.maps(self._log_odds(seen), segmentation, stages)._replace(cut_points=cut_points)
+
+    def cut_points(self) -> CutPoints:
+        return CutPoints(inpainter=INPAINTER_CUT)
 
     def preparation(self) -> object:
         return "erased road", self.settings.pixels_a_token, self.settings.window, self.settings.shifts

@@ -73,6 +73,10 @@ class Wrapper(Method):
         super().__init__(settings)
         self.segmenter = settings.segmenter.build().requires_grad_(False)
 
+    def eager_only(self) -> str | None:
+        is_external = self.settings.segmenter.kind == "external"
+        return "its segmenter is your own, which runs as you gave it" if is_external else None
+
     def unfreeze_segmenter(self) -> None:
         self.segmenter.requires_grad_(True)
         if backbone := self.token_backbone():

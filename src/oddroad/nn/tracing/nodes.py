@@ -10,9 +10,12 @@ import torch
 from onnx import helper, numpy_helper
 from torch import Tensor
 
+from oddroad.core.errors import OddroadError
 
-class Untraceable(Exception):
-    """It names what has no translation."""
+
+class Untraceable(OddroadError):
+    def __str__(self) -> str:
+        return f"nn/tracing/calls.py cannot translate {self.args[0]}"
 
 
 def onnx_type(dtype: torch.dtype) -> int:

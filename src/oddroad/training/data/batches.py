@@ -1,5 +1,6 @@
 """From a recipe's crop sets to batches. A batch depends only on the seed and its number."""
 
+import inspect
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, islice
@@ -10,12 +11,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from oddroad.core.cache import identity
+from oddroad.core.cache import RESULT_VERSION, identity
 from oddroad.core.errors import UsageError
+from oddroad.core.fingerprints import object_identity
 from oddroad.nn.floats import quickest_floats
-from oddroad.nn.graphs import source_code
 from oddroad.nn.methods.base import Batch, Method
 from oddroad.nn.networks.dinov2 import PATCH
+from oddroad.nn.weights import as_arrays
 from oddroad.training.data.crop_cache import CropCache, Example, TokenEncoder
 from oddroad.training.data.crops import CropMaker, CropSet
 from oddroad.training.data.fetching import Fetcher, Place
@@ -56,11 +58,12 @@ def random_window(example: Example, size: tuple[int, int], rng: np.random.Genera
 
 def _preparation_identity(method: Method) -> str:
     frozen = {
-        name: (part.state_dict(), getattr(part, "fingerprint", None))
+        name: (as_arrays(part.state_dict()), getattr(part, "fingerprint", None))
         for name, part in method.named_children()
         if not any(parameter.requires_grad for parameter in part.parameters())
     }
-    return identity(method.preparation(), frozen, source_code(method))
+    code = sorted(Path(inspect.getfile(type(method))).parent.glob("*.py"))
+    return identity(object_identity(method.preparation()), frozen, code, RESULT_VERSION)
 
 
 @lru_cache(1)

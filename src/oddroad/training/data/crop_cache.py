@@ -8,12 +8,13 @@ import torch
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
-from oddroad.core.cache import Cache, identity
-from oddroad.nn.graphs import source_code
+from oddroad.core.cache import RESULT_VERSION, Cache, identity
 from oddroad.nn.networks.dinov2 import Dinov2
 from oddroad.nn.tracing.recorder import trace
+from oddroad.nn.weights import as_arrays
 from oddroad.runtimes.binding import as_model, with_weights
 from oddroad.runtimes.engine import compile_model
+from oddroad.runtimes.integers import with_portable_integers
 
 Example = dict[str, Tensor]
 
@@ -48,8 +49,10 @@ class _InBands(nn.Module):
 
 def _compiled(network: nn.Module) -> Callable[[Tensor], Tensor]:
     graph = trace(network, {"image": torch.zeros(2, 3, 56, 84)}, free=(0, 2, 3))
-    weights = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
-    compiled = compile_model(as_model(with_weights(graph, weights)), torch.get_num_threads())
+    weights = as_arrays(network.state_dict())
+    compiled = compile_model(
+        as_model(with_weights(with_portable_integers(as_model(graph)), weights)), torch.get_num_threads()
+    )
     return lambda image: torch.from_numpy(compiled(image.contiguous().numpy())[0])
 
 
@@ -73,7 +76,7 @@ class TokenEncoder:
     def __init__(self, backbone: Dinov2) -> None:
         self.backbone = backbone
         self.identity = identity(
-            backbone.state_dict(), backbone.taps, backbone.antialias, source_code(backbone)
+            as_arrays(backbone.state_dict()), backbone.taps, backbone.antialias, RESULT_VERSION
         )
 
     @cached_property

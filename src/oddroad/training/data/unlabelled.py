@@ -29,8 +29,8 @@ SURE = 0.7
 class Labeller:
     def __init__(self, model: str) -> None:
         self.folder = find_model(model)
-        if self.folder.info.method != "segmenter":
-            raise UsageError(f"labeller: {self.folder.name} is no segmenter")
+        if "segmenter" not in self.folder.info.settings:
+            raise UsageError(f"labeller: {self.folder.name} has no segmenter")
         self.weights = self.folder.path / WEIGHTS
 
     @cached_property

@@ -1,6 +1,5 @@
 """From a model and a user's labelled frames to a new model folder."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,16 +24,15 @@ from oddroad.detector import Detector, DetectorOptions
 from oddroad.evaluation.measuring.report import Failure
 from oddroad.evaluation.metrics.frames import size_text
 from oddroad.media.images.ignore_mask import check_ignore_mask
-from oddroad.models.folder import FILES, FORMAT, ModelFolder, find_model
+from oddroad.models.folder import FILES, ModelFolder, find_model
 from oddroad.nn.eager import EagerScorer, choose_device
 from oddroad.nn.methods.outlier_head.method import OutlierHead
-from oddroad.nn.weights import load_method
+from oddroad.nn.weights import as_arrays, load_method, own_state
 from oddroad.runtimes.fitting import working_size
-from oddroad.scorers import open_folder
+from oddroad.scorers import graph_of, open_folder
 from oddroad.training.finetuning.examples import Studied, make_example
 from oddroad.training.finetuning.frames import GROUPS, UserFrames, hold_out_groups, open_frames
 from oddroad.training.finetuning.tuner import Tuner
-from oddroad.training.run import save_model
 from oddroad.training.validation import Figures, Validation, has_anomaly
 from oddroad.writers.output import claim_folder
 
@@ -67,7 +65,7 @@ def finetune(
     overwrite: bool = False,
 ) -> FineTuning:
     base = find_model(model)
-    base.check_learns("fine-tuned")
+    base.require("finetune")
     if output.resolve() == base.path:
         raise UsageError(f"{output} is the starting model: name a new folder")
     options, own = DetectorOptions(device=device), open_frames(request)
@@ -90,7 +88,16 @@ def finetune(
             before.figures(old), after.figures(decision), own.unlabelled, passed_over, failures
         )
         with claimed.writing_folder() as folder:
-            _write(method, base, decision, folder)
+            base.write_derived(
+                folder,
+                graph_of(base),
+                as_arrays(own_state(method)),
+                {},
+                "your frames",
+                description=f"{base.name}, fine-tuned on your frames.",
+                decision=decision,
+                recipe={"fine-tuned": base.weights_hash},
+            )
     return outcome
 
 
@@ -179,18 +186,3 @@ def _tune(
             maps[place] = Scores(scores.score, scores.layout)
     tuner.tune([one for part in examples for one in part], steps, advance)
     return [maps[place] for place in range(len(frames))]
-
-
-def _write(method: OutlierHead, base: ModelFolder, decision: Decision, folder: Path) -> None:
-    for path in filter(None, (base.int8_ranges, base.ignore_mask)):
-        shutil.copyfile(path, folder / path.name)
-    changes = {
-        "format": FORMAT,
-        "description": f"{base.name}, fine-tuned on your frames.",
-        "decision": decision,
-        "training_data": tuple(dict.fromkeys([*base.info.training_data, "your frames"])),
-        "figures": {},
-        "recipe": {"fine-tuned": base.weights_hash},
-        "shared": {},
-    }
-    save_model(method, base.info.model_copy(update=changes), folder)

@@ -6,11 +6,18 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
+from oddroad.models.info import CutPoints
 from oddroad.nn.methods.base import Batch
 from oddroad.nn.methods.dacup import losses
 from oddroad.nn.methods.dacup.jsrnet import RoadModel, RoadModelSettings
 from oddroad.nn.methods.dacup.reconstruction import Decoder, block, blur, ssim_error
-from oddroad.nn.methods.inpainter.method import PERCEPTUAL_TAPS, InpainterSettings, dilate, random_strokes
+from oddroad.nn.methods.inpainter.method import (
+    INPAINTER_CUT,
+    PERCEPTUAL_TAPS,
+    InpainterSettings,
+    dilate,
+    random_strokes,
+)
 from oddroad.nn.methods.segmenter import shrink_labels
 from oddroad.nn.networks.aspp import Aspp
 from oddroad.nn.networks.layers import masked_mean, resize
@@ -106,6 +113,9 @@ class Dacup(RoadModel):
             torch.cat([resize(logits, size), *(cue.to(logits.dtype) for cue in cues.values())], 1)
         )
         return stages | cues | {"score": verdict[:, :1] - verdict[:, 1:]}
+
+    def cut_points(self) -> CutPoints:
+        return CutPoints(inpainter=INPAINTER_CUT if self.settings.inpainter else None)
 
     def _inpaint(self, image: Tensor, error: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         hole = exceeds(error, self.threshold())

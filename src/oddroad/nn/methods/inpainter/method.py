@@ -8,14 +8,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oddroad.core.schema import Schema
+from oddroad.models.graphs import STAGE
+from oddroad.models.info import InpainterCut
 from oddroad.nn.methods.adversarial import Adversarial, adversarial_losses
-from oddroad.nn.methods.base import Batch
+from oddroad.nn.methods.base import Batch, GraphRun
 from oddroad.nn.methods.inpainter.network import Inpainter
 from oddroad.nn.networks.spade import PatchDiscriminator
 from oddroad.nn.networks.vgg import Vgg, VggSettings
 
 PERCEPTUAL_TAPS = ("1_2", "2_2", "3_3")
 DILATION = 7
+INPAINTER_CUT = InpainterCut(image="to_inpaint", hole="hole", filled=f"{STAGE}inpainting")
 
 
 class InpainterSettings(Schema):
@@ -64,6 +67,10 @@ class InpainterTraining(Adversarial):
         self.inpainter = settings.inpainter.build()
         self.critic = PatchDiscriminator(1, settings.critic_width) if settings.critic_width else None
         self.vgg = Vgg(settings.vgg, PERCEPTUAL_TAPS[:2])
+
+    def graph_run(self) -> GraphRun:
+        inputs = {"image": torch.zeros(1, 3, 56, 84), "hole": torch.zeros(1, 1, 56, 84)}
+        return GraphRun(FilterNetworks(self), inputs, (2, 3))
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         image = batch["image"]

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oddroad.core.labels import EGO, LABELS, OUTLIER, ROAD, layout_of
-from oddroad.models.graphs import DOUBTS, UNREFINED
+from oddroad.models.info import CutPoints, MemoryCut, RefinerCut
 from oddroad.nn.floats import quickest_floats
 from oddroad.nn.methods.base import Batch, Maps
 from oddroad.nn.methods.emphasis import emphasis
@@ -31,6 +31,7 @@ from oddroad.nn.networks.layers import resize, shares
 
 NO_LAYOUT = -100
 REFINER_PASSES, REFINER_RATE = 6, 1e-3
+REFINER_CUT = RefinerCut(score="unrefined_score", count="uncertain_peaks")
 Share = Annotated[int, Field(ge=6, le=32)]
 
 
@@ -85,6 +86,7 @@ class OutlierHead(Wrapper):
     Settings = OutlierHeadSettings
     scope = "scene"
     outline = 0.0
+    supports = ("export", "adapt", "finetune")
 
     def __init__(self, settings: OutlierHeadSettings) -> None:
         super().__init__(settings)
@@ -113,6 +115,13 @@ class OutlierHead(Wrapper):
     @property
     def refiner(self) -> Refiner | None:
         return self.judge
+
+    def cut_points(self) -> CutPoints:
+        views, others = {"tokens": "plain_score"}, ["plain_layout"]
+        if self.settings.second_look:
+            views, others = views | {"far_tokens": "plain_far_score"}, [*others, "far_corner"]
+        memory = MemoryCut(views=views, others=tuple(others))
+        return CutPoints(memory=memory, refiner=REFINER_CUT if self.refiner else None)
 
     def stages(
         self, image: Tensor, tokens: Tensor | None = None, *, first_only: bool = False
@@ -180,14 +189,14 @@ class OutlierHead(Wrapper):
         maps = self._both_passes(image)
         if not (self.refiner and self.settings.close_ups):
             return maps
-        change, doubts = refine_peaks(
+        change, count = refine_peaks(
             self.backbone, self.refiner, image, maps.score, maps.layout, self.settings.close_ups
         )
         assert maps.cut_points
         return maps._replace(
             score=maps.score + change,
             stages=maps.stages | {"change by close-ups": change},
-            cut_points=maps.cut_points | {UNREFINED: maps.score, DOUBTS: doubts},
+            cut_points=maps.cut_points | {REFINER_CUT.score: maps.score, REFINER_CUT.count: count},
         )
 
     def _both_passes(self, image: Tensor) -> Maps:

@@ -11,15 +11,17 @@ from torch.nn import functional as F
 
 from oddroad.core.errors import OddroadError
 from oddroad.core.labels import OUTLIER
+from oddroad.models.info import CutPoints
 from oddroad.nn.methods.base import Batch, Maps
 from oddroad.nn.methods.baselines import Baseline
 from oddroad.nn.methods.retrained.base import Retrained
 from oddroad.nn.methods.segmenter import WrapperSettings, class_set_loss, is_label, shrink_labels
 from oddroad.nn.networks.segmenters import Segmentation
 from oddroad.nn.networks.uncertainty import entropy
-from oddroad.runtimes.segments import SEGMENT_LOGITS, describe_segments, false_segments
+from oddroad.runtimes.segments import describe_segments, false_segments
 
 RIDGE = 1e-3
+SEGMENT_LOGITS = "segment_logits"
 
 
 class MaxEntropy(Retrained):
@@ -48,6 +50,7 @@ class MetaClassifier(Baseline):
 
     Settings = MetaSettings
     accepts_any_segmenter = False
+    supports = ()  # ONNX cannot label connected segments
     standard: Tensor
     regression: Tensor
 
@@ -56,6 +59,9 @@ class MetaClassifier(Baseline):
         features = 37 + 2 * len(self.segmenter.classes)
         self.register_buffer("standard", torch.ones(2, features))
         self.register_buffer("regression", torch.zeros(features + 1))
+
+    def cut_points(self) -> CutPoints:
+        return CutPoints(segment_logits=SEGMENT_LOGITS)
 
     def in_graph(self, image: Tensor) -> Maps:
         segmentation = self.segmenter(image)
