@@ -9,7 +9,6 @@ from magenta import MagentaDetector, MagentaScorer, read_lines
 from media.synthetic import drive, write_video
 
 from oddroad.cli.scan import scan_and_publish as scan
-from oddroad.events.verdicts import Opinion
 from oddroad.handover.publish import publish
 from oddroad.review.session import ReviewSession
 from oddroad.scanning.runner import LocalRunner
@@ -80,7 +79,7 @@ def listing(path, *verdicts):
 
 def judge(folder, event, **opinion):
     session = ReviewSession(folder, print)
-    session.save([Opinion(id=event["id"], **opinion)])
+    session.save([{"id": event["id"], **opinion}])
     publish(folder)
 
 

@@ -1,87 +1,20 @@
-"""The page in headless Chromium, standing alone and served."""
+"""What the page shows, and what a key or a click judges."""
 
 import json
 import shutil
-import subprocess
-import sys
-from contextlib import contextmanager
 
+import numpy as np
 import pytest
 from magenta import read_lines
 from media.synthetic import cut, drive, scene, write_foxglove, write_sequence, write_video
-from playwright.sync_api import expect, sync_playwright
-from review.fleet import CONE, DOG, SKIP, accepted, first, kind_of, record, scanned, thing
+from playwright.sync_api import expect
+from review.browsing import CURRENT, exported, press, tally
+from review.fleet import CONE, DOG, accepted, record, scanned, thing
 
-from oddroad.events.verdicts import VerdictLog
-
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-expect.set_options(timeout=15_000)
+pytestmark = pytest.mark.slow
 
 TOPIC = "/a</script><img src=x onerror=alert(1)>{{7*7}}"
 FILE = "<b onclick='x'>&amp; #50%.mcap"
-# The ranking: the skip, the dog, the thing of 12, the cones. The last two are seen together.
-THINGS = [thing(SKIP, 0), thing(DOG, 4), thing(CONE, 8), thing(CONE, 12, left=4), thing(12, 12, left=80)]
-CURRENT = "article[aria-current=true]"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        # Playwright turns off background networking itself; this also leaves no name to look up.
-        arguments = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=arguments)
-
-
-@pytest.fixture
-def tab(browser):
-    """Opens an address, or a file, in a new tab of one profile."""
-    context, faults = browser.new_context(), []
-    context.on("weberror", lambda error: faults.append(error.error))
-    context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    own = ("file:", "data:", "blob:", "http://127.0.0.1:")
-    context.on("request", lambda request: request.url.startswith(own) or faults.append(request))
-
-    def opened(address):
-        page = context.new_page()
-        page.goto(address if isinstance(address, str) else address.as_uri())
-        expect(page.locator("#tally")).to_contain_text("event")
-        return page
-
-    yield opened
-    context.close()
-    assert faults == []
-
-
-@pytest.fixture(scope="module")
-def original(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("page")
-    scanned(record(folder / ("long-" * 20) / "front.mp4", THINGS), folder / "out", clips=2)
-    return folder
-
-
-@pytest.fixture
-def out(original, tmp_path):
-    return shutil.copytree(original / "out", tmp_path / "out")
-
-
-@contextmanager
-def served(folder):
-    with subprocess.Popen(
-        [sys.executable, "-m", "oddroad", "review", folder], stdout=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            yield server.stdout.readline().strip(), server
-        finally:
-            server.kill()
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def tally(page, text):
-    expect(page.locator("#tally")).to_have_text(text)
 
 
 def test_the_page_alone_shows_pictures_explains_gaps_and_keeps_names_as_text(tab, tmp_path):
@@ -91,7 +24,7 @@ def test_the_page_alone_shows_pictures_explains_gaps_and_keeps_names_as_text(tab
     page = tab(shutil.copy(tmp_path / "out" / "report.html", tmp_path / "alone.html"))
     expect(page.locator("#origin")).to_contain_text(f"{FILE}  {TOPIC}")
     expect(page.locator("#facts")).to_contain_text("pictured at 0:01.0, frame 10")
-    expect(page.locator("#frame figcaption")).to_contain_text("Keep report.html in its folder")
+    expect(page.locator("#lacking")).to_contain_text("Keep report.html in its folder")
     for picture in ("#frame img", "#crop img", "article img"):
         expect(page.locator(picture)).not_to_have_js_property("naturalWidth", 0)
     page.click("text=1 problem")
@@ -100,7 +33,8 @@ def test_the_page_alone_shows_pictures_explains_gaps_and_keeps_names_as_text(tab
     with page.expect_download() as download:
         press(page, "e")
     [line] = read_lines(download.value.path())
-    assert line == {**event, "verdict": "accepted", "label": "dog", "judged": line["judged"]}
+    changes = {"judged": line["judged"], "changed": line["changed"], "was": {"verdict": None, "label": None}}
+    assert line == {**event, "verdict": "accepted", "label": "dog", **changes}
 
 
 def test_a_key_judges_only_the_event_in_view(tab, out):
@@ -210,8 +144,8 @@ def test_what_could_not_be_read_is_drawn_and_not_counted_as_scanned(tab, tmp_pat
     [[start, end]] = json.loads((tmp_path / "out" / "scan.json").read_text())["recordings"][0]["unread"]
     page = tab(tmp_path / "out" / "report.html")
     page.click("text=1 problem")
-    expect(page.locator("#summary")).to_contain_text(
-        f"0:{start:02.0f} scanned in 1 recording · 0:{end - start:02.0f} not read"
+    expect(page.locator("#totals")).to_contain_text(
+        f"0:{start + 0.001:02.0f} scanned in 1 recording · 0:{end - start + 0.001:02.0f} not read"
     )
     drawn, whole = (
         page.locator(f"#timelines {part}").bounding_box()["width"] for part in ("path.unread", "svg")
@@ -219,39 +153,141 @@ def test_what_could_not_be_read_is_drawn_and_not_counted_as_scanned(tab, tmp_pat
     assert drawn / whole == pytest.approx(1 - start / 60, abs=0.02)
 
 
-def test_a_narrow_window_shows_the_selected_event_and_the_end_of_its_name(tab, out):
+def test_a_card_shows_the_end_of_a_name_and_a_narrow_window_the_selected_event(tab, out):
     page = tab(out / "report.html")
+    name, room = (page.locator(f"{CURRENT} {part}").bounding_box() for part in ("bdi", ".source"))
+    assert name["x"] < room["x"]
+    assert name["x"] + name["width"] == pytest.approx(room["x"] + room["width"], abs=1)
     page.set_viewport_size({"width": 420, "height": 740})
     page.click("#show-filters")
     press(page, "j", "j")
     for part in ("#frame", "#actions", CURRENT):
         expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
-    name, room = (page.locator(f"{CURRENT} {part}").bounding_box() for part in ("bdi", ".source"))
-    assert name["x"] < room["x"]
-    assert name["x"] + name["width"] == pytest.approx(room["x"] + room["width"], abs=1)
 
 
-def test_the_server_saves_at_once_and_a_kill_loses_nothing_that_was_shown_as_saved(tab, out):
-    events = read_lines(out / "events.jsonl")
-    with served(out) as (address, server):
-        one, two = tab(address), tab(address)
-        expect(two.locator("#frame img")).to_have_js_property("naturalWidth", 96)
-        two.wait_for_function("() => document.querySelector('video').currentTime > 0")
-        press(one, "r", "n", *"far", "Enter", "a")
-        tally(two, "5 events · 1 accepted · 1 rejected · 3 open")
-        press(one, "r")
-        expect(one.locator("article[data-verdict=rejected]")).to_have_count(2)
-        server.kill()
-        server.wait()
-        press(one, "a")
-        expect(one.locator("#saved")).to_have_text("2 not saved")
-        expect(one.locator("article[data-verdict=accepted]")).to_have_count(1)
-    log = VerdictLog(out)
-    saved = {kind_of(event): verdict.verdict for event in events if (verdict := log.of(event["id"]))}
-    assert saved == {SKIP: "rejected", DOG: "accepted", 12: "rejected"}
-    with served(out) as (address, server):
-        tally(tab(address), "5 events · 1 accepted · 2 rejected · 2 open")
-        server.terminate()
-        assert server.wait() == 0
-    assert accepted(out) == [DOG]
-    assert first(read_lines(out / "events.jsonl"), DOG)["note"] == "far"
+def test_a_phone_shows_the_frame_large_and_uncovered_either_way_up(tab, out, tmp_path):
+    page = tab(shutil.copy(out / "report.html", tmp_path / "alone.html"))
+    expect(page.locator("#lacking")).to_contain_text("Keep report.html in its folder")
+    for width, height in ((390, 740), (740, 360)):
+        page.set_viewport_size({"width": width, "height": height})
+        frame, text = (page.locator(part).bounding_box() for part in ("#frame", "#lacking"))
+        assert frame["height"] > 200
+        assert text["y"] >= frame["y"] + frame["height"] or text["x"] >= frame["x"] + frame["width"]
+        expect(page.locator("#actions")).to_be_in_viewport(ratio=0.99)
+
+
+def test_the_full_window_view_and_space_after_a_click_judge_nothing_unseen(tab, out):
+    page = tab(out / "report.html")
+    page.click("#actions [value=rejected]")
+    press(page, "Space", "Enter")
+    tally(page, "5 events · 0 accepted · 1 rejected · 4 open")
+    page.click("text=2 alike")
+    press(page, "f", "r")
+    tally(page, "5 events · 0 accepted · 2 rejected · 3 open")
+
+
+def test_a_key_judges_the_pictured_member_after_another_tab_did(tab, out):
+    one, two = tab(out / "report.html"), tab(out / "report.html")
+    for page in (one, two):
+        page.click("text=2 alike")
+    press(two, "Shift+A")
+    tally(one, "5 events · 1 accepted · 0 rejected · 4 open")
+    press(one, "r")
+    assert [(line["rank"], line["verdict"]) for line in read_lines(exported(one))] == [(4, "rejected")]
+
+
+def test_only_the_members_in_view_are_judged(tab, tmp_path):
+    boxes = [(6 + 22 * at, 44, 6 + 22 * at + CONE, 56) for at in range(4)]
+    photos = [(at, scene(*((x0, y0 - at, x1, y1 - at) for x0, y0, x1, y1 in boxes))) for at in range(8)]
+    events = scanned(write_sequence(tmp_path / "photos", photos), tmp_path / "out")
+    page = tab(tmp_path / "out" / "report.html")
+    page.set_viewport_size({"width": 390, "height": 600})
+    expect(page.locator("#sheet-next")).to_be_enabled()
+    tiles = page.locator(".tile").all()
+    for tile in tiles:
+        expect(tile).to_be_in_viewport(ratio=0.99)
+    press(page, "r")
+    tally(page, f"32 events · 0 accepted · {len(tiles)} rejected · {len(events) - len(tiles)} open")
+
+
+def test_a_member_without_a_picture_is_not_judged_with_its_group(tab, out):
+    report = out / "report.html"
+    report.write_text(
+        report.read_text()
+        .replace(read_lines(out / "events.jsonl")[4]["crop"], "gone.jpg")
+        .replace('"gone.jpg": "data', '"other": "data')
+    )
+    page = tab(report)
+    page.click("text=2 alike")
+    expect(page.locator(".tile.missing")).to_have_count(1)
+    press(page, "r")
+    tally(page, "5 events · 0 accepted · 1 rejected · 4 open")
+
+
+def test_the_mouse_judges_one_member_and_clears_a_verdict(tab, out):
+    page = tab(out / "report.html")
+    page.click("text=2 alike")
+    page.locator(".tile").nth(1).click()
+    page.click("text=Only this one")
+    page.click("#actions [value=accepted]")
+    page.click("article[data-verdict=accepted]:has-text('#5')")
+    page.click("#clear")
+    tally(page, "5 events · 0 accepted · 0 rejected · 5 open")
+    page.click("#undo")
+    expect(page.locator("#done")).to_have_text("Undone: Cleared the verdict of #5")
+    tally(page, "5 events · 1 accepted · 0 rejected · 4 open")
+
+
+def test_undo_leaves_another_tabs_later_verdict(tab, out):
+    one, two = tab(out / "report.html"), tab(out / "report.html")
+    press(one, "r")
+    tally(two, "5 events · 0 accepted · 1 rejected · 4 open")
+    press(two, "a")
+    tally(one, "5 events · 1 accepted · 0 rejected · 4 open")
+    press(one, "z")
+    expect(one.locator("#done")).to_contain_text("Not undone")
+    tally(one, "5 events · 1 accepted · 0 rejected · 4 open")
+
+
+def test_a_card_shows_a_label_only_for_the_events_that_have_it(tab, out):
+    page = tab(out / "report.html")
+    press(page, "l", *"cone", "Enter")
+    page.click("text=2 alike")
+    press(page, "Space", "l", *"CONE", "Enter", "Escape")
+    expect(page.locator(f"{CURRENT} .label")).to_have_text("cone (1 of 2)")
+    press(page, "l", *"Cone", "Enter", "a")
+    assert [line["label"] for line in read_lines(exported(page))] == ["cone"] * 3
+
+
+def test_a_note_leaves_a_mark_and_escape_takes_typing_back(tab, out):
+    page = tab(out / "report.html")
+    press(page, "n", *"far", "Enter", "n", *"near", "Escape")
+    expect(page.locator("#note")).to_have_value("far")
+    page.reload()
+    expect(page.locator(f"{CURRENT} .why")).to_have_text("✎ far")
+
+
+def test_more_like_this_returns_to_its_place_and_a_filter_shows_what_is_judged(tab, out):
+    page = tab(out / "report.html")
+    press(page, "j", "j", "m", "j", "m")
+    expect(page.locator(f"{CURRENT} .rank")).to_have_text("#3")
+    press(page, "a")
+    page.select_option("[name=review]", "accepted")
+    expect(page.locator("#facts")).to_contain_text("#3")
+    page.fill("[name=words]", "sloth")
+    expect(page.locator("#nothing h2")).to_have_text("No event matches “sloth”")
+    page.click("text=Show all events")
+    tally(page, "5 events · 1 accepted · 0 rejected · 4 open")
+
+
+def test_a_scan_without_events_says_what_was_seen(tab, tmp_path):
+    write_sequence(tmp_path / "clean", [(0, scene())])
+    scanned(record(tmp_path / "clean" / "drive" / "a.mp4", [], 3).parent.parent, tmp_path / "out")
+    expect(tab(tmp_path / "out" / "report.html").locator("#nothing")).to_contain_text(
+        "Nothing odd was found 0:03 and 1 photo scanned in 2 recordings"
+    )
+    dark = [(time, np.zeros_like(frame)) for time, frame in drive(3, [])]
+    scanned(write_video(tmp_path / "covered.mp4", dark), tmp_path / "blind")
+    expect(tab(tmp_path / "blind" / "report.html").locator("#nothing")).to_contain_text(
+        "Nothing could be seen 0:00 scanned in 1 recording · 0:03 blind"
+    )

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 
 import numpy as np
 import pytest
@@ -65,11 +66,24 @@ def test_only_the_events_pictures_within_the_folder_are_served(tmp_path, events)
 
 
 @pytest.mark.parametrize("bad", [{"id": "unknown"}, {"verdict": "maybe"}, {"label": "x" * 999}, {"box": [1]}])
-def test_a_bad_request_saves_none_of_its_verdicts(tmp_path, events, bad):
-    good = {"id": events[0]["id"], "verdict": "accepted"}
-    answer = client(tmp_path / "out").post("/api/verdicts?token=t", json={"opinions": [good, good | bad]})
-    assert (answer.status_code, list(answer.json)) == (400, ["error"])
-    assert VerdictLog(tmp_path / "out").latest == {}
+def test_a_refused_verdict_is_named_and_the_others_are_saved(tmp_path, events, bad):
+    good, other = ({"id": event["id"], "verdict": "accepted"} for event in events)
+    answer = client(tmp_path / "out").post("/api/verdicts?token=t", json={"opinions": [other | bad, good]})
+    assert list(answer.json["refused"]) == ["0"]
+    assert [verdict.id for verdict in VerdictLog(tmp_path / "out").latest.values()] == [good["id"]]
+
+
+def test_a_read_only_folder_is_shown_and_left_as_it_is(tmp_path, events, monkeypatch):
+    def files():
+        return {path: path.stat().st_mtime_ns for path in (tmp_path / "out").rglob("*")}
+
+    monkeypatch.setattr("os.access", lambda path, mode: mode != os.W_OK)  # root may write anywhere
+    before, server = files(), client(tmp_path / "out")
+    assert events[0]["id"] in server.get("/?token=t").text
+    assert "read-only" in server.get("/api/verdicts?token=t").json["problems"][0]
+    said = {"opinions": [{"id": events[0]["id"], "verdict": "accepted"}]}
+    assert "read-only" in server.post("/api/verdicts?token=t", json=said).json["error"]
+    assert files() == before
 
 
 def test_a_scan_may_run_while_the_page_is_open(tmp_path, events):

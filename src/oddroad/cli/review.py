@@ -9,24 +9,35 @@ from typing import Annotated
 from typer import Argument, Option
 
 from oddroad.cli.console import out, say
+from oddroad.core.names import counted
 
 
 def review(
     folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `oddroad scan` wrote.")],
-    port: Annotated[int, Option(min=0, max=65535, help="On loopback.", show_default="any free one")] = 0,
+    port: Annotated[
+        int | None,
+        Option(min=0, max=65535, help="On loopback; 0 is any free one.", show_default="the folder's own"),
+    ] = None,
     browser: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
 ) -> None:
     """Review a scan's events in a browser. Each verdict is saved in its folder at once."""
     from oddroad.handover.publish import Publisher
     from oddroad.review.server import serve
+    from oddroad.review.session import ReviewSession
 
     def on_ready(address: str) -> None:
         out.print(address, soft_wrap=True)
-        say(f"open that address to review {folder}; Ctrl-C stops")
+        events = session.scan.events
+        new = sum(event.new for event in events)
+        amount = counted(len(events), "event") + f", {new:,} new," * bool(new)
+        say(f"open that address to review {amount} in {folder}; Ctrl-C stops")
         if browser:
             webbrowser.open(address)
 
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a page of pictures always fills the queue
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in signal.Signals:
+        if stop.name in ("SIGTERM", "SIGHUP"):  # a closed terminal still gets accepted/ written
+            signal.signal(stop, signal.default_int_handler)
     with Publisher(folder, say) as publisher:
-        serve(folder, port, on_ready, say, lambda: publisher.problems)
+        session = ReviewSession(folder, say, lambda: publisher.problems)
+        serve(session, port, on_ready)

@@ -1,8 +1,10 @@
 """Serves one scan's report to this machine alone, and takes its verdicts."""
 
+import os
 import secrets
+import socket
 from collections.abc import Callable
-from pathlib import Path
+from typing import Any
 
 import waitress
 from flask import Flask, Response, abort, jsonify, request, send_file
@@ -11,11 +13,15 @@ from flask.typing import ResponseReturnValue
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.schema import Schema
 from oddroad.events.embeddings import as_text
-from oddroad.events.verdicts import Opinion
 from oddroad.review.query import PictureQuery
 from oddroad.review.session import ReviewSession
 
 _LOOPBACK = "127.0.0.1"
+_USUAL_PORTS = range(20_000, 30_000)  # below those that systems hand out to connections
+_WRONG_TOKEN = (
+    "Open the whole address that `oddroad review` printed: its token is new at each start. "
+    "Changes that were not yet saved have waited in this browser, and are saved then."
+)
 _LARGEST_REQUEST = 64 * 2**20
 _PICTURE_TYPES = {".jpg": "image/jpeg", ".mp4": "video/mp4", ".webm": "video/webm"}
 _HEADERS = {
@@ -27,7 +33,7 @@ _HEADERS = {
 
 
 class _Said(Schema):
-    opinions: list[Opinion]
+    opinions: list[dict[str, Any]]
 
 
 def make_app(session: ReviewSession, token: str, query: PictureQuery | None = None) -> Flask:
@@ -40,7 +46,7 @@ def make_app(session: ReviewSession, token: str, query: PictureQuery | None = No
     @app.before_request
     def check_token() -> None:
         if not secrets.compare_digest(request.args.get("token", "").encode(), token.encode()):
-            abort(403, "Open the whole address that `oddroad review` printed, with its token.")
+            abort(403, _WRONG_TOKEN)
 
     @app.after_request
     def add_headers(response: Response) -> Response:
@@ -67,8 +73,8 @@ def make_app(session: ReviewSession, token: str, query: PictureQuery | None = No
 
     @app.post("/api/verdicts")
     def save() -> ResponseReturnValue:
-        session.save(_Said.parse(request.get_json(), "the request", UsageError).opinions)
-        return news()
+        refused = session.save(_Said.parse(request.get_json(), "the request", UsageError).opinions)
+        return session.news(request.args.get("since", 0, int)) | {"refused": refused}
 
     @app.post("/api/embedding")
     def embedding() -> ResponseReturnValue:
@@ -84,23 +90,27 @@ def make_app(session: ReviewSession, token: str, query: PictureQuery | None = No
     return app
 
 
-def serve(
-    folder: Path,
-    port: int,
-    on_ready: Callable[[str], None],
-    notify: Callable[[str], None],
-    problems: Callable[[], list[str]],
-) -> None:
-    """Until it is interrupted. Port 0 is any free one. `on_ready` is given the address to open."""
-    session, token = ReviewSession(folder, notify, problems), secrets.token_urlsafe(24)
+def serve(session: ReviewSession, port: int | None, on_ready: Callable[[str], None]) -> None:
+    """Until it is interrupted. `on_ready` is given the address to open. Port 0 is any free one.
+
+    With no port, each folder has its own: a browser keeps unsaved changes by port, and so still has them
+    after a restart.
+    """
+    usual = _USUAL_PORTS[int(session.key, 16) % len(_USUAL_PORTS)]
+    listener, token = _listen([usual, 0] if port is None else [port]), secrets.token_urlsafe(24)
+    server = waitress.create_server(make_app(session, token), sockets=[listener], threads=8)
     try:
-        server = waitress.create_server(make_app(session, token), host=_LOOPBACK, port=port, threads=8)
-    except OSError as error:
-        raise UsageError(
-            f"cannot listen on port {port}: {error.strerror}; name another with --port"
-        ) from error
-    try:
-        on_ready(f"http://{_LOOPBACK}:{server.effective_port}/?token={token}")
+        on_ready(f"http://{_LOOPBACK}:{listener.getsockname()[1]}/?token={token}")
         server.run()
     finally:
         server.close()
+
+
+def _listen(ports: list[int]) -> socket.socket:
+    """On the first that is free."""
+    for port in ports:
+        try:
+            return socket.create_server((_LOOPBACK, port))
+        except OSError as error:
+            reason = os.strerror(error.errno or 0)
+    raise UsageError(f"cannot listen on port {port}: {reason}; name another with --port")

@@ -1,15 +1,18 @@
 """A scan folder that is open for review."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from oddroad.core.errors import UsageError
+from oddroad.core.files import short_digest
 from oddroad.events.folder import ScanFolder
 from oddroad.events.judging import record
-from oddroad.events.verdicts import Opinion, Verdict
+from oddroad.events.verdicts import Verdict
 from oddroad.review.report.page import Page, opinion_row
+
+_READ_ONLY = "The folder is read-only: your changes stay in this browser, and Export has them."
 
 
 class ReviewSession:
@@ -18,6 +21,8 @@ class ReviewSession:
     def __init__(
         self, folder: Path, notify: Callable[[str], None], problems: Callable[[], list[str]] = list
     ) -> None:
+        self.key = short_digest(folder.resolve())
+        """The same in every run of the server on this folder."""
         self._lock, self._problems, self._vectors = threading.Lock(), problems, b""
         self._open(ScanFolder.open(folder))
         for line in self.scan.log.damage:
@@ -30,9 +35,8 @@ class ReviewSession:
             self.scan.log.refresh()
             lessons = self._page.lessons()
             self._vectors = self._page.vectors(lessons)
-            return self._page.render(
-                lessons, server={"scan": self.scan.stamp, "revision": len(self.scan.log.history)}
-            )
+            server = {"folder": self.key, "scan": self.scan.stamp, "revision": len(self.scan.log.history)}
+            return self._page.render(lessons, server=server)
 
     def vectors(self) -> bytes:
         """Of the page that was last sent."""
@@ -41,13 +45,18 @@ class ReviewSession:
     def picture(self, name: str) -> Path | None:
         return self.scan.file(name) if name in self._pictures else None
 
-    def save(self, opinions: Sequence[Opinion]) -> None:
-        """They are on the disk when this returns."""
-        lines = [Verdict(**opinion.model_dump(exclude_unset=True), by="page") for opinion in opinions]
+    def save(self, lines: Sequence[Mapping[str, Any]]) -> dict[int, str]:
+        """Returns why some were refused, by their place. The others are on the disk when this returns."""
+        verdicts, refused = {}, {}
+        for place, line in enumerate(lines):
+            try:
+                verdicts[place] = Verdict.parse({**line, "by": "page", "thing": None}, "a change", UsageError)
+            except UsageError as error:
+                refused[place] = str(error)
         with self._lock:
-            if not all(line.id in self.scan.by_id or self.scan.log.of(line.id) for line in lines):
-                raise UsageError("the folder has been scanned again: reload the page")
-            record(self.scan, lines)
+            unplaced = {verdict.id for verdict in record(self.scan, list(verdicts.values())).unplaced}
+        reason = "this scan has no such event or recording"
+        return refused | {place: reason for place, verdict in verdicts.items() if verdict.id in unplaced}
 
     def news(self, since: int) -> dict[str, Any]:
         """What has been said after the log's first `since` lines, by any tab, server or scan."""
@@ -61,7 +70,7 @@ class ReviewSession:
                     opinion_row(name, log.latest[thing]) for thing in things for name in log.ids_of(thing)
                 ],
                 "scan": "later" if self.scan.is_stale else self.scan.stamp,
-                "problems": self._problems(),
+                "problems": [_READ_ONLY] if self.scan.is_read_only else self._problems(),
             }
 
     def _open(self, scan: ScanFolder) -> None:

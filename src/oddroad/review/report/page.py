@@ -20,8 +20,12 @@ from oddroad.writers.output import OutputFolder
 
 REPORT = "report.html"
 # The first events' pictures travel inside the page, so that it can be passed on alone and still be small.
-_EMBEDDED_EVENTS = 100
-_SCRIPTS = ("text.js", "queue.js", "stores.js", "timeline.js", "views.js", "main.js")
+_EMBEDDED_FRAMES, _EMBEDDED_CLOSE_UPS = 100, 500
+_SCRIPTS = (
+    *("dom", "text", "scan", "opinions", "browser_store", "server_store", "teaching", "queue"),
+    *("pictures", "cards", "sheet", "timeline", "stage", "editor", "filters", "search", "summary"),
+    *("review", "controls", "main"),
+)
 _TOO_LONG_FOR_JAVASCRIPT = ("stamp_ns", "log_ns")
 _RECURRING = ("source", "topic", "recording", "group")
 # The script looks a verdict's pull up by likeness, so that the ranking's formula is written only in Python.
@@ -32,10 +36,12 @@ class Page:
     """The events that are shown, and all that the page's script is given about them."""
 
     def __init__(self, scan: ScanFolder, limit: int | None = None) -> None:
-        """Beyond the first `limit` events, only those that were judged are shown."""
+        """Beyond the first `limit` events, only those of which something was said are shown."""
         self._scan, self._log = scan, scan.log
         listed = [
-            event for at, event in enumerate(scan.events) if limit is None or at < limit or event.verdict
+            event
+            for at, event in enumerate(scan.events)
+            if limit is None or at < limit or scan.log.of(event.id)
         ]
         self.events = listed + no_longer_found(scan)
         ids = [event.id for event in self.events]
@@ -64,9 +70,7 @@ class Page:
         data = {
             "summary": _without_paths(self._scan.summary),
             "opinions": [
-                {"row": row, **opinion_row(event.id, verdict)}
-                for row, event in enumerate(self.events)
-                if (verdict := self._log.of(event.id))
+                opinion_row(event.id, verdict) for event in self.events if (verdict := self._log.of(event.id))
             ],
             "teaching": {
                 "pulls": {name: (weight * _KINSHIPS).round(3).tolist() for name, weight in WEIGHTS.items()},
@@ -87,7 +91,7 @@ class Page:
             .from_string((files / "page.html").read_text("utf-8"))
             .render(
                 style=(files / "page.css").read_text("utf-8"),
-                script="\n".join((files / name).read_text("utf-8") for name in _SCRIPTS),
+                script="\n".join((files / f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
                 data=_script_text(data | extra),
                 table=self._table,
             )
@@ -97,10 +101,11 @@ class Page:
 def write_report(output: OutputFolder, scan: ScanFolder) -> None:
     log, page = scan.log, Page(scan, scan.summary["settings"].get("top"))
     lessons = page.lessons()
+    names = [event.overlay for event in page.events[:_EMBEDDED_FRAMES]]
+    names += [event.crop for event in page.events[:_EMBEDDED_CLOSE_UPS]]
     embedded = {
         name: "data:image/jpeg;base64," + base64.b64encode(path.read_bytes()).decode()
-        for event in page.events[:_EMBEDDED_EVENTS]
-        for name in (event.crop, event.overlay)
+        for name in names
         if (path := scan.file(name))
     }
     known = [name for thing in log.latest for name in log.ids_of(thing)]
@@ -110,7 +115,7 @@ def write_report(output: OutputFolder, scan: ScanFolder) -> None:
 
 
 def opinion_row(event_id: str, verdict: Verdict) -> dict[str, Any]:
-    return {"id": event_id, **verdict.opinion(), "judged": verdict.judged and verdict.judged.isoformat()}
+    return {"id": event_id, **verdict.model_dump(mode="json", include={*OPINION, "changed"})}
 
 
 def _column(events: Sequence[Event], name: str) -> dict[str, list[Any]]:

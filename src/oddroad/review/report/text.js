@@ -1,4 +1,4 @@
-// Wording. Names come from users' files, so they only ever reach the page as textContent or title.
+// Wording.
 
 const number = (count) => count.toLocaleString("en");
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -9,6 +9,8 @@ const placeName = (event) => (event.on_path ? "on the path" : "off the path");
 const shownScore = (event) => event.score.toFixed(1);
 const percent = (likeness) => `${Math.round(100 * likeness)} %`;
 const ending = (text, length) => (text.length > length ? `…${text.slice(1 - length)}` : text);
+const rangeText = (start, count, all) => (all ? `${number(start + 1)}–${number(start + count)} of ${number(all)}` : "");
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const joined = (parts) => parts.filter(Boolean).join(" · ");
 
 function clock(seconds, decimals = 0) {
@@ -47,37 +49,87 @@ function reasonText({ verdict, teacher, likeness }) {
   return `${verdict === "accepted" ? "Raised" : "Lowered"}: ${percent(likeness)} like ${verdict} ${name}${label}`;
 }
 
-function lostSeconds(recording, kind) {
-  return (recording[kind] ?? []).reduce((total, [start, end]) => total + end - start, 0);
+/** Of an event whose large view shows the file `shown`, or nothing. */
+function lackingText(event, shown) {
+  if (shown && shown === event.image) return "";
+  const what = shown ? "The full frame" : "The picture";
+  if (!event.image) return `${what} was not saved: scan again with a higher --top.`;
+  if (location.protocol !== "file:") return `${what} could not be loaded.`;
+  return `${what} is not here. Keep report.html in its folder, beside cards/, frames/ and clips/.`;
 }
 
-function lossText(recording) {
-  const [unread, blind] = ["unread", "blind"].map((kind) => lostSeconds(recording, kind));
+/** Says so when only some have a label. */
+function labelsText(events) {
+  const counts = new Map();
+  for (const { label } of events) if (label) counts.set(label, (counts.get(label) ?? 0) + 1);
+  const text = ([label, count]) => (count === events.length ? label : `${label} (${number(count)} of ${number(events.length)})`);
+  return [...counts].map(text).join(", ");
+}
+
+/** A verdict that is `unsaved` does not count as given. */
+function tallyText(shown, all, unsaved) {
+  const counts = { accepted: 0, rejected: 0, open: 0, unsaved: 0 };
+  for (const event of shown) counts[unsaved.size && unsaved.has(event.id) ? "unsaved" : (event.verdict ?? "open")]++;
   return joined([
-    unread ? `${clock(unread)} not read` : recording.problem && "not fully read",
+    (shown.length < all ? `${number(shown.length)} of ` : "") + counted(all, "event"),
+    `${number(counts.accepted)} accepted`,
+    `${number(counts.rejected)} rejected`,
+    `${number(counts.open)} open`,
+    counts.unsaved && `${number(counts.unsaved)} not saved`,
+  ]);
+}
+
+function stepText({ name, value, before }) {
+  const whom = before.size === 1 ? rankName([...before.keys()][0]) : counted(before.size, "event");
+  if (!value) return `Cleared the ${name} of ${whom}`;
+  if (name === "verdict") return `${capitalised(value)} ${whom}`;
+  return name === "label" ? `Labelled ${whom} “${value}”` : `Wrote a note on ${whom}`;
+}
+
+function undoText(step, left) {
+  if (!left) return `Undone: ${stepText(step)}`;
+  return `${left < step.before.size ? "Partly undone" : "Not undone"}, as ${counted(left, "event")} changed in another tab since: ${stepText(step)}`;
+}
+
+/** How much was seen: the time in which a camera could be read and was not blind, and photos. */
+function amountText(recordings) {
+  const [seconds, photos] = [sum(recordings, seenSeconds), sum(recordings, photosOf)];
+  return [(seconds > 0 || !photos) && clock(seconds), photos && counted(photos, "photo")].filter(Boolean).join(" and ");
+}
+
+function lossText(recordings) {
+  const [unread, blind] = ["unread", "blind"].map((kind) => sum(recordings, (recording) => lostSeconds(recording, kind)));
+  return joined([
+    unread ? `${clock(unread)} not read` : recordings.some(({ problem }) => problem) && "not fully read",
     blind && `${clock(blind)} blind`,
   ]);
 }
 
-function summaryText(summary, shown) {
-  const total = (seconds) => summary.recordings.reduce((sum, recording) => sum + seconds(recording), 0);
-  const unread = total((recording) => lostSeconds(recording, "unread"));
-  const blind = total((recording) => lostSeconds(recording, "blind"));
-  const seen = total((recording) => Math.max(0, lengthOf(recording) - lostSeconds(recording, "unread"))) - blind;
+function coverageText(recordings) {
+  return joined([`${amountText(recordings)} scanned in ${counted(recordings.length, "recording")}`, lossText(recordings)]);
+}
+
+function summaryText(summary, listed) {
   return joined([
     `${counted(summary.events, "event")}, ${number(summary.events_on_path)} on the path`,
-    shown < summary.events && `the first ${number(shown)} are in this file; oddroad review shows all`,
-    `${seen > 0 ? `${clock(seen)} scanned in ` : ""}${counted(summary.recordings.length, "recording")}`,
-    unread && `${clock(unread)} not read`,
-    blind && `${clock(blind)} blind`,
+    listed < summary.events && `the first ${number(listed)} are in this file; oddroad review shows all`,
+    coverageText(summary.recordings),
     `model ${summary.model.name} (${summary.model.weights_hash.slice(0, 12)})`,
     `threshold ${summary.model.threshold.toFixed(2)}`,
     `${summary.settings.rate} frames a second`,
   ]);
 }
 
-/** With a tail that was cut off. Photos have no length. */
-function lengthOf(recording) {
-  if (recording.kind === "photos") return 0;
-  return (recording.unread ?? []).reduce((length, [, end]) => Math.max(length, end), recording.duration ?? 0);
+const ALL_DONE_TEXTS = ["Nothing here is left to review", "Choose a card to see it again."];
+
+function noMatchTexts(words) {
+  if (!words) return ["No event passes these filters", ""];
+  return [`No event matches “${words}”`, "Labels, notes and the names of recordings were searched."];
+}
+
+function emptyScanTexts({ recordings, problems }) {
+  const isSeen = recordings.some((recording) => seenSeconds(recording) >= 0.5 || photosOf(recording));
+  const isWhole = !problems.length && !lossText(recordings);
+  const heading = !isSeen && !isWhole ? "Nothing could be seen" : isWhole ? "Nothing odd was found" : "No events, but not all could be seen";
+  return [heading, `${coverageText(recordings)}.`];
 }

@@ -10,7 +10,7 @@ class Timeline {
     this.length = events.reduce((length, event) => Math.max(length, event.end ?? 0), lengthOf(recording));
     this.bars = this.layOut(events.filter((event) => event.start !== null));
     this.svg = this.element.querySelector("svg");
-    const name = joined([cameraName(recording), counted(events.length, "event"), lossText(recording)]);
+    const name = joined([cameraName(recording), counted(events.length, "event"), lossText([recording])]);
     this.element.querySelector(".name").textContent = name;
     if (this.length) this.draw(recording);
     else for (const part of this.element.querySelectorAll("svg, .axis")) part.remove();

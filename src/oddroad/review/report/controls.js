@@ -1,0 +1,86 @@
+// Keys and clicks.
+
+function bindKeys(review) {
+  const { stage, sheet } = review;
+  const andDraw = (action) => () => (action(), review.draw());
+  const judging = (verdict) => (press) => review.judge(verdict, press.shiftKey ? [review.chosen] : undefined);
+  const moves = {
+    arrowright: () => review.stepCards(1),
+    j: () => review.stepCards(1),
+    arrowleft: () => review.stepCards(-1),
+    k: () => review.stepCards(-1),
+    ".": () => review.stepMembers(1),
+    ",": () => review.stepMembers(-1),
+    pagedown: () => review.turnSheet(1),
+    pageup: () => review.turnSheet(-1),
+  };
+  // These do not repeat when held.
+  const actions = {
+    a: judging("accepted"),
+    r: judging("rejected"),
+    u: judging(null),
+    z: () => review.undo(),
+    " ": andDraw(() => sheet.togglePick(review.chosen)),
+    s: andDraw(() => sheet.toggleAll()),
+    m: () => review.search.toggle(),
+    l: () => byId("label").select(),
+    n: () => byId("note").select(),
+    f: andDraw(() => stage.enlarge("frame")),
+    c: andDraw(() => stage.enlarge("clip")),
+    escape: andDraw(() => (stage.enlarge(null), sheet.picked.clear())),
+    i: () => review.summary.open(),
+    e: () => review.export(),
+    "?": () => byId("keys").showModal(),
+  };
+  document.addEventListener("keydown", (press) => {
+    const { target } = press;
+    if (document.querySelector("dialog[open]") || press.isComposing) return;
+    if (target.matches("select, input:not([type=checkbox])")) {
+      if (press.key === "Escape" || (press.key === "Enter" && target.matches("input"))) target.blur();
+      return;
+    }
+    if (target.matches("button, input, video") && [" ", "Enter"].includes(press.key)) {
+      if (press.repeat) press.preventDefault(); // held on a verdict's button, it would judge card after card
+      return;
+    }
+    const key = press.key.toLowerCase();
+    const action = moves[key] ?? actions[key];
+    if (!action || press.altKey || ((press.ctrlKey || press.metaKey) && key !== "z")) return;
+    press.preventDefault();
+    if (!press.repeat || key in moves) action(press);
+  });
+}
+
+function bindClicks(review) {
+  const { list, sheet, stage, queue } = review;
+  const andDraw = (action) => () => (action(), review.draw());
+  // A clicked button gives up the focus, or Space would press it again, on an event that nobody has looked at.
+  addEventListener("click", ({ target, detail }) => detail && target.closest("button, [type=checkbox]")?.blur(), true);
+  // The second click of a double click would judge the next card unseen.
+  for (const button of VERDICT_BUTTONS) button.addEventListener("click", ({ detail }) => detail < 2 && review.judge(button.value));
+  const selectCard = ({ target }) => {
+    const at = queue.cards.indexOf(list.cardOf(target));
+    if (at >= 0 && at !== review.current) review.select(at);
+  };
+  onClick("cards", selectCard);
+  byId("cards").addEventListener("focusin", selectCard);
+  onClick("tiles", ({ target }) => {
+    const event = sheet.eventOf(target);
+    if (event && target.matches("input")) sheet.togglePick(event);
+    if (event) review.reveal(event);
+  });
+  onClick("pick-one", andDraw(() => (sheet.picked = new Set([review.chosen]))));
+  onClick("pick-all", andDraw(() => sheet.toggleAll()));
+  onClick("sheet-previous", () => review.turnSheet(-1));
+  onClick("sheet-next", () => review.turnSheet(1));
+  onClick("clear", () => review.judge(null));
+  onClick("frame", andDraw(() => stage.enlarge("frame")));
+  onClick("undo", () => review.undo());
+  onClick("export", () => review.export());
+  onClick("previous", () => review.select(list.start - CARDS_A_PAGE));
+  onClick("next", () => review.select(list.start + CARDS_A_PAGE));
+  onClick("clear-filters", () => review.filters.clear());
+  onClick("show-new", () => review.filters.set({ new: review.filters.wanted.new ? "" : "on" }));
+  onClick("show-keys", () => byId("keys").showModal());
+  onClick("show-filters", ({ target }) => target.setAttribute("aria-expanded", target.getAttribute("aria-expanded") !== "true"));
+}

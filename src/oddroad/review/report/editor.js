@@ -1,0 +1,59 @@
+// The fields for a label and a note. Each letter is kept as it is typed, and all the typing is one step to undo.
+
+class Editor {
+  constructor(name, review) {
+    Object.assign(this, { name, review, input: byId(name), hint: byId(name).placeholder, step: null });
+    this.input.addEventListener("input", () => this.onInput());
+    this.input.addEventListener("blur", () => this.finish());
+    this.input.addEventListener("keydown", (press) => press.key === "Escape" && !press.isComposing && this.cancel());
+  }
+
+  /** What is typed is said of `events`. */
+  show(events) {
+    this.events = events;
+    if (this.step && events.every((event) => this.step.before.has(event))) return;
+    this.step = null;
+    const isMixed = new Set(events.map((event) => event[this.name])).size > 1;
+    const text = (!isMixed && events[0]?.[this.name]) || "";
+    if (this.input.value !== text) this.input.value = text;
+    this.input.placeholder = isMixed ? labelsText(events) : this.hint;
+  }
+
+  onInput() {
+    this.step ??= this.review.begin(this.events, this.name);
+    this.review.say(this.step, this.valueOf(this.input.value.trim()));
+    this.review.draw();
+  }
+
+  valueOf(text) {
+    return text || null;
+  }
+
+  finish() {
+    this.step = null;
+    this.review.store.flush();
+    this.show(this.events);
+  }
+
+  cancel() {
+    if (!this.step) return;
+    this.step = null;
+    this.review.undo();
+  }
+}
+
+/** "Cow" is "cow" once another event has that label, so that a hand-over has one category for both. */
+class LabelEditor extends Editor {
+  constructor(review) {
+    super("label", review);
+    this.input.addEventListener("focus", () => {
+      const others = review.scan.events.filter((event) => event.label && !this.events.includes(event));
+      this.spellings = new Map(others.map(({ label }) => [label.toLowerCase(), label]));
+      byId("labels").replaceChildren(...[...this.spellings.values()].map((label) => new Option(label)));
+    });
+  }
+
+  valueOf(text) {
+    return this.spellings?.get(text.toLowerCase()) ?? super.valueOf(text);
+  }
+}

@@ -1,0 +1,181 @@
+// The reviewer's place, and what can be done from it: move, judge and undo.
+
+const RANKINGS_KEPT = 20;
+
+class Review {
+  constructor(scan, store, opinions, teaching, pictures) {
+    Object.assign(this, { scan, store, opinions, teaching, steps: [], current: -1, chosen: null, warning: "" });
+    const explain = (event) => this.explain(event);
+    const reveal = (event) => this.reveal(event);
+    this.queue = new Queue(scan, teaching);
+    this.list = new CardList(pictures, explain);
+    this.sheet = new Sheet(pictures);
+    this.stage = new Stage(pictures, explain, (event) => {
+      const camera = scan.cameras.get(cameraKey(event));
+      return (camera.timeline ??= new Timeline(camera.recording, camera.events, reveal));
+    });
+    this.summary = new Summary(scan, reveal);
+    this.search = new Search(this);
+    this.filters = new Filters(scan, () => this.deal());
+    this.label = new LabelEditor(this);
+    this.note = new Editor("note", this);
+  }
+
+  get card() {
+    return this.queue.cards[this.current];
+  }
+
+  /** The events that a verdict or a label would be of. Each is in view, and none differs from the chosen in verdict. */
+  get scope() {
+    const { chosen, sheet } = this;
+    if (!chosen || this.stage.enlarged || !sheet.tiles.size) return chosen ? [chosen] : [];
+    if (sheet.picked.size) return [...sheet.picked];
+    const alike = sheet.pictured.filter((event) => event.verdict === chosen.verdict);
+    return alike.includes(chosen) ? alike : [chosen];
+  }
+
+  explain(event) {
+    if (this.queue.likenesses) return `${percent(this.queue.likenesses[event.row])} like the query`;
+    const reason = this.teaching.reason(event);
+    return reason ? reasonText(reason) : "";
+  }
+
+  deal() {
+    const { queue, filters } = this;
+    queue.deal(filters.test, !filters.wanted.singly, this.search.likenesses(filters.wanted));
+    this.list.start = 0;
+    const open = queue.nextOpen(0);
+    this.select(open < 0 && queue.cards.length ? 0 : open);
+  }
+
+  /** -1 selects nothing, so that a key has nothing to judge. */
+  select(at, event) {
+    const members = this.queue.cards[at]?.events;
+    this.current = at;
+    this.chosen = event ?? members?.find(({ verdict }) => !verdict) ?? members?.[0];
+    const hadFocus = byId("cards").contains(document.activeElement);
+    this.draw();
+    this.list.scrollTo(this.card, hadFocus);
+  }
+
+  reveal(event) {
+    if (this.queue.placeOf(event) < 0) this.filters.clear();
+    this.select(this.queue.placeOf(event), event);
+  }
+
+  stepCards(by) {
+    const { length } = this.queue.cards;
+    if (length) this.select(Math.max(0, Math.min(this.current < 0 ? this.list.start : this.current + by, length - 1)));
+  }
+
+  stepMembers(by) {
+    const members = this.card?.events;
+    if (members) this.select(this.current, members.at((members.indexOf(this.chosen) + by) % members.length));
+  }
+
+  turnSheet(by) {
+    const event = this.sheet.events[this.sheet.start + by * this.sheet.room];
+    if (event) this.reveal(event);
+  }
+
+  /** A step to undo. `say` gives it its value, perhaps several times. */
+  begin(events, name) {
+    const { chosen, queue } = this;
+    const step = { name, before: new Map(events.map((event) => [event, event[name]])), chosen, shown: queue.shown, cards: queue.cards };
+    this.steps.push(step);
+    delete this.steps.at(-RANKINGS_KEPT)?.cards; // each is a whole ranking
+    return step;
+  }
+
+  say(step, value) {
+    this.opinions.say(Object.assign(step, { value, time: Date.now() }));
+    this.warning = "";
+    this.tell(stepText(step));
+  }
+
+  judge(verdict, events = this.scope) {
+    if (!this.card) return;
+    const { queue, current } = this;
+    const leavesSome = this.sheet.pictured.some((event) => !event.verdict && !events.includes(event));
+    const changing = events.filter((event) => event.verdict !== verdict);
+    if (changing.length) this.say(this.begin(changing, "verdict"), verdict);
+    this.store.flush();
+    this.teaching.learn();
+    this.sheet.picked.clear();
+    if (!verdict) return this.draw();
+    queue.split(current, events);
+    queue.rankFrom(current + (leavesSome ? 2 : 1)); // what is left of the sheet comes next
+    this.select(queue.nextOpen(current + 1));
+  }
+
+  undo() {
+    const step = this.steps.pop();
+    if (!step) return;
+    const left = this.opinions.undo(step);
+    this.store.flush();
+    this.teaching.learn();
+    if (step.shown === this.queue.shown && step.cards) this.queue.cards = step.cards;
+    this.tell(undoText(step, left));
+    this.reveal(step.chosen);
+  }
+
+  onNews(filed, ids) {
+    if (this.opinions.take(filed, ids)) {
+      this.teaching.learn();
+      this.queue.rankFrom(this.current + 1);
+    }
+    if (this.wasFailing && !this.store.isFailing) this.forgetPictures();
+    if (filed.length || ids.length || this.store.isFailing !== this.wasFailing) this.draw();
+    else this.drawStatus();
+  }
+
+  /** They could not be loaded while the server was away. */
+  forgetPictures() {
+    this.list.elements.clear();
+    this.sheet.tiles.clear();
+    this.stage.event = null;
+  }
+
+  export() {
+    const lines = this.opinions.exported();
+    if (!lines.length) return this.tell("Nothing has been judged yet.");
+    download("reviewed.jsonl", lines);
+    this.store.onExported();
+    this.tell(`Exported ${counted(lines.length, "event")}.`);
+  }
+
+  tell(text) {
+    byId("done").textContent = byId("done").title = text;
+  }
+
+  warn(text) {
+    this.warning = text;
+    this.drawStatus();
+  }
+
+  draw() {
+    const { queue, chosen, card, store } = this;
+    this.drawStatus(); // first, since a notice takes room from the sheet
+    this.list.show(queue.cards, this.current, store.unsaved);
+    this.stage.show(chosen);
+    this.sheet.show(card?.events.length > 1 && !this.stage.enlarged ? card.events : [], chosen);
+    const { scope } = this;
+    this.sheet.mark(chosen, scope, store.unsaved);
+    this.stage.showScope(scope, scope.length === card?.events.length);
+    this.label.show(scope);
+    this.note.show(chosen ? [chosen] : []);
+    byId("nothing").hidden = Boolean(card);
+    if (!card) this.summary.explainNothing(queue.cards.length > 0, this.filters.wanted);
+    byId("undo").disabled = !this.steps.length;
+    this.wasFailing = store.isFailing;
+    setText(byId("tally"), tallyText(queue.shown, this.scan.events.length, store.isFailing ? store.unsaved : new Set()));
+  }
+
+  drawStatus() {
+    const alert = [this.store.alert, this.warning].filter(Boolean).join(" ");
+    setText(byId("saved"), this.store.status);
+    byId("saved").classList.toggle("failing", this.store.isFailing);
+    setText(byId("alert"), alert);
+    byId("alert").hidden = !alert;
+  }
+}

@@ -1,0 +1,79 @@
+// A sheet of close-ups. It holds only as many as fit without scrolling, so that all of them are in view.
+
+class Sheet {
+  constructor(pictures) {
+    Object.assign(this, { pictures, tiles: new Map(), picked: new Set(), events: [], start: 0, columns: 1, room: 1 });
+  }
+
+  /** Those on the sheet that the reviewer can see. */
+  get pictured() {
+    return [...this.tiles.keys()].filter((event) => this.pictures.hasCloseUp(event));
+  }
+
+  eventOf(target) {
+    return [...this.tiles].find(([, tile]) => tile.contains(target))?.[0];
+  }
+
+  /** Shows the part of `events` that has `chosen`. A pick ends when its event leaves the sheet. */
+  show(events, chosen) {
+    byId("sheet").hidden = !events.length;
+    this.fit(events.length);
+    const at = Math.max(0, events.indexOf(chosen));
+    Object.assign(this, { events, start: at - (at % this.room) });
+    const page = events.slice(this.start, this.start + this.room);
+    this.tiles = new Map(page.map((event) => [event, this.tiles.get(event) ?? this.make(event)]));
+    this.picked = new Set([...this.picked].filter((event) => this.tiles.has(event)));
+    setChildren(byId("tiles"), [...this.tiles.values()]);
+    byId("sheet-place").textContent = rangeText(this.start, page.length, events.length);
+    byId("sheet-previous").disabled = this.start === 0;
+    byId("sheet-next").disabled = this.start + page.length >= events.length;
+    byId("pick-all").textContent = this.picked.size ? "Pick none" : "Pick all";
+  }
+
+  /** `scope` are those that a verdict would be of. */
+  mark(chosen, scope, unsaved) {
+    for (const [event, tile] of this.tiles) {
+      const isSaved = !unsaved.has(event.id);
+      tile.dataset.verdict = (isSaved && event.verdict) || "";
+      tile.classList.toggle("in-scope", scope.includes(event));
+      tile.setAttribute("aria-current", event === chosen);
+      tile.querySelector("input").checked = this.picked.has(event);
+      setText(tile.querySelector(".verdict"), isSaved ? (event.verdict ?? "") : "not saved");
+      setText(tile.querySelector("figcaption"), `${event.note ? "✎ " : ""}${event.label ?? ""}`);
+    }
+  }
+
+  togglePick(event) {
+    if (!this.picked.delete(event) && this.tiles.has(event)) this.picked.add(event);
+  }
+
+  /** Picks the open events, or all if none is open. If any is picked, it picks none instead. */
+  toggleAll() {
+    const open = this.pictured.filter((event) => !event.verdict);
+    this.picked = new Set(this.picked.size ? [] : open.length ? open : this.pictured);
+  }
+
+  /** The largest tiles with which all fit, within the sides that the style sheet allows. */
+  fit(count) {
+    if (!count) return;
+    const area = byId("tiles");
+    const { clientWidth: width, clientHeight: height } = area;
+    const [least, most] = ["--least", "--most"].map((name) => parseFloat(getComputedStyle(area).getPropertyValue(name)));
+    const roomAt = (side) => Math.max(1, Math.floor(width / side)) * Math.max(1, Math.floor(height / side));
+    let side = Math.max(1, Math.min(most, height));
+    while (side > least && roomAt(side) < count) side--;
+    const room = roomAt(side);
+    while (side < Math.min(most, height) && roomAt(side + 1) === room) side++;
+    Object.assign(this, { room, columns: Math.max(1, Math.floor(width / side)) });
+    area.style.setProperty("--side", `${side}px`);
+  }
+
+  make(event) {
+    const tile = fromTemplate("tile");
+    tile.title = factsOf(event);
+    tile.querySelector("input").setAttribute("aria-label", `Pick ${rankName(event)}`);
+    tile.querySelector(".new").textContent = event.new ? "new" : "";
+    this.pictures.show(tile.querySelector("img"), [event.crop]);
+    return tile;
+  }
+}

@@ -1,0 +1,75 @@
+// What verdicts teach about lookalikes. It goes on from where `review/teaching.py` left off, one verdict at a time.
+
+class Teaching {
+  /** `vectors` has one for each event that the page was sent, and then for each judged thing that is absent. */
+  constructor({ size, scale, pulls, nearest, absent }, vectors, events) {
+    Object.assign(this, { size, scale, pulls, events, vectors });
+    const sent = nearest.accepted.rows.length;
+    this.things = [...events.slice(0, sent), ...absent.map((thing, at) => ({ ...thing, row: sent + at, group: `absent ${at}` }))];
+    this.teachers = Object.fromEntries(Object.entries(nearest).map(([verdict, { rows }]) => [verdict, new Set(rows)]));
+    Object.assign(this, { nearest, sent, shifts: new Float32Array(events.length) });
+    this.learn();
+  }
+
+  vector(row) {
+    return this.vectors.subarray(row * this.size, (row + 1) * this.size);
+  }
+
+  likeness(vector, row) {
+    const { vectors, size, scale } = this;
+    let total = 0;
+    for (let at = 0, from = row * size; at < size; at++) total = (total + vector[at] * vectors[from + at]) | 0;
+    return Math.min(1, total / scale ** 2);
+  }
+
+  /** Of every event to a vector. */
+  likenesses(vector) {
+    return new Float32Array(this.events.length).map((_, row) => (row < this.sent ? this.likeness(vector, row) : 0));
+  }
+
+  /** For each value of a field, the rows of those that speak for it: the first of each group that has the value. */
+  speakers(name) {
+    const byValue = new Map();
+    for (const thing of this.things) {
+      if (!thing[name] || !thing.group) continue;
+      if (!byValue.has(thing[name])) byValue.set(thing[name], new Map());
+      if (!byValue.get(thing[name]).has(thing.group)) byValue.get(thing[name]).set(thing.group, thing.row);
+    }
+    return new Map([...byValue].map(([value, rows]) => [value, new Set(rows.values())]));
+  }
+
+  learn() {
+    const speakers = this.speakers("verdict");
+    this.shifts.fill(0);
+    for (const [verdict, { rows, likeness }] of Object.entries(this.nearest)) {
+      const [before, teachers] = [this.teachers[verdict], speakers.get(verdict) ?? new Set()];
+      const offer = (row, teacher, value) => {
+        if (value > likeness[row]) [rows[row], likeness[row]] = [teacher, value];
+      };
+      rows.forEach((teacher, row) => {
+        if (teacher < 0 || teachers.has(teacher)) return;
+        [rows[row], likeness[row]] = [-1, 0];
+        for (const other of teachers) offer(row, other, this.likeness(this.vector(other), row));
+      });
+      for (const teacher of teachers) {
+        if (!before.has(teacher)) this.likenesses(this.vector(teacher)).forEach((value, row) => offer(row, teacher, value));
+      }
+      this.teachers[verdict] = teachers;
+      for (let row = 0; row < this.sent; row++) this.shifts[row] += this.pull(verdict, row);
+    }
+  }
+
+  pull(verdict, row) {
+    const pulls = this.pulls[verdict];
+    return pulls[Math.round(Math.max(0, Math.min(1, this.nearest[verdict].likeness[row])) * (pulls.length - 1))];
+  }
+
+  /** What moved an open event, if anything did by enough to notice. */
+  reason({ row, verdict: own }) {
+    const shift = this.shifts[row];
+    if (own || Math.abs(shift) < 0.1) return null;
+    const [verdict] = Object.keys(this.nearest).sort((a, b) => shift * (this.pull(b, row) - this.pull(a, row)));
+    const { rows, likeness } = this.nearest[verdict];
+    return { verdict, teacher: this.things[rows[row]], likeness: likeness[row] };
+  }
+}
