@@ -8,7 +8,7 @@ from oddroad.events.embeddings import Embeddings, stacked
 from oddroad.events.event import by_place_and_score
 from oddroad.events.folder import ScanFolder
 from oddroad.review.lookalikes import arrange
-from oddroad.review.teaching import Lessons
+from oddroad.review.teaching import Examples
 
 
 def rank(scan: ScanFolder) -> ScanFolder:
@@ -20,7 +20,7 @@ def rank(scan: ScanFolder) -> ScanFolder:
         replace(event, group=ids[leader] if vector.any() else None)
         for event, leader, vector in zip(events, leaders, vectors, strict=True)
     ]
-    priorities = merits + Lessons.of(events, vectors, space, scan.log).shifts()
+    priorities = merits + Examples.of(events, vectors, space, scan.log).shifts()
     order = np.argsort(-priorities, kind="stable")
     ranked = [replace(events[row], rank=place) for place, row in enumerate(order, 1)]
     return replace(scan, events=ranked, embeddings=Embeddings(space, ids, vectors, merits))

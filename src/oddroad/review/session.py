@@ -33,10 +33,10 @@ class ReviewSession:
             if self.scan.is_stale:
                 self._open(ScanFolder.open(self.scan.path))
             self.scan.log.refresh()
-            lessons = self._page.lessons()
-            self._vectors = self._page.vectors(lessons)
+            examples = self._page.examples()
+            self._vectors = self._page.vectors(examples)
             server = {"folder": self.key, "scan": self.scan.stamp, "revision": len(self.scan.log.history)}
-            return self._page.render(lessons, server=server)
+            return self._page.render(examples, server=server)
 
     def vectors(self) -> bytes:
         """Of the page that was last sent."""

@@ -16,7 +16,7 @@ WEIGHTS = {ACCEPTED: 4.5, REJECTED: -4.5}
 
 
 @dataclass(frozen=True, eq=False)
-class Lessons:
+class Examples:
     """Rows count the events, and then the absent."""
 
     absent: list[Verdict]
@@ -26,7 +26,7 @@ class Lessons:
     """For each verdict and event: the row of the most like thing with that verdict, and the likeness."""
 
     @classmethod
-    def of(cls, events: Sequence[Event], vectors: Vectors, space: str, log: VerdictLog) -> "Lessons":
+    def of(cls, events: Sequence[Event], vectors: Vectors, space: str, log: VerdictLog) -> "Examples":
         """The first event of a group with a verdict speaks for the rest that have it."""
         ids = {event.id for event in events}
         absent, rows = [], [vectors[:0]]

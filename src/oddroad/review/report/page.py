@@ -15,7 +15,7 @@ from oddroad.events.folder import ScanFolder
 from oddroad.events.kept import no_longer_found
 from oddroad.events.verdicts import OPINION, Verdict
 from oddroad.review.lookalikes import kinship
-from oddroad.review.teaching import WEIGHTS, Lessons
+from oddroad.review.teaching import WEIGHTS, Examples
 from oddroad.writers.output import OutputFolder
 
 REPORT = "report.html"
@@ -53,18 +53,18 @@ class Page:
         merits = [0 if row is None else round(float(scan.embeddings.merits[row]), 6) for row in rows]
         self._table = _script_text({"columns": columns, "merits": merits})
 
-    def lessons(self) -> Lessons:
-        return Lessons.of(
+    def examples(self) -> Examples:
+        return Examples.of(
             [self._scan.with_opinion(event) for event in self.events],
             self._vectors,
             self._scan.embeddings.space,
             self._log,
         )
 
-    def vectors(self, lessons: Lessons) -> bytes:
-        return self._vector_bytes + as_bytes(lessons.absent_vectors)
+    def vectors(self, examples: Examples) -> bytes:
+        return self._vector_bytes + as_bytes(examples.absent_vectors)
 
-    def render(self, lessons: Lessons, **extra: Any) -> str:
+    def render(self, examples: Examples, **extra: Any) -> str:
         import jinja2
 
         data = {
@@ -77,11 +77,11 @@ class Page:
                 "size": self._vectors.shape[1],
                 "scale": BYTE_SCALE,
                 "absent": [
-                    verdict.model_dump(include={"verdict", "label", "source"}) for verdict in lessons.absent
+                    verdict.model_dump(include={"verdict", "label", "source"}) for verdict in examples.absent
                 ],
                 "nearest": {
                     name: {"rows": rows.tolist(), "likeness": likeness.astype(np.float64).round(3).tolist()}
-                    for name, (rows, likeness) in lessons.nearest.items()
+                    for name, (rows, likeness) in examples.nearest.items()
                 },
             },
         }
@@ -100,7 +100,7 @@ class Page:
 
 def write_report(output: OutputFolder, scan: ScanFolder) -> None:
     log, page = scan.log, Page(scan, scan.summary["settings"].get("top"))
-    lessons = page.lessons()
+    examples = page.examples()
     names = [event.overlay for event in page.events[:_EMBEDDED_FRAMES]]
     names += [event.crop for event in page.events[:_EMBEDDED_CLOSE_UPS]]
     embedded = {
@@ -109,8 +109,8 @@ def write_report(output: OutputFolder, scan: ScanFolder) -> None:
         if (path := scan.file(name))
     }
     known = [name for thing in log.latest for name in log.ids_of(thing)]
-    vectors = base64.b64encode(page.vectors(lessons)).decode()
-    text = page.render(lessons, embedded=embedded, vectors=vectors, known=known)
+    vectors = base64.b64encode(page.vectors(examples)).decode()
+    text = page.render(examples, embedded=embedded, vectors=vectors, known=known)
     output.write_text(REPORT, text)
 
 
