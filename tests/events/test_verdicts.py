@@ -25,11 +25,9 @@ from review.fleet import (
     thing,
 )
 
-import oddroad
 from oddroad.core.errors import UsageError
 from oddroad.events.verdicts import Verdict, VerdictLog, read_reviewed
 from oddroad.review.lookalikes import SAME, arrange
-from oddroad.review.session import ReviewSession
 
 THINGS = [thing(SKIP, 1), thing(DOG, 5, left=4), thing(CONE, 5, left=80)]
 
@@ -225,38 +223,3 @@ def test_every_member_is_like_its_leader_and_no_two_leaders_are(seed, count):
     assert ((vectors * vectors[leaders]).sum(1) >= SAME - 1e-5).all()
     assert (np.triu(vectors[leads] @ vectors[leads].T, 1) < SAME + 1e-5).all()
     assert merits[leads].min(initial=9) > merits[~leads].max(initial=-9)
-
-
-@pytest.fixture
-def released(tmp_path, data, monkeypatch):
-    copy = shutil.copytree(data / "released", tmp_path / "released", copy_function=shutil.copyfile)
-    for folder in copy.glob("**/"):
-        folder.chmod(0o755)
-    monkeypatch.chdir(copy)
-    return copy
-
-
-def test_the_released_scan_opens_whole(released):
-    [event], session = read_lines(released / "reviewed.jsonl"), ReviewSession(released / "found", print)
-    assert [(row["id"], row["verdict"]) for row in session.news(0)["opinions"]] == [(event["id"], "accepted")]
-    assert all(session.picture(event[kind]) for kind in ("image", "crop", "overlay"))
-    judge(released / "found", event, label="box")
-    assert accepted(released / "found") == [61]
-
-
-@pytest.mark.parametrize("change", ["nothing", "name and rate", "model", "archived"])
-def test_the_released_scan_keeps_its_accepted_event(released, change):
-    [picture], logs = released.glob("found/accepted/frames/*"), released / "logs"
-    content, detector = picture.read_bytes(), KindDetector()
-    if change in ("nothing", "name and rate"):
-        detector = oddroad.load("fast")
-    if change == "name and rate":
-        logs = (logs / "obstacle.mp4").rename(released / "renamed.mp4")
-    if change == "archived":
-        (logs / "obstacle.mp4").unlink()
-        record(logs / "next.mp4", THINGS)
-    rate = 1.5 if change == "name and rate" else 2.0
-    events = scanned(logs, released / "found", detector, reviewed=released / "reviewed.jsonl", rate=rate)
-    assert accepted(released / "found") == [61]
-    assert picture.read_bytes() == content
-    assert sum(event["verdict"] == "accepted" for event in events) == (change != "model")

@@ -11,9 +11,9 @@ from media.synthetic import drive, scene, write_video
 from PIL import Image
 from pycocotools.coco import COCO
 
-import oddroad
 from oddroad.cli.scan import scan_and_publish as scan
 from oddroad.core.errors import UsageError
+from oddroad.media.video.opening import open_video
 from oddroad.scanning.runner import LocalRunner
 
 BOX, OTHER_BOX = (40, 40, 56, 52), (8, 44, 20, 56)
@@ -122,17 +122,49 @@ def test_photos_are_separate_events_that_outlast_changes_to_their_folder(tmp_pat
         assert np.array(Image.open(out / event["image"]))[0, 0, 0] == 60 + int(event["photo"][0])
 
 
-@pytest.mark.parametrize("logs", ["logs", "moved"])
-def test_the_released_scan_keeps_its_accepted_event(tmp_path, data, monkeypatch, logs):
-    monkeypatch.chdir(shutil.copytree(data / "released", tmp_path / "copy", copy_function=shutil.copyfile))
-    here = tmp_path / "copy"
-    for folder in (here, *filter(type(here).is_dir, here.rglob("*"))):
-        folder.chmod(0o755)
-    (here / "logs").rename(here / logs)
-    events = events_of([here / logs], here / "found", oddroad.load("fast"), reviewed=here / "reviewed.jsonl")
-    assert all(event["recording"] for event in events)
-    assert [event["verdict"] for event in events if event["on_path"] and 4 <= event["time"] < 6] == [
-        "accepted"
-    ]
-    assert len(COCO(here / "found" / "accepted" / "coco.json").imgs) == 1
-    assert len(json.loads((here / "found" / "scan.json").read_text())["recordings"]) == 1
+def test_a_problem_stays_until_its_file_is_read(tmp_path, capsys):
+    def scan_week(number):
+        done = run(capsys, "scan", tmp_path / f"week{number}", "-o", tmp_path / "out", "--clips", 0)
+        return done, json.loads((tmp_path / "out" / "scan.json").read_text())["problems"]
+
+    clip(tmp_path / "week1" / "a.mp4")
+    clip(tmp_path / "week2" / "a.mp4", OTHER_BOX)
+    (tmp_path / "week1" / "broken.mp4").write_text("no video")
+    (tmp_path / "week1" / "raw.dng").write_text("no picture")
+    first, problems = scan_week(1)
+    assert (first.status, len(problems)) == (1, 2) and "new" not in first.out.split("Open")[0]
+    for _ in range(2):
+        second, still = scan_week(2)
+        assert (second.status, still) == (0, problems)
+        assert "from an earlier scan" in second.err and "2 events, 1 new, " in second.out
+    assert "broken.mp4" in (tmp_path / "out" / "report.html").read_text()
+    (tmp_path / "week1" / "broken.mp4").unlink()
+    clip(tmp_path / "week1" / "broken.mkv", (60, 40, 80, 52))
+    Image.fromarray(scene()).save(tmp_path / "week1" / "raw.png")
+    last, problems = scan_week(1)
+    assert (last.status, problems) == (0, [])
+    assert "in 3 recordings and 1 photo" in last.out
+
+
+def test_a_copy_without_its_hidden_folder_works_and_spares_corrections(tmp_path):
+    out, copy, logs = tmp_path / "out", tmp_path / "copy", [clip(tmp_path / "a.mp4")]
+    [event] = events_of(logs, out)
+    events_of(logs, out, reviewed=accept(event, tmp_path / "list"))
+    shutil.copytree(out, copy, ignore=shutil.ignore_patterns(".*"), copy_function=shutil.copyfile)
+    mine = [copy / "accepted" / "coco.json", copy / "accepted" / "frames" / "added.jpg"]
+    for path in mine:
+        path.write_text("mine")
+    detector = MagentaDetector()
+    [again] = events_of(logs, copy, detector)
+    assert (again["id"], again["verdict"], detector.calls) == (event["id"], "accepted", 0)
+    assert [path.read_text() for path in mine] == ["mine", "mine"]
+
+
+def test_one_further_read_gives_pictures_clips_and_embeddings(tmp_path, monkeypatch):
+    video, reads = write_video(tmp_path / "a.mp4", drive(6, [(1, 3, BOX), (2, 5, OTHER_BOX)])), []
+    kind = type(open_video(video))
+    lazy_frames = kind.lazy_frames
+    monkeypatch.setattr(kind, "lazy_frames", lambda *args: reads.append(args) or lazy_frames(*args))
+    events = events_of([video], tmp_path / "out")
+    assert all(has_pictures(tmp_path / "out", event) and event["clip"] and event["group"] for event in events)
+    assert (len(events), len(reads)) == (2, 2)

@@ -116,7 +116,7 @@ def scan(
         say("interrupted; the same command continues from here" + ", without --overwrite" * overwrite)
         raise typer.Exit(130) from None
     _print_result(result, output)
-    raise typer.Exit(1 if result.summary["problems"] else 0)
+    raise typer.Exit(1 if len(result.summary["problems"]) > len(result.summary["earlier_problems"]) else 0)
 
 
 def scan_and_publish(
@@ -139,16 +139,20 @@ def scan_and_publish(
 def _print_result(result: "ScanFolder", output: Path) -> None:
     summary = result.summary
     for problem in summary["problems"]:
-        say(problem)
+        say("from an earlier scan: " * (problem in summary["earlier_problems"]) + problem)
     lines = [_line(event) for event in result.events[:_EVENTS_PRINTED]]
     problems = f", {counted(len(summary['problems']), 'problem')}" if summary["problems"] else ""
     blind_seconds = sum(end - start for entry in summary["recordings"] for start, end in entry["blind"])
     blind = f", blind for {blind_seconds:.1f} s" if blind_seconds else ""
+    new = f"{count:,} new, " if (count := sum(event.new for event in result.events)) else ""
+    timed = sum(entry["kind"] == "timed" for entry in summary["recordings"])
+    photos = sum(entry["samples"] for entry in summary["recordings"] if entry["kind"] == "photos")
+    scanned = " and ".join(counted(*one) for one in ((timed, "recording"), (photos, "photo")) if one[0])
     if accepted := sum(verdict.verdict == "accepted" for verdict in result.log.latest.values()):
         say(f"{counted(accepted, 'accepted event')} in {output / 'accepted'}")
     lines.append(
-        f"{counted(summary['events'], 'event')}, {summary['events_on_path']:,} on the path, in "
-        f"{counted(len(summary['recordings']), 'recording')}{problems}{blind}. "
+        f"{counted(summary['events'], 'event')}, {new}{summary['events_on_path']:,} on the path, in "
+        f"{scanned or 'nothing'}{problems}{blind}. "
         f"Open {output / 'report.html'}, or run: oddroad review {shlex.quote(str(output))}"
     )
     for line in lines:

@@ -11,6 +11,7 @@ from oddroad.core.names import strict_json
 from oddroad.core.overlay import encode_jpeg
 from oddroad.events.event import EVENT, Event
 from oddroad.events.folder import ScanFolder
+from oddroad.events.matching import clock_shift
 from oddroad.events.sightings import Flagged, SampledFrame, by_event
 from oddroad.events.verdicts import ACCEPTED
 from oddroad.media.recording import frames_at
@@ -104,9 +105,11 @@ def _moved(kept: Kept, event: Event, track: list[SampledFrame]) -> Kept:
     """Its recording has another identity now. Its best frame stays, and the rest come from the new event."""
     own = replace(kept.event, recording=event.recording, source=event.source, photo=event.photo)
     own = replace(own, utc=event.utc, latitude=event.latitude, longitude=event.longitude)
-    frames = [replace(kept.best, recording=event.recording)]
+    shift = clock_shift(kept.best, track[0] if track else event)
+    frames = [replace(kept.best, recording=event.recording, time=kept.best.time + shift)]
     if event.time is None:
         return replace(kept, event=replace(own, start=None, end=None, time=None), frames=frames)
+    own = replace(own, start=event.start, end=event.end, time=round(frames[0].time, 3))
     for frame in (frame for frame in track if not frame.is_best_of(own)):
         flagged = [replace(item, event=own.id) if item.event == event.id else item for item in frame.flagged]
         frames.append(replace(frame, flagged=flagged))

@@ -59,7 +59,9 @@ def match(
             for recording in places[thing.id]:
                 for name, course in found.get((recording, thing.topic), {}).items():
                     if name in scan.by_id and name not in taken:
-                        yield _overlap(thing, own, scan.by_id[name], course), thing.id, name
+                        event, moved = scan.by_id[name], own.copy()
+                        moved[:, _TIME] += clock_shift(thing, event) if recording != thing.recording else 0
+                        yield _overlap(thing, moved, event, course), thing.id, name
 
     near = sorted((pair for pair in pairs() if pair[0] >= _LEAST_OVERLAP), reverse=True)
     assigned = assign_greedily((thing, name) for _, thing, name in near)
@@ -76,6 +78,13 @@ def successors(scan: ScanFolder) -> dict[str, set[str]]:
         for identity in former.get((event.source, event.topic), ()):
             found[identity].add(event.recording)
     return found
+
+
+def clock_shift(before: Event | SampledFrame, after: Event | SampledFrame) -> float:
+    """What to add to a time in one form of a bag, to have it in another that begins elsewhere."""
+    if before.log_ns is None or after.log_ns is None:
+        return 0.0
+    return (after.time or 0) - (before.time or 0) - (after.log_ns - before.log_ns) / 1e9
 
 
 def _row(seen: Event | SampledFrame, box: Box) -> list[float]:

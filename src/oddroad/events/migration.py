@@ -8,29 +8,21 @@ import atexit
 import json
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import cv2
-
-from oddroad.core.errors import OddroadError
 from oddroad.core.names import resolved, strict_json
 from oddroad.events.event import Event
 from oddroad.events.sightings import SIGHTINGS, Flagged, SampledFrame
-from oddroad.events.summary import Summary
 from oddroad.events.verdicts import ACCEPTED, Verdict, VerdictLog, path_key, thing_of
-from oddroad.media.images.stills import read_image
-from oddroad.media.recording import Recording, frames_at
 from oddroad.writers.lines import read_lines
 from oddroad.writers.output import OutputFolder, visit_folder
 
 _NO_IDENTITY = b'"recording": null'
 _PLACE = ("recording", "frame", "stamp_ns", "log_ns")
-_THUMBNAIL = 64, 36
-_SAME_PICTURE_LEVELS = 3.0
 
 Json = dict[str, Any]
 
@@ -123,45 +115,6 @@ def _coco_frames(path: Path) -> Iterator[tuple[Json, Json]]:
 
 def is_known_by_path(recording: str, source: str) -> bool:
     return recording == path_key(source)
-
-
-def recognised(
-    recordings: Sequence[Recording],
-    summary: Summary,
-    events: Iterable[Event],
-    file: Callable[[str | None], Path | None],
-) -> Iterator[tuple[Recording, str]]:
-    """Those that were known by their paths, with those keys: told by name, length and an event's frame."""
-    durations = {
-        (one["recording"], one["source"], one["topic"]): one["duration"] for one in summary["recordings"]
-    }
-    frames: dict[tuple[str, str, str | None], tuple[float, Path] | None] = dict.fromkeys(durations)
-    for event in events:
-        if is_known_by_path(event.recording, event.source) and (picture := file(event.image)):
-            frames[event.recording, event.source, event.topic] = event.time or 0, picture
-    for (identity, source, topic), frame in frames.items():
-        for one in recordings if is_known_by_path(identity, source) else ():
-            is_in_place = resolved(one.source) == resolved(source)
-            longer = (
-                one.duration - durations.get((identity, source, topic), one.duration) if one.is_timed else 0
-            )
-            may_be = (
-                one.topic == topic
-                and (is_in_place or _shared_ending(one.source, source))
-                and abs(longer) <= 0.5
-            )
-            if may_be and (_shows(one, *frame) if frame else is_in_place):
-                yield one, identity
-
-
-def _shows(recording: Recording, time: float, picture: Path) -> bool:
-    """But for lossy coding."""
-    with suppress(OddroadError, OSError):
-        for _, frame in frames_at(recording, [time]):
-            images = frame.image, read_image(picture)
-            small = [cv2.resize(image, _THUMBNAIL, interpolation=cv2.INTER_AREA) for image in images]
-            return bool(cv2.absdiff(*small).mean() < _SAME_PICTURE_LEVELS)
-    return False
 
 
 def likely_recordings(listed: Event, events: Collection[Event]) -> set[str]:

@@ -23,6 +23,7 @@ class RecordingEntry(CoverageEntry):
     copies: list[str]
     kind: Literal["timed", "photos"]
     duration: float
+    utc: str | None
     former_recordings: list[str]
     """The identities under which earlier scans knew it."""
     model: str
@@ -36,5 +37,9 @@ class Summary(TypedDict):
     events: int
     events_on_path: int
     problems: list[str]
+    earlier_problems: list[str]
+    """Those of them that an earlier scan met."""
+    unreadable: dict[str, str]
+    """Those of files that gave no recording, by their paths."""
     notes: list[str]
     recordings: list[RecordingEntry]

@@ -7,21 +7,23 @@ path now holds something else are set aside. All others stay, since their record
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from oddroad.core.names import counted, resolved, strict_json
 from oddroad.events.event import Event
 from oddroad.events.folder import ScanFolder
-from oddroad.events.kept import no_longer_found
-from oddroad.events.migration import recognised
 from oddroad.events.sightings import SampledFrame
-from oddroad.events.summary import RecordingEntry
+from oddroad.events.summary import RecordingEntry, Summary
 from oddroad.media.identity import content_id_or_name
 from oddroad.media.recording import Recording
 from oddroad.media.sequence import ImageSequence, Pages
+from oddroad.scanning.inputs import path_of_problem
+from oddroad.scanning.recognising import covers, moment_in, recognised
 from oddroad.writers.lines import read_lines
 from oddroad.writers.output import OutputFolder
 
 REPLACED = "replaced.jsonl"
+_NEAR_SECONDS = 1.0
 
 
 class EarlierScans:
@@ -35,26 +37,29 @@ class EarlierScans:
         """By a recording's label: the identities under which earlier scans knew it."""
         self.notes: list[str] = []
         self._aside: list[Event] = []
-        self._by_identity = {(one.identity, one.topic): one for one in recordings}
         self._by_path = {(resolved(one.source), one.topic): one for one in recordings}
-        for recording, identity in recognised(
-            recordings, scan.summary, [*scan.events, *no_longer_found(scan)], scan.file
-        ):
+        self._again = {(one.identity, one.topic) for one in recordings} | _photo_keys(recordings, scan.events)
+        self._changed: dict[tuple[str, str | None], list[Recording]] = defaultdict(list)
+        entries = {(one["recording"], one["topic"]): one for one in scan.summary["recordings"]}
+        self._adds = bool(scan.stamp) and any((one.identity, one.topic) not in entries for one in recordings)
+        for recording, identity in recognised(recordings, scan):
+            self._changed[identity, recording.topic].append(recording)
             self.former[recording.label].add(identity)
-        for entry in scan.summary["recordings"]:
-            if same := self._by_identity.get((entry["recording"], entry["topic"])):
-                self.former[same.label].update(entry.get("former_recordings", ()))
-        self._again = {*self._by_identity, *_photo_keys(recordings, scan.events)}
-        self._again |= {(identity, one.topic) for one in recordings for identity in self.former[one.label]}
+        for one in recordings:
+            for identity in {one.identity, *self.former[one.label]}:
+                if entry := entries.get((identity, one.topic)):
+                    self.former[one.label].update(entry.get("former_recordings", ()))
         by_source = defaultdict(list)
         for event in () if is_afresh else scan.events:
-            if event.camera not in self._again:
+            if event.camera not in self._again and not self._successor(event):
                 by_source[event.source, event.topic].append(event)
         for entry in () if is_afresh else scan.summary["recordings"]:
             self._settle(entry, by_source[entry["source"], entry["topic"]])
         leaving = set(self._aside)
         self.events = [event for events in by_source.values() for event in events if event not in leaving]
         """Those that stay."""
+        self.unreadable = {} if is_afresh else _still_unreadable(scan.summary, recordings)
+        """The problems of the files that have still not been read, by their paths."""
 
     def frames(self) -> Iterator[SampledFrame]:
         """Of the events that stay."""
@@ -63,16 +68,23 @@ class EarlierScans:
         return (frame for frame in frames if (frame.recording, frame.topic) in cameras)
 
     def marked_new(self, events: Sequence[Event]) -> list[Event]:
-        """New is of a recording that had no event before. A scan that adds none leaves the marks as they are."""
+        """New is of footage that had no event before. A scan that adds no recording leaves the marks as they are."""
         known = {event.camera: event.new for event in self._scan.events}
-        for one in self._by_identity.values():
-            for identity in self.former[one.label]:
-                known.setdefault((one.identity, one.topic), known.get((identity, one.topic), False))
-        adds = bool(self._scan.stamp) and any(event.camera not in known for event in events)
-        return [
-            replace(event, new=event.camera not in known if adds else known.get(event.camera, False))
-            for event in events
-        ]
+        was_new = {event.id: event.new for event in self._scan.events}
+        moments = defaultdict(list)
+        for event in self._scan.events:
+            if successor := self._successor(event):
+                moments[successor.identity, successor.topic].append(moment_in(successor, event))
+
+        def is_new(event: Event) -> bool:
+            if not self._adds:
+                return was_new.get(event.id, known.get(event.camera, False))
+            first, last = (event.start or 0) - _NEAR_SECONDS, (event.end or 0) + _NEAR_SECONDS
+            return event.camera not in known and not any(
+                first <= time <= last for time in moments[event.camera]
+            )
+
+        return [replace(event, new=is_new(event)) for event in events]
 
     def set_aside(self, output: OutputFolder) -> set[str]:
         """Returns the values in `replaced.jsonl` that may name a picture."""
@@ -81,15 +93,22 @@ class EarlierScans:
             output.write_text(REPLACED, "".join(f"{strict_json(line)}\n" for line in lines.values()))
         return {value for line in lines.values() for value in line.values() if isinstance(value, str)}
 
+    def _successor(self, event: Event) -> Recording | None:
+        """The recording that has its footage under another identity."""
+        return next((one for one in self._changed.get(event.camera, ()) if covers(one, event)), None)
+
     def _settle(self, entry: RecordingEntry, events: Sequence[Event]) -> None:
         """`events` are all those of its source that are not scanned again."""
-        if (entry["recording"], entry["topic"]) in self._again:
+        camera, own = (
+            (entry["recording"], entry["topic"]),
+            [one for one in events if one.recording == entry["recording"]],
+        )
+        if camera in self._again or (camera in self._changed and not own):
             return
         in_its_place = self._by_path.get((entry["path"], entry["topic"]))
         if not in_its_place:
             self.entries.append({**entry, "in_last_scan": False})
             return
-        own = [event for event in events if event.recording == entry["recording"]]
         if entry["kind"] == "photos":  # those that have left the folder stay
             names = {file.name for file in in_its_place.files}
             own = [event for event in events if event.photo in names]
@@ -97,6 +116,22 @@ class EarlierScans:
             self._aside += own
             moved = f"{counted(len(own), 'earlier event')} moved to {REPLACED}"
             self.notes.append(f"{entry['source']} is no longer what was scanned before: {moved}")
+
+
+def _still_unreadable(summary: Summary, recordings: Sequence[Recording]) -> dict[str, str]:
+    """A file may have been unpacked or converted to be read, and so have another suffix."""
+    of_recordings = {entry["problem"] for entry in summary["recordings"]}
+    lines = [line for line in summary.get("problems", ()) if line not in of_recordings]
+    unreadable = summary.get("unreadable", {path_of_problem(line): line for line in lines})
+    read = {Path(resolved(one.label)) for one in recordings}
+    for file in (
+        Path(resolved(path)) for one in recordings for path in (one.source, *one.files) if unreadable
+    ):
+        read |= {file, file.parent / file.stem, *file.parents}
+    paths = {Path(path): line for path, line in unreadable.items()}
+    return {
+        str(path): line for path, line in paths.items() if read.isdisjoint((path, path.parent / path.stem))
+    }
 
 
 def _photo_keys(recordings: Sequence[Recording], events: Iterable[Event]) -> set[tuple[str, None]]:

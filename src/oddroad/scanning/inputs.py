@@ -1,10 +1,12 @@
 """The recordings of a scan, each content once."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from oddroad.core.names import resolved
 from oddroad.core.progress import progress_bar
 from oddroad.detecting.inputs import inputs_besides
 from oddroad.media.inputs import open_recordings
@@ -20,12 +22,14 @@ class ScanInputs:
     """By a recording's label: the other sources that have its content."""
     problems: list[str]
     notes: list[str]
+    unreadable: dict[str, str]
+    """The problems, by path, but for those of a mistyped name or an empty folder."""
 
     @classmethod
     def open(
         cls, paths: Iterable[Path], topics: Collection[str], settings: ScanSettings, output: OutputFolder
     ) -> "ScanInputs":
-        found = inputs_besides(output, paths)
+        found = inputs_besides(output, paths := list(paths))
         with progress_bar() as bar:
             inputs = bar.track(found.inputs, description="Opening")
             opened = open_recordings(inputs, topics, settings.sequence_fps, settings.rate)
@@ -39,4 +43,13 @@ class ScanInputs:
                 notes.append(f"{recording.label}: a copy of {first.source}, so it is listed once")
         if any(not one.is_timed and len(one.files) > 1 for one in firsts.values()):
             notes.append("images are taken as separate photos; if they are a sequence, give --sequence-fps")
-        return cls(list(firsts.values()), copies, found.problems + list(opened.failures.values()), notes)
+        idle = {resolved(path) for path in paths if not path.is_file()}
+        unreadable = {path: line for line in found.problems if (path := path_of_problem(line)) not in idle}
+        unreadable |= {resolved(label): line for label, line in opened.failures.items()}
+        problems = found.problems + list(opened.failures.values())
+        return cls(list(firsts.values()), copies, problems, notes, unreadable)
+
+
+def path_of_problem(line: str) -> str:
+    """Each begins with its file, or with the first of several."""
+    return resolved(re.split(r": | and [\d,]+ other file", line)[0])

@@ -27,7 +27,7 @@ from oddroad.scanning.pieces import plan_pieces
 from oddroad.scanning.runner import Runner
 from oddroad.scanning.settings import ScanSettings
 from oddroad.scanning.state import ScanState
-from oddroad.scanning.surroundings import with_contexts, with_distances
+from oddroad.scanning.surroundings import start_of, with_contexts, with_distances
 from oddroad.scanning.tracked import RecordingEvents, Tracked
 from oddroad.tracking.mount import Mount
 from oddroad.writers.output import OutputFolder, claim_folder, visit_folder
@@ -121,6 +121,7 @@ class _Scan:
         self._state = ScanState(output, inputs.recordings, self._model, settings)
         self._pieces = {one.label: plan_pieces(one, settings) for one in inputs.recordings}
         self._coverage = {one.label: Coverage(one) for one in inputs.recordings}
+        self._starts = {one.label: start_of(one) for one in inputs.recordings}
         self._tracked: dict[str, Tracked] = {}
         self._places = settings.top, min(settings.clips or 0, settings.top)
         """How many events get pictures, and how many a clip."""
@@ -216,6 +217,7 @@ class _Scan:
             "copies": self._inputs.copies.get(recording.label, []),
             "kind": "timed" if recording.is_timed else "photos",
             "duration": round(recording.duration, 3),
+            "utc": self._starts[recording.label],
             **self._coverage[recording.label].described(),
             "former_recordings": sorted(earlier.former[recording.label]),
             "model": self._model.name,
@@ -232,13 +234,19 @@ class _Scan:
             notes.append(
                 f"kept from earlier scans: {kept}" + f", scored by {', '.join(others)}" * bool(others)
             )
+        unreadable = earlier.unreadable | self._inputs.unreadable
+        problems = self._inputs.problems + [entry["problem"] for entry in scanned if entry["problem"]]
+        before = [*unreadable.values(), *filter(None, (entry["problem"] for entry in earlier.entries))]
+        before = [line for line in before if line not in problems]
         return {
             "version": FORMAT_VERSION,
             "model": self._model.described(),
             "settings": asdict(self._settings),
             "events": len(events),
             "events_on_path": sum(event.on_path for event in events),
-            "problems": self._inputs.problems + [entry["problem"] for entry in scanned if entry["problem"]],
+            "problems": problems + before,
+            "earlier_problems": before,
+            "unreadable": unreadable,
             "notes": notes,
             "recordings": earlier.entries + scanned,
         }
