@@ -33,7 +33,7 @@ from oddroad.media.images.stills import read_image
 from oddroad.media.recording import Frame, Reading
 from oddroad.media.video.opening import open_video
 from oddroad.models.folder import find_model
-from oddroad.scanning.glance import Glance, glance_threshold, load_glance
+from oddroad.scanning.prefilter import Prefilter, load_prefilter, prefilter_threshold
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.scheduler import FrameScheduler
 from oddroad.scanning.settings import ScanSettings
@@ -71,12 +71,14 @@ class Remembering(Scorer):
         return self.scores[key]
 
 
-def measure_cost(clips: list[Path], detector: Detector, glance: Glance) -> float:
+def measure_cost(clips: list[Path], detector: Detector, prefilter: Prefilter) -> float:
     with tempfile.TemporaryDirectory() as scratch:
         started = time.process_time()
         detect(clips, Path(scratch, "detect"), lambda _: detector, Extras(overlays=False), rate=RATE)
         middle = time.process_time()
-        summary = scan(clips, Path(scratch, "scan"), LocalRunner(lambda: detector, lambda _: glance)).summary
+        summary = scan(
+            clips, Path(scratch, "scan"), LocalRunner(lambda: detector, lambda _: prefilter)
+        ).summary
         detecting, scanning = middle - started, time.process_time() - middle
     for entry in summary["recordings"]:
         print(f"{entry['source']}: the model saw {entry['samples_seen']} of {entry['samples']} samples")
@@ -144,29 +146,29 @@ def main() -> int:
 
     options = DetectorOptions(arguments.model)
     loaded = options.load()
-    shipped = load_glance(options, loaded)
+    shipped = load_prefilter(options, loaded)
     assert shipped
     scorers = full, *quick = [Remembering(one.scorer) for one in (loaded, *shipped.detectors)]
     detector, decision = Detector(full), quick[0].decision
-    lowered_by = glance_threshold(decision, FALSE_ALARMS) - shipped.detectors[0].threshold
-    thresholds = {rate: glance_threshold(decision, rate) - lowered_by for rate in SETTINGS}
-    glances = {
+    lowered_by = prefilter_threshold(decision, FALSE_ALARMS) - shipped.detectors[0].threshold
+    thresholds = {rate: prefilter_threshold(decision, rate) - lowered_by for rate in SETTINGS}
+    prefilters = {
         rate: replace(shipped, detectors=tuple(Detector(one, threshold=threshold) for one in quick))
         for rate, threshold in thresholds.items()
     }
     footage = [list(Reading(open_video(clip), RATE)) for clip in arguments.clips]
     for clip in footage:  # warms up
-        for model in (detector, *glances[FALSE_ALARMS].detectors):
+        for model in (detector, *prefilters[FALSE_ALARMS].detectors):
             model(clip[0].image)
-    cost = measure_cost(arguments.clips, detector, glances[FALSE_ALARMS])
+    cost = measure_cost(arguments.clips, detector, prefilters[FALSE_ALARMS])
 
     for scorer in scorers:
         scorer.recalls = True
     frames = [frame for clip in footage for frame in clip]
     seen = {
-        rate: sum(one.was_seen for clip in footage for one in FrameScheduler(detector, glance).over(clip))
+        rate: sum(one.was_seen for clip in footage for one in FrameScheduler(detector, prefilter).over(clip))
         / len(frames)
-        for rate, glance in glances.items()
+        for rate, prefilter in prefilters.items()
     }
     if arguments.stills:
         footage = list(map(standing, sorted(arguments.stills.rglob("*.jpg"))))
@@ -177,9 +179,9 @@ def main() -> int:
         start = frames[BEFORE].time or 0
         if is_event(((frame, detector(frame.image)) for frame in frames), box, start):
             found += 1
-            for rate, glance in glances.items():
+            for rate, prefilter in prefilters.items():
                 # Either size may come first.
-                scheduled = FrameScheduler(detector, glance).over(frames[found % 2 :], cut_before=True)
+                scheduled = FrameScheduler(detector, prefilter).over(frames[found % 2 :], cut_before=True)
                 lost[rate] += not is_event(((one.frame, one.result) for one in scheduled), box, start)
         for scorer in scorers:
             scorer.scores = {key: scores for key, scores in scorer.scores.items() if key in clean}

@@ -19,13 +19,13 @@ from magenta import MagentaDetector
 from oddroad.cli.app import main
 from oddroad.detector import DetectorOptions
 from oddroad.scanning import runner
-from oddroad.scanning.glance import Glance
+from oddroad.scanning.prefilter import Prefilter
 
 TESTS = Path(__file__).parents[1]
 
 
-def load_glance(options, detector):
-    return Glance((replace(options, threshold=detector.threshold - 1).load(),), detector.threshold)
+def load_prefilter(options, detector):
+    return Prefilter((replace(options, threshold=detector.threshold - 1).load(),), detector.threshold)
 
 
 def run(capsys, *arguments):
@@ -34,7 +34,7 @@ def run(capsys, *arguments):
 
     with (
         mock.patch.object(DetectorOptions, "load", load),
-        mock.patch.object(runner, "load_glance", load_glance),
+        mock.patch.object(runner, "load_prefilter", load_prefilter),
         mock.patch.object(sys, "argv", ["oddroad", *map(str, arguments)]),
         pytest.raises(SystemExit) as exited,
     ):
@@ -69,5 +69,5 @@ if __name__ == "__main__":
         sys.dont_write_bytecode = True
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
     DetectorOptions.load = lambda _: MagentaDetector(before_frame=_kill_if_due)
-    runner.load_glance = load_glance
+    runner.load_prefilter = load_prefilter
     main()

@@ -44,7 +44,7 @@ class Piece:
         with closing(prefetch(reading)) as frames:
             if self.skips_samples:
                 cuts = self.first_slot > 0, self.end_slot < math.inf
-                scheduled = FrameScheduler(models.detector, models.glance).over(frames, *cuts)
+                scheduled = FrameScheduler(models.detector, models.prefilter).over(frames, *cuts)
             else:
                 scheduled = _see_all(models.detector, frames)
             for one in scheduled:

@@ -9,14 +9,14 @@ from typing import Any, Protocol, TypeVar
 from oddroad.core.errors import OddroadError
 from oddroad.core.side_by_side import MOST_AT_ONCE
 from oddroad.detector import Detector, DetectorOptions
-from oddroad.scanning.glance import Glance, load_glance
+from oddroad.scanning.prefilter import Prefilter, load_prefilter
 from oddroad.scanning.settings import ModelIdentity
 
 
 @dataclass(frozen=True)
 class Models:
     detector: Detector
-    glance: Glance | None = None
+    prefilter: Prefilter | None = None
 
 
 class Task(Protocol):
@@ -40,23 +40,23 @@ class LocalRunner:
     def __init__(
         self,
         load_detector: Callable[[], Detector],
-        load_glance: Callable[[Detector], Glance | None] | None = None,
+        load_prefilter: Callable[[Detector], Prefilter | None] | None = None,
         model: str | Path | None = None,
     ) -> None:
-        self._load_detector, self._load_glance, self._model = load_detector, load_glance, model
+        self._load_detector, self._load_prefilter, self._model = load_detector, load_prefilter, model
 
     @classmethod
     def of(cls, options: DetectorOptions, skips_samples: bool = True) -> "LocalRunner":
         """Where samples are skipped, each result decides the next, so the model takes one frame at a time."""
         if skips_samples:
-            return cls(options.load, partial(load_glance, options), options.model)
+            return cls(options.load, partial(load_prefilter, options), options.model)
         return cls(replace(options, at_once=MOST_AT_ONCE).load, None, options.model)
 
     def start(self) -> ModelIdentity:
         detector = self._load_detector()
-        glance = self._load_glance(detector) if self._load_glance else None
-        self._models = Models(detector, glance)
-        return ModelIdentity.of(detector, glance, self._model)
+        prefilter = self._load_prefilter(detector) if self._load_prefilter else None
+        self._models = Models(detector, prefilter)
+        return ModelIdentity.of(detector, prefilter, self._model)
 
     def run(self, tasks: Iterable[AnyTask], on_frame: Callable[[], None]) -> Iterator[tuple[AnyTask, Any]]:
         for task in tasks:

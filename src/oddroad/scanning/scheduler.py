@@ -1,6 +1,6 @@
 """Which samples the model must see. Those that it skips take the findings of the last one that it saw.
 
-A sample is skipped while those findings are steady, and either the picture has not changed or a glance sees
+A sample is skipped while those findings are steady, and either the picture has not changed or the prefilter sees
 nothing more. When the model next finds something else, it goes back through the skipped samples to where that
 began. It always sees the samples next to a cut between pieces, so a piece depends on no other.
 """
@@ -21,7 +21,7 @@ from oddroad.core.detected_object import DetectedObject
 from oddroad.core.masks import Box
 from oddroad.core.result import Result
 from oddroad.media.recording import Frame
-from oddroad.scanning.glance import Glance
+from oddroad.scanning.prefilter import Prefilter
 from oddroad.scanning.suspects import Cleared, Suspect
 from oddroad.tracking.observation import faint_weight
 
@@ -46,24 +46,24 @@ class _Sample:
     frame: Frame
     thumbnail: NDArray[np.uint8]
     turn: int
-    glanced: Future[Result] | None = None
+    prefiltered: Future[Result] | None = None
 
 
 class FrameScheduler:
-    def __init__(self, detector: Callable[[NDArray[np.uint8]], Result], glance: Glance | None) -> None:
-        self._detector, self._glance = detector, glance
+    def __init__(self, detector: Callable[[NDArray[np.uint8]], Result], prefilter: Prefilter | None) -> None:
+        self._detector, self._prefilter = detector, prefilter
         self._known: Result | None = None
         self._agreeing = 0
         self._skipped: deque[Frame] = deque()
         self._coming: deque[_Sample] = deque()
-        """The sample in hand, and those that the glance can take beside it."""
-        at_once = glance.detectors[0].at_once if glance else 1
-        self._threads = ThreadPoolExecutor(at_once, "glance")
-        self._in_hand = at_once + (at_once > 1)  # one waits for the thread that had a small glance
+        """The sample in hand, and those that the prefilter can take beside it."""
+        at_once = prefilter.detectors[0].at_once if prefilter else 1
+        self._threads = ThreadPoolExecutor(at_once, "prefilter")
+        self._in_hand = at_once + (at_once > 1)  # one waits for the thread that had a small frame
         self._last_examined: NDArray[np.uint8] | None = None
         self._just_ran = self._owes_a_pass = False
         self._suspects: list[Suspect] = []
-        """Of the sample in hand, if it was glanced at."""
+        """Of the sample in hand, if it was prefiltered."""
         self._cleared = Cleared(HELD_SAMPLES)
 
     def over(
@@ -71,8 +71,8 @@ class FrameScheduler:
     ) -> Iterator[Scheduled]:
         """Each frame once, not quite in order."""
         for frame, thumbnail in self._in_turn(frames):
-            if self._known is None and self._glance and not cut_before:
-                self._known = replace(self._glanced(), objects=[], faint=[])
+            if self._known is None and self._prefilter and not cut_before:
+                self._known = replace(self._prefiltered(), objects=[], faint=[])
             is_still, self._suspects = _is_unchanged(self._last_examined, thumbnail), []
             if self._may_skip(frame, is_still):
                 self._skipped.append(frame)
@@ -96,18 +96,18 @@ class FrameScheduler:
                 self._coming.popleft()
                 self._coming.extend(islice(samples, 1))
 
-    def _glanced(self) -> Result:
+    def _prefiltered(self) -> Result:
         """Of the sample in hand. The next that differ will most likely be asked for too, so they are begun."""
-        assert self._glance
-        detectors, before = self._glance.detectors, None
+        assert self._prefilter
+        detectors, before = self._prefilter.detectors, None
         for sample in self._coming:
-            if not (sample.glanced or _is_unchanged(before, sample.thumbnail)):
-                sample.glanced = self._threads.submit(
+            if not (sample.prefiltered or _is_unchanged(before, sample.thumbnail)):
+                sample.prefiltered = self._threads.submit(
                     detectors[sample.turn % len(detectors)], sample.frame.image
                 )
             before = sample.thumbnail
-        assert self._coming[0].glanced
-        return self._coming[0].glanced.result()
+        assert self._coming[0].prefiltered
+        return self._coming[0].prefiltered.result()
 
     def _may_skip(self, frame: Frame, is_still: bool) -> bool:
         known = self._known
@@ -117,15 +117,15 @@ class FrameScheduler:
             return False
         if len(self._skipped) >= HELD_SAMPLES and (_boxes(known) or is_still):
             return False
-        if is_still or self._glance is None:
+        if is_still or self._prefilter is None:
             return is_still
-        glanced = self._glanced()
-        self._suspects = self._cleared.without(self._glance.suspects(glanced, _boxes(known)))
-        if not self._suspects and glanced.blind == known.blind:
+        prefiltered = self._prefiltered()
+        self._suspects = self._cleared.without(self._prefilter.suspects(prefiltered, _boxes(known)))
+        if not self._suspects and prefiltered.blind == known.blind:
             return True
-        # An event takes two sightings in a row, so one pass in two settles a long false alarm.
-        self._owes_a_pass = self._just_ran
-        return self._just_ran
+        # One pass in two settles a long, faint false alarm. A sure thing may show in every other sample only.
+        self._owes_a_pass = self._just_ran and not any(one.is_sure for one in self._suspects)
+        return self._owes_a_pass
 
     def _run(self, frame: Frame, is_still: bool) -> Iterator[Scheduled]:
         latest = self._detector(frame.image)

@@ -7,7 +7,7 @@ from typing import Any
 from oddroad.core.files import short_digest
 from oddroad.detector import Detector
 from oddroad.models.folder import bundled_names
-from oddroad.scanning.glance import Glance
+from oddroad.scanning.prefilter import Prefilter
 from oddroad.tracking.options import TrackingOptions
 
 WORK_VERSION = 4
@@ -41,20 +41,21 @@ class ModelIdentity:
     weights_hash: str
     threshold: float
     fingerprint: str
-    """Of all that changes a result, the glance included, but not of the processor."""
+    """Of all that changes a result, the prefilter included, but not of the processor."""
     source: str | None
     """What `oddroad.load` takes to open it again."""
     is_on_gpu: bool
 
     @classmethod
-    def of(cls, detector: Detector, glance: Glance | None, model: str | Path | None) -> "ModelIdentity":
-        glanced = glance and ([one.portable_fingerprint for one in glance.detectors], glance.sure_threshold)
+    def of(cls, detector: Detector, prefilter: Prefilter | None, model: str | Path | None) -> "ModelIdentity":
+        detectors = (detector, *(prefilter.detectors if prefilter else ()))
+        fingerprints = [one.portable_fingerprint for one in detectors]
         source = None if model is None else str(model if model in bundled_names() else Path(model).absolute())
         return cls(
             detector.name,
             detector.weights_hash,
             float(detector.threshold),
-            short_digest(detector.portable_fingerprint, glanced),
+            short_digest(fingerprints, prefilter and prefilter.sure_threshold),
             source,
             "cuda" in detector.runtime_name.lower(),
         )

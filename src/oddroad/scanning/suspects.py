@@ -1,4 +1,4 @@
-"""What a glance flags, and which of that the model need not look at again."""
+"""What the prefilter flags, and which of that the model need not look at again."""
 
 from typing import NamedTuple
 
@@ -26,21 +26,21 @@ class Suspect(NamedTuple):
 class Cleared:
     """Doubts in which the model found nothing. A watermark or a smear raises the same one again and again."""
 
-    def __init__(self, glances: int) -> None:
-        self._lasts = glances
-        self._glances_left: dict[Suspect, int] = {}
+    def __init__(self, samples: int) -> None:
+        self._lasts = samples
+        self._samples_left: dict[Suspect, int] = {}
 
     def add(self, suspects: list[Suspect]) -> None:
         if len(suspects) <= _MOST_CLEARED:
             # A sure one would excuse real things at its place.
-            self._glances_left |= {one: self._lasts for one in suspects if not one.is_sure}
+            self._samples_left |= {one: self._lasts for one in suspects if not one.is_sure}
 
     def without(self, suspects: list[Suspect]) -> list[Suspect]:
-        """Those of the next glance that are new. A doubt is remembered for as long as it recurs."""
-        new = [one for one in suspects if not any(map(one.repeats, self._glances_left))]
-        self._glances_left = {
+        """Those of the next sample that are new. A doubt is remembered for as long as it recurs."""
+        new = [one for one in suspects if not any(map(one.repeats, self._samples_left))]
+        self._samples_left = {
             doubt: self._lasts if recurs else left - 1
-            for doubt, left in self._glances_left.items()
+            for doubt, left in self._samples_left.items()
             if (recurs := any(one.repeats(doubt) for one in suspects)) or left > 1
         }
         return new

@@ -17,7 +17,7 @@ _NEAR = 0.06
 
 
 @dataclass(frozen=True)
-class Glance:
+class Prefilter:
     detectors: tuple[Detector, ...]
     """They take the samples in turn."""
     sure_threshold: float
@@ -34,7 +34,7 @@ class Glance:
         ]
 
 
-def load_glance(options: DetectorOptions, detector: Detector) -> Glance | None:
+def load_prefilter(options: DetectorOptions, detector: Detector) -> Prefilter | None:
     """None unless the model declares a prefilter."""
     if names_export(options.model) or options.segmenter is not None:
         return None
@@ -44,15 +44,15 @@ def load_glance(options: DetectorOptions, detector: Detector) -> Glance | None:
         return None
     scorer = open_folder(small, replace(options, at_once=MOST_AT_ONCE))
     lowered_by = max(declared.threshold - detector.threshold, 0)
-    threshold = glance_threshold(scorer.decision, declared.false_alarms) - lowered_by
+    threshold = prefilter_threshold(scorer.decision, declared.false_alarms) - lowered_by
     detectors = tuple(
         Detector(sized, threshold=threshold, ignore_mask=options.ignore_mask)
         for sized in (scorer, scorer.at_size(declared.second_pixels))
     )
-    return Glance(detectors, scorer.decision.threshold - lowered_by)
+    return Prefilter(detectors, scorer.decision.threshold - lowered_by)
 
 
-def glance_threshold(decision: Decision, false_alarms: float) -> float:
+def prefilter_threshold(decision: Decision, false_alarms: float) -> float:
     return min(
         decision.threshold_for(min(false_alarms, decision.false_alarm_curve[-1][1])), decision.threshold
     )

@@ -7,7 +7,7 @@ import oddroad
 from oddroad.detector import DetectorOptions
 from oddroad.models.folder import IGNORE_MASK, find_model
 from oddroad.models.memory import NORMAL, SURFACES
-from oddroad.scanning.glance import load_glance
+from oddroad.scanning.prefilter import load_prefilter
 
 DEFAULT = find_model("default")
 
@@ -17,9 +17,9 @@ class Blank(oddroad.Scorer):
         return np.zeros((1, 1))
 
 
-def glance_of(model, threshold=DEFAULT.info.decision.threshold, **options):
+def prefilter_of(model, threshold=DEFAULT.info.decision.threshold, **options):
     detector = oddroad.Detector(Blank(), threshold=threshold)
-    return load_glance(DetectorOptions(model, device="cpu", runtime="eager", **options), detector)
+    return load_prefilter(DetectorOptions(model, device="cpu", runtime="eager", **options), detector)
 
 
 def changed_default(folder, changes):
@@ -27,31 +27,33 @@ def changed_default(folder, changes):
     return folder
 
 
-def test_the_glance_of_default_is_medium_and_follows_its_options():
-    usual, smaller = glance_of("default").detectors
+def test_the_prefilter_of_default_is_medium_and_follows_its_options():
+    usual, smaller = prefilter_of("default").detectors
     assert usual.scorer.fingerprint == oddroad.load("medium", runtime="eager").scorer.fingerprint
     assert usual.fingerprint != smaller.fingerprint
     assert usual(scene()).objects and smaller(scene()).objects
     assert smaller.scorer.fitted(scene()).size < 0.75 * usual.scorer.fitted(scene()).size
-    lower = glance_of("default", DEFAULT.info.decision.threshold - 3, ignore_mask=np.tri(168, 252, 240) > 0)
+    lower = prefilter_of(
+        "default", DEFAULT.info.decision.threshold - 3, ignore_mask=np.tri(168, 252, 240) > 0
+    )
     for detector in lower.detectors:
         assert detector.threshold == pytest.approx(usual.threshold - 3)
         assert not detector(scene()).objects
 
 
-def test_the_glance_of_an_adapted_model_has_its_memory_and_mask(tmp_path):
-    plain = glance_of("default").detectors[0]
+def test_the_prefilter_of_an_adapted_model_has_its_memory_and_mask(tmp_path):
+    plain = prefilter_of("default").detectors[0]
     (scores,) = plain.scores([scene()])
     tokens = np.concatenate([each.reshape(-1, 384) for each in (scores.tokens, scores.far_tokens)])
     folder = changed_default(tmp_path / "mine", {NORMAL: tokens / np.linalg.norm(tokens, axis=1)[:, None]})
     mask = np.tri(168, 252) > 0
     Image.fromarray(mask).save(folder / IGNORE_MASK)
-    adapted, smaller = glance_of(folder).detectors
+    adapted, smaller = prefilter_of(folder).detectors
     assert adapted.scores([scene()])[0].score.max() < 0 < scores.score.max()
     assert np.array_equal(adapted.scorer.ignored, mask) and np.array_equal(smaller.scorer.ignored, mask)
 
 
-def test_a_model_that_may_see_what_medium_does_not_has_no_glance(tmp_path):
+def test_a_model_that_may_see_what_medium_does_not_has_no_prefilter(tmp_path):
     bias = "head.coarse.0.bias"
     others = [
         changed_default(tmp_path / "tuned", {bias: DEFAULT.weights[bias] + 1}),
@@ -60,4 +62,4 @@ def test_a_model_that_may_see_what_medium_does_not_has_no_glance(tmp_path):
         tmp_path / "default.onnx",
     ]
     for model in ("medium", "fast", "dacup", *others):
-        assert glance_of(model) is None
+        assert prefilter_of(model) is None
