@@ -6,6 +6,8 @@ from oddroad.core.kinds import KINDS
 from oddroad.core.result import Result
 from oddroad.core.scorer import Scorer, Scores
 from oddroad.detector import Detector, load
+from oddroad.events.event import Event
+from oddroad.review.find import Finder
 from oddroad.tracking.camera import Camera
 from oddroad.tracking.tracker import Tracker
 
@@ -14,6 +16,8 @@ __all__ = [
     "Camera",
     "DetectedObject",
     "Detector",
+    "Event",
+    "Finder",
     "OddroadError",
     "Result",
     "Scorer",

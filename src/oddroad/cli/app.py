@@ -11,6 +11,7 @@ from oddroad.cli.demo import demo
 from oddroad.cli.detect import detect
 from oddroad.cli.evaluate import evaluate
 from oddroad.cli.export import export
+from oddroad.cli.find import find
 from oddroad.cli.finetune import finetune
 from oddroad.cli.models import models
 from oddroad.cli.review import review
@@ -29,6 +30,7 @@ app.command()(demo)
 app.command()(detect)
 app.command(cls=ScanCommand)(scan)
 app.command()(review)
+app.command()(find)
 app.command()(evaluate)
 app.command()(compare)
 app.command()(finetune)

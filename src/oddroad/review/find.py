@@ -1,0 +1,128 @@
+"""A scan's events by kind, date, recording and verdict, and in the order in which they match some words."""
+
+import logging
+import os
+from collections.abc import Callable, Collection, Sequence
+from datetime import date
+from functools import cache
+from pathlib import Path, PurePath
+
+import numpy as np
+
+from oddroad.core.errors import UsageError
+from oddroad.core.kinds import KINDS
+from oddroad.core.names import counted
+from oddroad.core.progress import progress_bar
+from oddroad.events.event import Event
+from oddroad.events.folder import ScanFolder
+from oddroad.events.kept import no_longer_found
+from oddroad.review.search import Embedder, WordIndex
+
+_EMBEDDED_A_MESSAGE = 128  # where there is no terminal for a bar
+_LOG = logging.getLogger("oddroad")
+UNNAMED, UNREVIEWED = "unnamed", "unreviewed"
+VERDICTS = "accepted", "rejected", "dismissed", UNREVIEWED
+
+
+class Finder:
+    """Searches the folder of a scan. It keeps the events and the model in memory between searches."""
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        notify: Callable[[str], object] = _LOG.warning,
+        embedder: Embedder | None = None,
+    ) -> None:
+        """`notify` is told of a download, and of events that a search could not take into account."""
+        self.scan = ScanFolder.open(Path(folder))
+        self._notify = notify
+        self._index = WordIndex(Path(folder), notify, embedder)
+
+    def find(
+        self,
+        words: str = "",
+        *,
+        kinds: Collection[str] = (),
+        not_kinds: Collection[str] = (),
+        verdicts: Collection[str] = (),
+        recordings: Collection[str] = (),
+        since: date | None = None,
+        until: date | None = None,
+    ) -> list[Event]:
+        """The events that pass every filter: the best match for `words` first, or else as the scan ranks them."""
+        kinds, not_kinds = (_checked(names, (*KINDS, UNNAMED), "kind") for names in (kinds, not_kinds))
+        verdicts = _checked(verdicts, VERDICTS, "verdict")
+        if self.scan.is_stale:
+            self.scan = ScanFolder.open(self.scan.path)
+        self.scan.refresh()
+        events = [*self.scan.events, *no_longer_found(self.scan)]
+        if recordings:
+            events = _in_recordings(events, [recordings] if isinstance(recordings, str) else recordings)
+        kinds = (kinds or {*KINDS, UNNAMED}) - not_kinds
+        events = [event for event in events if (event.kind or UNNAMED) in kinds]
+        events = [event for event in events if not verdicts or (event.verdict or UNREVIEWED) in verdicts]
+        if since or until:
+            events = self._on_days(events, since or date.min, until or date.max)
+        return self._by_words(events, words) if words.strip() and events else events
+
+    def _on_days(self, events: Sequence[Event], first: date, last: date) -> list[Event]:
+        since, until = first.isoformat()[:10], last.isoformat()[:10]
+        if since > until:
+            raise UsageError(f"{since} is after {until}")
+        if undated := sum(event.utc is None for event in events):
+            self._notify(
+                f"left out {counted(undated, 'event')} with no date: their recordings do not tell it"
+            )
+        return [event for event in events if event.utc and since <= event.utc[:10] <= until]
+
+    def _by_words(self, events: Sequence[Event], words: str) -> list[Event]:
+        if missing := self._index.missing(events):
+            self._embed(events, missing)
+        cosines = self._index.match(words, events)
+        if unseen := int(np.isnan(cosines).sum()):
+            self._notify(
+                f"{counted(unseen, 'event')} with no close-up in {self.scan.path} could not be searched, "
+                "and come last: scan their recordings again"
+            )
+        return [events[place] for place in np.argsort(-cosines, kind="stable").tolist()]
+
+    def _embed(self, events: Sequence[Event], missing: int) -> None:
+        def on_progress(done: int, total: int) -> None:
+            bar.update(task, completed=done)
+            if done == 0 or (bar.disable and done < total and done % _EMBEDDED_A_MESSAGE == 0):
+                self._notify(f"{counted(total - done, 'close-up')} to embed, once; what is done is kept")
+
+        self._index.load()  # first, since a download has a bar of its own
+        with progress_bar() as bar:
+            task = bar.add_task("Close-ups", total=missing)
+            self._index.update(events, on_progress)
+
+
+def _checked(names: Collection[str], known: Sequence[str], noun: str) -> set[str]:
+    chosen = {names} if isinstance(names, str) else set(names)
+    if unknown := chosen - set(known):
+        raise UsageError(f"{unknown.pop()!r} is no {noun}: choose from {', '.join(known)}")
+    return chosen
+
+
+def _in_recordings(events: Sequence[Event], patterns: Collection[str]) -> list[Event]:
+    found: set[str] = set()
+    is_named = cache(_is_named)
+    for pattern in patterns:
+        own = {
+            event.id
+            for event in events
+            if event.recording == pattern or is_named(event.source, event.photo, pattern)
+        }
+        if not own:
+            raise UsageError(f"no event is from a recording named {pattern}")
+        found |= own
+    return [event for event in events if event.id in found]
+
+
+def _is_named(source: str, photo: str | None, pattern: str) -> bool:
+    """Whether the pattern fits the end of the path, with or without its suffix, or of a folder above it."""
+    path = PurePath(source, photo or "")
+    names = [*path.parents, path, path.parent / path.stem]
+    tail = PurePath(pattern).parts
+    return bool(tail) and any(name.parts[-len(tail) :] == tail or name.match(pattern) for name in names)

@@ -1,0 +1,140 @@
+"""How well each event matches some words, by SigLIP 2's embedding of its close-up."""
+
+import os
+import threading
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from oddroad.core.cache import cache_root
+from oddroad.core.errors import OddroadError
+from oddroad.core.files import atomic_path, short_digest
+from oddroad.events.event import Event
+from oddroad.media.images.stills import read_image
+from oddroad.nn import siglip
+
+_SAVED = "siglip2-*.safetensors"
+_BATCH, _BATCHES_A_FILE = 8, 16
+_PROMPT = "this is a photo of {}."
+
+
+class Embedder(Protocol):
+    """Gives rows of length 1."""
+
+    def embed_pictures(self, pictures: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]: ...
+
+    def embed_phrases(self, phrases: Sequence[str]) -> NDArray[np.float32]: ...
+
+
+class WordIndex:
+    """Embeddings are kept by the close-up's name, which changes with its content, so they outlast later scans.
+
+    One thread may `match` while another is in `update`.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        notify: Callable[[str], object] = lambda message: None,
+        embedder: Embedder | None = None,
+    ) -> None:
+        self._folder, self._notify, self._embedder = folder, notify, embedder
+        # The second serves for a folder that is read-only.
+        self._stores = folder / "search", cache_root() / "search" / short_digest(folder.resolve())
+        self._files_read: set[Path] = set()
+        self._blocks: list[NDArray[np.float32]] = []
+        self._rows: dict[str | None, int] = {}
+        self._row_count = 0
+        self._lock, self._loading = threading.RLock(), threading.Lock()
+
+    def download_size(self) -> str | None:
+        """What the first search will download. None if nothing. Raises if the extra is not installed."""
+        if self._embedder:
+            return None
+        siglip.require_extra()
+        return None if siglip.cached_folder() else siglip.SIZE
+
+    def missing(self, events: Iterable[Event]) -> int:
+        """How many close-ups `update` has yet to embed."""
+        return len(self._waiting(events))
+
+    def update(
+        self, events: Iterable[Event], on_progress: Callable[[int, int], object] = lambda done, total: None
+    ) -> None:
+        """Embeds the close-ups that are new. What is done is saved, even if this is interrupted."""
+        embedder, waiting = self.load(), self._waiting(events)
+        unsaved: dict[str, NDArray[np.float16]] = {}
+        try:
+            for start in range(0, len(waiting), _BATCH):
+                on_progress(start, len(waiting))
+                if pictures := self._pictures(waiting[start : start + _BATCH]):
+                    vectors = embedder.embed_pictures(list(pictures.values())).astype(np.float16)
+                    self._add(list(pictures), vectors)
+                    unsaved |= zip(pictures, vectors, strict=True)
+                if len(unsaved) >= _BATCH * _BATCHES_A_FILE:
+                    self._save(unsaved)
+        finally:
+            self._save(unsaved)
+        on_progress(len(waiting), len(waiting))
+
+    def match(self, words: str, events: Sequence[Event]) -> NDArray[np.float32]:
+        """A cosine for each event; NaN for one that is not embedded."""
+        [phrase] = self.load().embed_phrases([_PROMPT.format(words.strip().rstrip("."))])
+        with self._lock:
+            self._read_new_files()
+            cosines = np.concatenate(
+                [*(block @ phrase for block in self._blocks), [np.nan]], dtype=np.float32
+            )
+            return cosines[[self._rows.get(event.crop, -1) for event in events]]
+
+    def load(self) -> Embedder:
+        with self._loading:
+            self._embedder = self._embedder or siglip.Siglip(self._notify)
+            return self._embedder
+
+    def _waiting(self, events: Iterable[Event]) -> list[str]:
+        self._read_new_files()
+        return list({event.crop: None for event in events if event.crop and event.crop not in self._rows})
+
+    def _pictures(self, names: Iterable[str]) -> dict[str, NDArray[np.uint8]]:
+        """Those that can be read."""
+        pictures = {}
+        for name in names:
+            with suppress(OddroadError, OSError, ValueError):
+                if (path := (self._folder / name).resolve()).is_relative_to(self._folder.resolve()):
+                    pictures[name] = read_image(path)
+        return pictures
+
+    def _add(self, names: Sequence[str], vectors: NDArray[np.float16]) -> None:
+        with self._lock:
+            self._blocks.append(vectors.astype(np.float32))
+            self._rows.update((name, row) for row, name in enumerate(names, self._row_count))
+            self._row_count += len(vectors)
+
+    def _read_new_files(self) -> None:
+        with self._lock:
+            for path in {path for store in self._stores for path in store.glob(_SAVED)} - self._files_read:
+                self._files_read.add(path)
+                with suppress(OSError, SafetensorError):  # the close-ups of a damaged file are embedded again
+                    saved = load(path.read_bytes())
+                    self._add(saved["names"].tobytes().decode().split("\0"), saved["vectors"])
+
+    def _save(self, unsaved: dict[str, NDArray[np.float16]]) -> None:
+        """Each file is written once, so searches that run side by side lose nothing."""
+        if not unsaved:
+            return
+        own, spare = self._stores
+        store = own if os.access(own if own.exists() else self._folder, os.W_OK) else spare
+        path = store / _SAVED.replace("*", uuid.uuid4().hex[:16])
+        names = np.frombuffer("\0".join(unsaved).encode(), np.uint8)
+        self._files_read.add(path)
+        with atomic_path(path) as scratch:
+            scratch.write_bytes(save({"names": names, "vectors": np.stack(list(unsaved.values()))}))
+        unsaved.clear()
