@@ -13,6 +13,7 @@ from oddroad.cli.evaluate import evaluate
 from oddroad.cli.export import export
 from oddroad.cli.find import find
 from oddroad.cli.finetune import finetune
+from oddroad.cli.handover import handover
 from oddroad.cli.models import models
 from oddroad.cli.review import review
 from oddroad.cli.scan import ScanCommand, scan
@@ -31,6 +32,7 @@ app.command()(detect)
 app.command(cls=ScanCommand)(scan)
 app.command()(review)
 app.command()(find)
+app.command()(handover)
 app.command()(evaluate)
 app.command()(compare)
 app.command()(finetune)

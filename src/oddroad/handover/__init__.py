@@ -1,1 +1,1 @@
-"""`accepted/`: the accepted events, in the formats of labelling and viewing tools."""
+"""What follows from a scan and its verdicts: `accepted/`, and sets for other tools."""

@@ -10,7 +10,7 @@ from oddroad.events.folder import ScanFolder
 from oddroad.events.migration import is_known_by_path
 from oddroad.events.sightings import SampledFrame
 from oddroad.writers.coco import coco_writer
-from oddroad.writers.foxglove import AnnotationWriter, LabelledBox, annotation_writer
+from oddroad.writers.foxglove import LabelledBox, annotation_writer
 from oddroad.writers.output import OutputFolder
 
 ANNOTATIONS, COCO = "annotations", "coco.json"
@@ -21,6 +21,11 @@ def origin_of(event: Event, frame: SampledFrame) -> dict[str, Any]:
     """What a COCO image says of where it is from."""
     time = None if event.time is None else round(frame.time, 3)
     return {"source": event.source, "topic": event.topic, "time": time}
+
+
+def attributes_of(event: Event) -> dict[str, Any]:
+    """Those of its COCO annotations."""
+    return {"on_path": event.on_path, "event": event.id} | ({"kind": event.kind} if event.kind else {})
 
 
 def write_best_frames(output: OutputFolder, scan: ScanFolder) -> None:
@@ -34,18 +39,13 @@ def write_best_frames(output: OutputFolder, scan: ScanFolder) -> None:
                     Path(best.image or "").name, frame.width, frame.height, **origin_of(best, frame)
                 )
                 for event, item in seen:
-                    coco.add_object(item.mask, item.score, on_path=event.on_path, event=event.id)
+                    coco.add_object(item.mask, item.score, **attributes_of(event))
 
 
-def add_boxes(
-    writer: AnnotationWriter, frame: SampledFrame, boxes: list[LabelledBox], later: float = 0
-) -> None:
-    """At the frame's time on the log's clock, or so many seconds after it."""
+def clocks_of(frame: SampledFrame) -> tuple[int, int]:
+    """Its time on the log's clock, and on the camera's."""
     log_ns = round(frame.time * 1e9) if frame.log_ns is None else frame.log_ns
-    stamp_ns = log_ns if frame.stamp_ns is None else frame.stamp_ns
-    writer.add(
-        f"{frame.topic or ''}/oddroad", log_ns + round(later * 1e9), stamp_ns + round(later * 1e9), boxes
-    )
+    return log_ns, log_ns if frame.stamp_ns is None else frame.stamp_ns
 
 
 def write_annotations(output: OutputFolder, scan: ScanFolder) -> None:
@@ -68,6 +68,6 @@ def write_annotations(output: OutputFolder, scan: ScanFolder) -> None:
                     for item in frame.flagged
                     if (event := scan.by_id.get(item.event or ""))
                 ]
-                add_boxes(writer, frame, boxes)
+                writer.add(f"{frame.topic or ''}/oddroad", *clocks_of(frame), boxes)
     for name in set(output.names(f"{ANNOTATIONS}/*")) - wanted:
         output.remove(name)

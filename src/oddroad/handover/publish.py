@@ -10,8 +10,8 @@ from oddroad.core.errors import OddroadError
 from oddroad.events.folder import ScanFolder, has_scan
 from oddroad.events.kept import keep_accepted
 from oddroad.events.verdicts import ACCEPTED, LOG
+from oddroad.handover.accepted import write_accepted
 from oddroad.handover.annotations import write_annotations, write_best_frames
-from oddroad.handover.folder import write_accepted
 from oddroad.review.report.page import write_report
 from oddroad.writers.output import visit_folder
 

@@ -1,93 +1,108 @@
 """The frames in which accepted things were seen, each with all that a labelled set should say of it."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from oddroad.core.boxes import box_iou
 from oddroad.core.files import short_digest
-from oddroad.events.event import stem_of
+from oddroad.events.event import Event, stem_of
+from oddroad.events.folder import ScanFolder
 from oddroad.events.kept import Kept
 from oddroad.events.sightings import Flagged, SampledFrame
-from oddroad.events.verdicts import Verdict, VerdictLog
+from oddroad.events.verdicts import REJECTED
 from oddroad.writers.coco import ANOMALY
 
-NOT_REVIEWED = "not reviewed"
+NOT_REVIEWED, NOT_WANTED = "not reviewed", "not wanted"
 _SAME_REGION = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Accepted:
     kept: Kept
-    verdict: Verdict
+    event: Event
+    """The kept one, with its present id, kind, label and note."""
+    category: str
     number: int
     """Of its track, from 1, in the order of acceptance."""
-
-    @property
-    def category(self) -> str:
-        return self.verdict.label or ANOMALY
-
-    @property
-    def camera(self) -> tuple[str, str | None]:
-        return self.kept.event.camera
-
-    @property
-    def stem(self) -> str:
-        event = self.kept.event
-        return stem_of(event.photo if event.time is None and event.photo else event.source, event.topic)
 
 
 class Mark(NamedTuple):
     sighting: Flagged
-    owner: Accepted | None
-    """None for what was flagged and has not been reviewed."""
-
-    @property
-    def category(self) -> str:
-        return self.owner.category if self.owner else NOT_REVIEWED
+    category: str
+    owner: Accepted | None = None
+    """None for a region that training should pass over, since it is neither of a class nor background."""
 
 
 @dataclass(eq=False)
 class Scene:
     frame: SampledFrame
-    first: Accepted
+    source: str
+    first: Event
     """The first accepted thing in it."""
     marks: list[Mark] = field(default_factory=list)
     best_of: list[Accepted] = field(default_factory=list)
 
     @property
+    def camera(self) -> str:
+        """A name that no other recording or topic has."""
+        photo = self.first.photo if self.first.time is None else None
+        digest = short_digest(self.frame.recording, self.frame.topic)
+        return f"{stem_of(photo or self.source, self.frame.topic)}-{digest[:8]}"
+
+    @property
     def name(self) -> str:
         """Of its picture. Names sort by camera, and then by time."""
-        camera = short_digest(*self.first.camera)[:8]
-        return f"{self.first.stem}-{camera}-{round(self.frame.time * 1000):013d}.jpg"
+        return f"{self.camera}-{round(self.frame.time * 1000):013d}.jpg"
 
 
-def scenes_of(accepted: Iterable[Accepted], log: VerdictLog) -> list[Scene]:
+def as_accepted(scan: ScanFolder, things: Iterable[Kept]) -> Iterator[Accepted]:
+    """Labels that differ only in case are one category, in the first spelling."""
+    spellings = {ANOMALY: ANOMALY}
+    for number, kept in enumerate(things, 1):
+        latest = scan.event_of(kept.thing) or replace(kept.event, id=scan.log.latest[kept.thing].id)
+        event = scan.with_opinion(replace(kept.event, id=latest.id, kind=latest.kind))
+        label = event.label or ANOMALY
+        yield Accepted(kept, event, spellings.setdefault(label.casefold(), label), number)
+
+
+def scenes_of(scan: ScanFolder, accepted: Iterable[Accepted]) -> list[Scene]:
+    sources = {entry["recording"]: entry["source"] for entry in scan.summary["recordings"]}
     scenes: dict[object, Scene] = {}
     others: dict[Scene, list[Flagged]] = {}
     for thing in accepted:
-        best = thing.kept.best
+        best, event = thing.kept.best, thing.event
         for frame in thing.kept.frames:
-            scene = scenes.setdefault((thing.camera, round(frame.time, 3)), Scene(frame, thing))
-            scene.marks.append(Mark(thing.kept.sighting(frame), thing))
+            is_own = frame.recording == event.recording  # a drive may go on in the next file
+            source = event.source if is_own else sources.get(frame.recording, event.source)
+            key = frame.recording, frame.topic, round(frame.time, 3)
+            scene = scenes.setdefault(key, Scene(frame, source, event))
+            scene.marks.append(Mark(thing.kept.sighting(frame), thing.category, thing))
             scene.best_of += [thing] if frame is best else []
             others.setdefault(scene, []).extend(frame.flagged)
     for scene, flagged in others.items():
         for item in flagged:
-            verdict = log.of(item.event or "")
-            is_rejected = verdict is not None and verdict.verdict == "rejected"
-            if not is_rejected and not _is_marked(item, scene.marks):
-                scene.marks.append(Mark(item, None))
+            said = scan.log.of(item.event or "")
+            verdict = said.verdict if said else None
+            is_marked = box_iou(item.box, [mark.sighting.box for mark in scene.marks]).max() >= _SAME_REGION
+            if verdict != REJECTED and not is_marked:
+                scene.marks.append(Mark(item, NOT_WANTED if verdict else NOT_REVIEWED))
     return sorted(scenes.values(), key=lambda scene: scene.name)
 
 
+def kept_picture(scan: ScanFolder, scene: Scene) -> Path | None:
+    """Only a thing's best frame is in the scan's folder."""
+    return next(filter(None, (scan.file(thing.event.image) for thing in scene.best_of)), None)
+
+
+def classes_of(scenes: Sequence[Scene]) -> list[str]:
+    """In the order of acceptance, so that a label which is given later renumbers none."""
+    owners = {mark.owner for scene in scenes for mark in scene.marks if mark.owner}
+    return list(dict.fromkeys(thing.category for thing in sorted(owners, key=lambda thing: thing.number)))
+
+
 def categories_of(scenes: Sequence[Scene]) -> list[str]:
-    names = {mark.category for scene in scenes for mark in scene.marks} or {ANOMALY}
-    return sorted(names, key=lambda name: (name == NOT_REVIEWED, name != ANOMALY, name))
-
-
-def _is_marked(item: Flagged, marks: Sequence[Mark]) -> bool:
-    boxes = np.array([mark.sighting.box for mark in marks], float)
-    return bool(box_iou(np.array(item.box, float), boxes).max() >= _SAME_REGION)
+    """The classes, and then the names of the regions to pass over."""
+    ignored = sorted({mark.category for scene in scenes for mark in scene.marks if not mark.owner})
+    return list(dict.fromkeys([*(classes_of(scenes) or [ANOMALY]), *ignored]))

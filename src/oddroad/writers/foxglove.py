@@ -48,12 +48,55 @@ _SCHEMA = {
     "title": _SCHEMA_NAME,
     **_object(circles=_array(_object()), points=_array(_POINTS), texts=_array(_TEXT)),
 }
+_STAMP, _COLOR, _POINT2 = "builtin_interfaces/Time timestamp", "foxglove_msgs/Color", "foxglove_msgs/Point2"
+ROS_TYPE = "foxglove_msgs/msg/ImageAnnotations"
+ROS_DEFINITIONS = {
+    "foxglove_msgs/msg/Color": "float64 r\nfloat64 g\nfloat64 b\nfloat64 a",
+    "foxglove_msgs/msg/Point2": "float64 x\nfloat64 y",
+    "foxglove_msgs/msg/CircleAnnotation": f"{_STAMP}\n{_POINT2} position\nfloat64 diameter\nfloat64 thickness\n"
+    f"{_COLOR} fill_color\n{_COLOR} outline_color",
+    "foxglove_msgs/msg/PointsAnnotation": f"{_STAMP}\nuint8 type\n{_POINT2}[] points\n{_COLOR} outline_color\n"
+    f"{_COLOR}[] outline_colors\n{_COLOR} fill_color\nfloat64 thickness",
+    "foxglove_msgs/msg/TextAnnotation": f"{_STAMP}\n{_POINT2} position\nstring text\nfloat64 font_size\n"
+    f"{_COLOR} text_color\n{_COLOR} background_color",
+    ROS_TYPE: "foxglove_msgs/CircleAnnotation[] circles\nfoxglove_msgs/PointsAnnotation[] points\n"
+    "foxglove_msgs/TextAnnotation[] texts",
+}
 
 
 class LabelledBox(NamedTuple):
     box: tuple[int, int, int, int]
     label: str
     on_path: bool
+
+
+def image_annotations(stamp: dict[str, int], boxes: Sequence[LabelledBox]) -> dict[str, Any]:
+    """The message's fields."""
+    points, texts = [], []
+    for (x0, y0, x1, y1), label, on_path in boxes:
+        colour = _rgba(ON_PATH_COLOUR if on_path else OFF_PATH_COLOUR)
+        points.append(
+            {
+                "timestamp": stamp,
+                "type": _LINE_LOOP,
+                "points": [{"x": x, "y": y} for x, y in ((x0, y0), (x1, y0), (x1, y1), (x0, y1))],
+                "outline_color": colour,
+                "outline_colors": [],
+                "fill_color": {**colour, "a": 0},
+                "thickness": 3,
+            }
+        )
+        texts.append(
+            {
+                "timestamp": stamp,
+                "position": {"x": x0, "y": y0},
+                "text": label,
+                "font_size": 18,
+                "text_color": _rgba((0, 0, 0)),
+                "background_color": colour,
+            }
+        )
+    return {"circles": [], "points": points, "texts": texts}
 
 
 class AnnotationWriter:
@@ -67,31 +110,7 @@ class AnnotationWriter:
         if topic not in self._channels:
             self._channels[topic] = self._writer.register_channel(topic, "json", self._schema)
         stamp = dict(zip(("sec", "nsec"), divmod(stamp_ns, 10**9), strict=True))
-        points, texts = [], []
-        for (x0, y0, x1, y1), label, on_path in boxes:
-            colour = _rgba(ON_PATH_COLOUR if on_path else OFF_PATH_COLOUR)
-            points.append(
-                {
-                    "timestamp": stamp,
-                    "type": _LINE_LOOP,
-                    "points": [{"x": x, "y": y} for x, y in ((x0, y0), (x1, y0), (x1, y1), (x0, y1))],
-                    "outline_color": colour,
-                    "outline_colors": [],
-                    "fill_color": {**colour, "a": 0},
-                    "thickness": 3,
-                }
-            )
-            texts.append(
-                {
-                    "timestamp": stamp,
-                    "position": {"x": x0, "y": y0},
-                    "text": label,
-                    "font_size": 18,
-                    "text_color": _rgba((0, 0, 0)),
-                    "background_color": colour,
-                }
-            )
-        message = json.dumps({"circles": [], "points": points, "texts": texts}).encode()
+        message = json.dumps(image_annotations(stamp, boxes)).encode()
         self._writer.add_message(self._channels[topic], log_ns, message, publish_time=log_ns)
 
 

@@ -248,9 +248,9 @@ def test_raw_messages_can_be_read_by_their_own_schemas(tmp_path, name):
     if name == "humble":
         with closing(sqlite3.connect(bag / "humble.db3")) as database:
             database.execute("DROP TABLE message_definitions")
-    messages = list(opened(bag).recordings[0].raw_messages(11, 12))
+    messages = list(opened(bag).recordings[0].raw_messages(11, 12, ["/speed", "/tf_static"]))
     assert [(channel.topic, message.log_ns) for channel, message in messages] == [
-        ("/tf_static", log_ns(0)),
+        ("/tf_static", log_ns(11)),
         ("/camera", log_ns(11)),
         ("/speed", log_ns(11.5)),
         ("/camera", log_ns(12)),

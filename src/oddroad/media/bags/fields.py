@@ -25,7 +25,7 @@ MALFORMED = (
 _FOXGLOVE_START = "builtin_interfaces/Time timestamp\nstring frame_id\n"
 _FFMPEG_PACKET = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
 # What rosbags does not know already. Bags of ROS 2 Humble and before hold no definitions.
-_DEFINITIONS = {
+DEFINITIONS = {
     "foxglove_msgs/msg/CompressedImage": f"{_FOXGLOVE_START}uint8[] data\nstring format",
     "foxglove_msgs/msg/CompressedVideo": f"{_FOXGLOVE_START}uint8[] data\nstring format",
     "foxglove_msgs/msg/RawImage": f"{_FOXGLOVE_START}uint32 width\nuint32 height\nstring encoding\nuint32 step\n"
@@ -110,7 +110,7 @@ def _known_types(encoding: str) -> Any:
     from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
     store = get_typestore(Stores.ROS1_NOETIC if encoding == "ros1" else Stores.ROS2_HUMBLE)
-    for name, definition in _DEFINITIONS.items():
+    for name, definition in DEFINITIONS.items():
         store.register(get_types_from_msg(definition, name))
     return store
 

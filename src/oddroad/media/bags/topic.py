@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -99,27 +99,35 @@ class BagTopic(Recording):
         return [found.get(time, Context()) for time in times]
 
     def calibration(self) -> Calibration | None:
-        channels = [channel for storage in self.storages for channel in storage.channels.values()]
-        cameras = [channel.topic for channel in channels if is_camera(channel)]
-        if (topic := calibration_topic(str(self.topic), cameras, channels)) is None:
-            return None
+        topic = self._calibration_topic()
         with closing(self._logged(lambda channel: channel.topic == topic)) as messages:
             found = (calibration_in(channel, message.data, str(self.topic)) for channel, message in messages)
             return next(filter(None, islice(found, 10)), None)
 
-    def raw_messages(self, start: float, end: float) -> Iterator[tuple[Channel, Message]]:
-        """The messages of every topic between two of this camera's times, as they were written.
+    def channels(self) -> list[Channel]:
+        return [channel for storage in self.storages for channel in storage.channels.values()]
 
-        With them come the static transforms from before, and a video's packets from the key frame before.
+    def raw_messages(
+        self, start: float, end: float, more: Collection[str] = ()
+    ) -> Iterator[tuple[Channel, Message]]:
+        """Those of the camera, its calibration and `more` topics between two of its times, as they were written.
+
+        A video's packets begin at the key frame before. A calibration or static transform that was sent only
+        before comes first, with the time of the start.
         """
         first_ns, last_ns = self._log_range(start, end)
         key_ns = self._log_range(self._key_frame_time(start), start)[0] if self.video_codec else first_ns
-        for channel, message in (
-            *self._logged(lambda channel: channel.topic.endswith("tf_static"), -math.inf, first_ns - 1),
-            *self._logged(lambda channel: channel.topic == self.topic, key_ns, first_ns - 1),
+        calibration, static = self._calibration_topic(), {name for name in more if name.endswith("tf_static")}
+        latched = list(self._logged(lambda channel: channel.topic in static, last_ns=first_ns - 1))
+        if not any(self._logged(lambda channel: channel.topic == calibration, first_ns, last_ns)):
+            latched += islice(self._logged(lambda channel: channel.topic == calibration, last_ns=first_ns), 1)
+        for channel, message in chain(
+            ((channel, message._replace(log_ns=key_ns)) for channel, message in latched),
+            self._logged(lambda channel: channel.topic == self.topic, key_ns, first_ns - 1),
+            self._logged(
+                lambda channel: channel.topic in {self.topic, calibration, *more}, first_ns, last_ns
+            ),
         ):
-            yield from _for_export(channel, message)
-        for channel, message in self._logged(lambda channel: True, first_ns, last_ns):
             yield from _for_export(channel, message)
 
     def blocks(self) -> Iterator[tuple[Storage, Block, frozenset[int]]]:
@@ -151,6 +159,10 @@ class BagTopic(Recording):
 
     def seconds(self, log_ns: int) -> float:
         return (log_ns - self.start_ns) / SECOND
+
+    def _calibration_topic(self) -> str | None:
+        cameras = [channel.topic for channel in self.channels() if is_camera(channel)]
+        return calibration_topic(str(self.topic), cameras, self.channels())
 
     def _blocks_of(
         self, is_wanted: Callable[[Channel], bool]

@@ -1,0 +1,34 @@
+"""Accepted events as points on a map, by RFC 7946."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from oddroad.core.names import slug, strict_json
+from oddroad.events.folder import ScanFolder
+from oddroad.handover.scenes import Accepted
+
+_PROPERTIES = "id", "kind", "note", "utc", "score", "on_path", "source", "topic", "photo", "time"
+
+
+def write_geojson(folder: Path, scan: ScanFolder, accepted: Sequence[Accepted]) -> None:
+    """An event with no position is a feature with no geometry."""
+    (folder / "crops").mkdir()
+    features = []
+    for thing in accepted:
+        event, crop = thing.event, None
+        if picture := scan.file(event.crop):
+            crop = f"crops/{slug(event.id)}.jpg"
+            shutil.copyfile(picture, folder / crop)
+        point = {"type": "Point", "coordinates": [event.longitude, event.latitude]}
+        properties = {name: getattr(event, name) for name in _PROPERTIES}
+        features.append(
+            {
+                "type": "Feature",
+                "id": event.id,
+                "geometry": None if event.latitude is None else point,
+                "properties": properties | {"label": thing.category, "crop": crop},
+            }
+        )
+    collection = {"type": "FeatureCollection", "features": features}
+    (folder / "events.geojson").write_text(strict_json(collection, indent=1) + "\n")

@@ -1,0 +1,67 @@
+"""Scenes in the layout of Ultralytics."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import yaml
+
+from oddroad.core.names import counted, printable
+from oddroad.core.overlay import encode_jpeg
+from oddroad.handover.scenes import Scene, classes_of
+from oddroad.media.images.stills import read_image
+
+_VALIDATION_SHARE = 0.2
+_PADDING_GREY = 114  # which YOLO sees around every picture
+
+
+def write_yolo(folder: Path, scenes: Sequence[Scene], notify: Callable[[str], object]) -> None:
+    """Moves the pictures from `images/` into their splits."""
+    classes, validation = classes_of(scenes), _validation_recordings(scenes)
+    for name in ("images/train", "images/val", "labels/train", "labels/val"):
+        (folder / name).mkdir(parents=True)
+    painted = 0
+    for scene in scenes:
+        split = "val" if scene.first.recording in validation else "train"
+        picture = (folder / "images" / scene.name).rename(folder / "images" / split / scene.name)
+        if not all(mark.owner for mark in scene.marks):
+            _paint_out(picture, scene)
+            painted += 1
+        (folder / "labels" / split / f"{picture.stem}.txt").write_text(_labels(scene, classes))
+    # With no `path`, Ultralytics looks beside this file, so the set may be moved.
+    settings = {
+        "train": "images/train",
+        "val": "images/val",
+        "names": dict(enumerate(map(printable, classes))),
+    }
+    (folder / "data.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
+    if painted:
+        notify(f"in {counted(painted, 'frame')}, things that are not reviewed or not wanted are painted grey")
+    if not validation:
+        notify("all frames are of one recording, so val is empty: add frames of another before you train")
+
+
+def _validation_recordings(scenes: Sequence[Scene]) -> set[str]:
+    """Frames of one recording are too alike to lie on both sides. Its id is a hash, so the order is random."""
+    recordings = sorted({scene.first.recording for scene in scenes})
+    count = max(1, round(_VALIDATION_SHARE * len(recordings)))
+    return set(recordings[:count]) if len(recordings) > 1 else set()
+
+
+def _paint_out(picture: Path, scene: Scene) -> None:
+    """The format cannot ignore a region, and would teach what is in it as background."""
+    original = read_image(picture)
+    image = original.copy()
+    for mark in sorted(scene.marks, key=lambda mark: mark.owner is not None):
+        x0, y0, x1, y1 = mark.sighting.box
+        image[y0:y1, x0:x1] = original[y0:y1, x0:x1] if mark.owner else _PADDING_GREY
+    picture.write_bytes(encode_jpeg(image, 95))
+
+
+def _labels(scene: Scene, classes: Sequence[str]) -> str:
+    width, height = scene.frame.width, scene.frame.height
+    lines = []
+    for mark in (mark for mark in scene.marks if mark.owner):
+        x0, y0, x1, y1 = mark.sighting.box
+        shares = (x0 + x1) / 2 / width, (y0 + y1) / 2 / height, (x1 - x0) / width, (y1 - y0) / height
+        lines.append(f"{classes.index(mark.category)} {' '.join(f'{share:.6f}' for share in shares)}\n")
+    return "".join(lines)
