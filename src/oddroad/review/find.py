@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from datetime import date
 from functools import cache
 from pathlib import Path, PurePath
+from typing import get_args
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from oddroad.core.errors import UsageError
 from oddroad.core.kinds import KINDS
 from oddroad.core.names import counted
 from oddroad.core.progress import progress_bar
-from oddroad.events.event import Event
+from oddroad.events.event import Event, VerdictName
 from oddroad.events.folder import ScanFolder
 from oddroad.events.kept import no_longer_found
 from oddroad.review.search import Embedder, WordIndex
@@ -21,7 +22,7 @@ from oddroad.review.search import Embedder, WordIndex
 _EMBEDDED_A_MESSAGE = 128  # where there is no terminal for a bar
 _LOG = logging.getLogger("oddroad")
 UNNAMED, UNREVIEWED = "unnamed", "unreviewed"
-VERDICTS = "accepted", "rejected", "dismissed", UNREVIEWED
+VERDICTS = *get_args(VerdictName), UNREVIEWED
 
 
 class Finder:
@@ -66,7 +67,7 @@ class Finder:
         return self._by_words(events, words) if words.strip() and events else events
 
     def _on_days(self, events: Sequence[Event], first: date, last: date) -> list[Event]:
-        since, until = first.isoformat()[:10], last.isoformat()[:10]
+        since, until = str(first)[:10], str(last)[:10]  # of a datetime, only its day
         if since > until:
             raise UsageError(f"{since} is after {until}")
         if undated := sum(event.utc is None for event in events):

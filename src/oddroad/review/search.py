@@ -16,6 +16,7 @@ from safetensors.numpy import load, save
 from oddroad.core.cache import cache_root
 from oddroad.core.errors import OddroadError
 from oddroad.core.files import atomic_path, short_digest
+from oddroad.core.names import valid_unicode
 from oddroad.events.event import Event
 from oddroad.media.images.stills import read_image
 from oddroad.nn import siglip
@@ -86,7 +87,7 @@ class WordIndex:
 
     def match(self, words: str, events: Sequence[Event]) -> NDArray[np.float32]:
         """A cosine for each event; NaN for one that is not embedded."""
-        [phrase] = self.load().embed_phrases([_PROMPT.format(words.strip().rstrip("."))])
+        [phrase] = self.load().embed_phrases([_PROMPT.format(valid_unicode(words).strip(" ."))])
         with self._lock:
             self._read_new_files()
             cosines = np.concatenate(
