@@ -13,7 +13,7 @@ from oddroad.events.folder import ScanFolder
 from oddroad.events.matching import Courses, match, successors
 from oddroad.events.merging import Change, changes
 from oddroad.events.migration import is_known_by_path, likely_recordings
-from oddroad.events.verdicts import OPINION, Verdict
+from oddroad.events.verdicts import OPINION, Verdict, thing_of
 
 
 @dataclass
@@ -34,11 +34,11 @@ class Outcome:
             yield f"the reviewed list has {counted(count, 'verdict')} for no event of this scan"
 
 
-def record(scan: ScanFolder, lines: Sequence[Verdict], outcome: Outcome | None = None) -> Outcome:
+def record(scan: ScanFolder, lines: Sequence[Verdict]) -> Outcome:
     """They are on the disk when this returns. A line about an event of another scan lands on its thing."""
     if scan.is_read_only:
         raise UsageError("the scan's folder is read-only, so verdicts cannot be saved in it")
-    outcome = outcome or Outcome()
+    outcome = Outcome()
     with scan.log.adding() as added:
         if scan.is_stale:
             lines, scan = [_with_place(line, scan) for line in lines], ScanFolder.open(scan.path)
@@ -94,9 +94,10 @@ class VerdictWriter:
     def add(self, event: Event, before: Verdict, said: Mapping[str, Any]) -> None:
         values = {
             **vars(event),
-            **before.model_dump(include={*OPINION, "thing", "judged", "changed"}),
+            **before.model_dump(include={*OPINION, "judged", "changed"}),
             **said,
         }
+        values["thing"] = before.thing or thing_of(event.id)
         speaker = event.group or event.id, values["verdict"]
         if speaker not in self._spoken_for and (vector := self._embeddings.of(event.id)) is not None:
             values |= {"embedding": as_text(vector), "space": self._embeddings.space}

@@ -1,18 +1,21 @@
 """`kept/`: each thing as it was when it was accepted, so that no later scan can take it away."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from oddroad.core.names import strict_json
 from oddroad.core.overlay import encode_jpeg
-from oddroad.events.event import EVENT, Event
+from oddroad.events.event import Event
 from oddroad.events.folder import ScanFolder
 from oddroad.events.matching import clock_shift
-from oddroad.events.sightings import Flagged, SampledFrame, by_event
+from oddroad.events.sightings import Flagged, SampledFrame
 from oddroad.events.verdicts import ACCEPTED
 from oddroad.media.recording import frames_at
 from oddroad.writers.coco import encode_mask
@@ -30,26 +33,22 @@ class Kept:
     file_name: str | None
     """What the scan called its best frame."""
 
-    @classmethod
-    def read(cls, folder: Path, thing: str) -> "Kept | None":
-        try:
-            saved = json.loads((folder / KEPT / f"{thing}.json").read_bytes())
-            frames = [SampledFrame.from_dict(frame) for frame in saved["frames"]]
-            return cls(thing, EVENT.validate_python(saved["event"]), frames, saved["file_name"])
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            return None
-
-    def write(self, output: OutputFolder) -> None:
-        frames = [frame.to_dict() for frame in self.frames]
-        saved = {"event": vars(self.event), "file_name": self.file_name, "frames": frames}
-        output.write_text(f"{KEPT}/{self.thing}.json", strict_json(saved))
-
     @property
     def best(self) -> SampledFrame:
         return next((frame for frame in self.frames if frame.is_best_of(self.event)), self.frames[0])
 
     def sighting(self, frame: SampledFrame) -> Flagged:
         return next(item for item in frame.flagged if item.event == self.event.id)
+
+
+_KEPT = TypeAdapter(Kept)
+
+
+def read_kept(scan: ScanFolder, thing: str) -> Kept | None:
+    with suppress(FileNotFoundError, ValueError, TypeError):
+        saved = json.loads((scan.path / KEPT / f"{thing}.json").read_bytes())
+        return _KEPT.validate_python(saved | {"thing": thing})
+    return None
 
 
 def accepted_things(scan: ScanFolder) -> list[Kept]:
@@ -59,19 +58,21 @@ def accepted_things(scan: ScanFolder) -> list[Kept]:
         for thing, verdict in scan.log.latest.items()
         if verdict.verdict == ACCEPTED and (event := scan.event_of(thing) or verdict.event())
     }
-    kept = {thing: own for thing in events if (own := Kept.read(scan.path, thing))}
+    kept = {thing: own for thing in events if (own := read_kept(scan, thing))}
     wanting = {
         thing: event
         for thing, event in events.items()
         if thing not in kept or kept[thing].event.recording != event.recording
     }
-    ids = {event.id for event in wanting.values()}
-    tracks = by_event(scan.frames(ids), ids)
+    tracks = defaultdict(list)
+    for frame in scan.frames({event.id for event in wanting.values()}):
+        for name in {item.event for item in frame.flagged}:
+            tracks[name].append(frame)
     for thing, event in wanting.items():
-        track = tracks.get(event.id, [])
+        track = tracks[event.id]
         if thing not in kept:
             kept[thing] = Kept(thing, event, track or [_boxed(event)], event.image and Path(event.image).name)
-        elif not any(frame.recording == kept[thing].event.recording for frame in track):
+        elif track and not any(frame.recording == kept[thing].event.recording for frame in track):
             kept[thing] = _moved(kept[thing], event, track)
     return [kept[thing] for thing in events]
 
@@ -82,8 +83,8 @@ def keep_accepted(output: OutputFolder, scan: ScanFolder) -> list[Kept]:
     for found in accepted_things(scan):
         image, crop, overlay = _kept_pictures(output, found, scan)
         own = replace(found, event=replace(found.event, image=image, crop=crop, overlay=overlay, clip=None))
-        if own != Kept.read(scan.path, own.thing):
-            own.write(output)
+        if own != read_kept(scan, own.thing):
+            output.write_text(f"{KEPT}/{own.thing}.json", strict_json(_KEPT.dump_python(own)))
         things.append(own)
     return things
 
@@ -93,7 +94,7 @@ def no_longer_found(scan: ScanFolder) -> list[Event]:
     events = []
     for thing, verdict in scan.log.latest.items():
         if verdict.verdict == ACCEPTED and not scan.event_of(thing):
-            kept = Kept.read(scan.path, thing)
+            kept = read_kept(scan, thing)
             if event := kept.event if kept else verdict.event():
                 events.append(
                     scan.with_opinion(replace(event, id=verdict.id, rank=None, group=None, new=False))
@@ -105,7 +106,7 @@ def _moved(kept: Kept, event: Event, track: list[SampledFrame]) -> Kept:
     """Its recording has another identity now. Its best frame stays, and the rest come from the new event."""
     own = replace(kept.event, recording=event.recording, source=event.source, photo=event.photo)
     own = replace(own, utc=event.utc, latitude=event.latitude, longitude=event.longitude)
-    shift = clock_shift(kept.best, track[0] if track else event)
+    shift = clock_shift(kept.best, track[0])
     frames = [replace(kept.best, recording=event.recording, time=kept.best.time + shift)]
     if event.time is None:
         return replace(kept, event=replace(own, start=None, end=None, time=None), frames=frames)

@@ -10,6 +10,7 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import asdict
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -83,7 +84,7 @@ def _adopt_accepted(output: OutputFolder, events: dict[str, Json]) -> None:
             event = events.get(name) or _identified(image | item | {"id": name, "start": time, "end": time})
             if name in adopted or event["time"] != time or not picture.is_file():
                 continue
-            adopted[name] = Verdict.model_validate(event | {"verdict": ACCEPTED})
+            adopted[name] = Verdict.model_validate(event | {"verdict": ACCEPTED, "thing": thing_of(name)})
             output.write_bytes(copy := f"kept/{thing_of(name)}-image.jpg", picture.read_bytes())
             _write_kept(output, thing_of(name), event | {"image": copy}, [frame], picture.name)
     log = VerdictLog(output.path)
@@ -110,7 +111,7 @@ def _coco_frames(path: Path) -> Iterator[tuple[Json, Json]]:
             )
         for image in coco["images"]:
             place = "", image["topic"], image["time"] or 0.0, 0, None, None
-            yield SampledFrame(*place, image["width"], image["height"], flagged[image["id"]]).to_dict(), image
+            yield asdict(SampledFrame(*place, image["width"], image["height"], flagged[image["id"]])), image
 
 
 def is_known_by_path(recording: str, source: str) -> bool:

@@ -1,11 +1,11 @@
 """`sightings.jsonl`: where each event was in each sampled frame, with whatever else was flagged there."""
 
-import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+from pydantic import TypeAdapter
 
 from oddroad.core.names import strict_json
 from oddroad.events.event import Event
@@ -37,22 +37,17 @@ class SampledFrame:
     height: int
     flagged: list[Flagged]
 
-    @classmethod
-    def from_dict(cls, values: Mapping[str, Any]) -> "SampledFrame":
-        flagged = [Flagged(**{**item, "box": tuple(item["box"])}) for item in values["flagged"]]
-        return cls(**{**values, "flagged": flagged})
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**vars(self), "flagged": [vars(item) for item in self.flagged]}
-
     def line(self) -> bytes:
-        return strict_json(self.to_dict()).encode() + b"\n"
+        return strict_json(_FRAME.dump_python(self)).encode() + b"\n"
 
     def is_best_of(self, event: Event) -> bool:
         """Asked of a frame in which the event was seen."""
         return event.time is None or (
             event.recording == self.recording and abs(event.time - self.time) < 6e-4
         )
+
+
+_FRAME = TypeAdapter(SampledFrame)
 
 
 def worth_keeping(frames: Iterable[SampledFrame]) -> Iterator[SampledFrame]:
@@ -70,13 +65,4 @@ def read_frames(path: Path, keys: Collection[str] | None = None) -> Iterator[Sam
     with path.open("rb") as file:
         for line in file:
             if keys is None or any(key.decode() in keys for key in _KEYS.findall(line)):
-                yield SampledFrame.from_dict(json.loads(line))
-
-
-def by_event(frames: Iterable[SampledFrame], events: Collection[str]) -> dict[str, list[SampledFrame]]:
-    tracks: dict[str, list[SampledFrame]] = {}
-    for frame in frames:
-        for event in {item.event for item in frame.flagged}:
-            if event is not None and event in events:
-                tracks.setdefault(event, []).append(frame)
-    return tracks
+                yield _FRAME.validate_json(line)

@@ -17,7 +17,7 @@ from oddroad.core.files import short_digest
 from oddroad.core.kinds import Kind
 from oddroad.core.names import valid_unicode
 from oddroad.core.schema import Schema
-from oddroad.events.event import EVENT, Event, VerdictName
+from oddroad.events.event import EVENT, FORMAT_VERSION, Event, VerdictName
 from oddroad.writers.output import PRIVATE
 
 LOG = "verdicts.jsonl"
@@ -26,6 +26,8 @@ OpinionField = Literal["verdict", "label", "note"]
 """What a user can say of an event."""
 OPINION: tuple[OpinionField, ...] = get_args(OpinionField)
 _LINE_START = b'{"version":1,"thing":'
+_Label = Annotated[str, StringConstraints(max_length=200)]
+_Note = Annotated[str, StringConstraints(max_length=5000)]
 _Side = Annotated[int, Field(gt=0, lt=2**16)]
 
 
@@ -37,24 +39,18 @@ def _lowered(text: Any) -> Any:
     return _tidied(text.lower()) if isinstance(text, str) else text
 
 
-class Opinion(Schema):
-    """What is said of one event. A field that is left out stays as it was."""
-
-    id: str
-    verdict: Annotated[VerdictName | None, BeforeValidator(_lowered)] = None
-    label: Annotated[Annotated[str, StringConstraints(max_length=200)] | None, BeforeValidator(_tidied)] = (
-        None
-    )
-    note: Annotated[Annotated[str, StringConstraints(max_length=5000)] | None, BeforeValidator(_tidied)] = (
-        None
-    )
-
-
-class Verdict(Opinion):
-    """An opinion with the event's place, by which it is found again when the id has changed."""
+class Verdict(Schema):
+    """What is said of an event, with its place, by which it is found again when the id has changed."""
 
     model_config = ConfigDict(extra="ignore")
 
+    version: int = FORMAT_VERSION
+    thing: str | None = None
+    """The same in every line about one real thing, whichever scan's event it was."""
+    id: str
+    verdict: Annotated[VerdictName | None, BeforeValidator(_lowered)] = None
+    label: Annotated[_Label | None, BeforeValidator(_tidied)] = None
+    note: Annotated[_Note | None, BeforeValidator(_tidied)] = None
     judged: AwareDatetime | None = None
     changed: dict[OpinionField, AwareDatetime] | None = None
     """When each field was last set. A list has only those that its reviewer changed."""
@@ -62,8 +58,6 @@ class Verdict(Opinion):
     """What a list's reviewer saw in those fields before."""
     former_id: str | None = None
     """The id that the reviewer knew it by, if that is of another scan."""
-    thing: str | None = None
-    """The same in every line about one real thing, whichever scan's event it was."""
     by: Literal["page", "list", "scan"] = "list"
     """A scan adds a line when it finds a judged thing under a new id."""
     recording: str | None = None
@@ -167,15 +161,7 @@ class VerdictLog:
         self._read_bytes, self._read_lines, self._last_line = 0, 0, b""
 
     def _append(self, verdicts: Iterable[Verdict]) -> None:
-        lines = [
-            b'%s"%s",%s\n'
-            % (
-                _LINE_START,
-                (verdict.thing or thing_of(verdict.id)).encode(),
-                verdict.model_dump_json(exclude={"thing"}).encode()[1:],
-            )
-            for verdict in verdicts
-        ]
+        lines = [verdict.model_dump_json().encode() + b"\n" for verdict in verdicts]
         with self.path.open("ab") as file:
             is_open = file.tell() > self._read_bytes or self._last_line[-1:] not in (b"", b"\n")
             file.write(b"\n" * is_open + b"".join(lines))

@@ -78,7 +78,8 @@ def scan(
         # What the list accepts is kept before this scan can replace it.
         known = [line for line in listed if line.id in before.by_id or before.log.of(line.id)]
         others = [line for line in listed if line.id not in before.by_id and not before.log.of(line.id)]
-        outcome = record(before, known)
+        for line in record(before, known).described() if known else ():
+            notify(line)
         with visit_folder(folder, "scan") as visit:
             keep_accepted(visit, before)
         earlier = EarlierScans(before, inputs.recordings, overwrite)
@@ -90,7 +91,7 @@ def scan(
 
         draft = job.draft(before, earlier)
         follow(draft, judged)
-        for line in record(draft, others, outcome).described() if reviewed else ():
+        for line in record(draft, others).described() if others else ():
             notify(line)
         draft.refresh()
         found = job.finished(rank(draft), earlier)
