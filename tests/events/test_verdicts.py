@@ -59,6 +59,7 @@ CHANGES = [{"rate": 3.0}, {"top": 1}, {"detector": KindDetector(trim=3)}, {"over
 
 
 @pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.slow
 def test_verdicts_follow_their_things_through_a_change(out, logs, change):
     log, [picture] = (out / "verdicts.jsonl").read_bytes(), out.glob("accepted/frames/*")
     events = scanned(logs.rename(logs.with_name("moved")), out, **change)
@@ -83,6 +84,7 @@ def test_a_moving_thing_is_found_again_in_another_frame(tmp_path):
 
 
 @pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.slow
 def test_an_accepted_event_stays_when_its_log_is_archived(tmp_path, out, logs, overwrite):
     before = {path: path.read_bytes() for path in out.glob("accepted/**/*.*")}
     shutil.rmtree(logs)
@@ -91,6 +93,7 @@ def test_an_accepted_event_stays_when_its_log_is_archived(tmp_path, out, logs, o
     assert [event["verdict"] for event in events if event["new"]] == [None]
 
 
+@pytest.mark.slow
 def test_an_accepted_event_that_a_model_misses_stays_until_it_is_rejected(out, logs):
     dog = first(read_lines(out / "events.jsonl"), DOG)
     assert DOG not in verdicts(scanned(logs, out, KindDetector(misses=[DOG])))
@@ -102,6 +105,7 @@ def test_an_accepted_event_that_a_model_misses_stays_until_it_is_rejected(out, l
 
 
 @pytest.mark.parametrize("detector", [KindDetector(trim=2), KindDetector(misses=[DOG])])
+@pytest.mark.slow
 def test_a_list_gives_a_new_folder_its_accepted_events(tmp_path, out, logs, detector):
     scanned(logs, tmp_path / "elsewhere", detector, reviewed=tmp_path / "list", rate=3.0)
     assert accepted(tmp_path / "elsewhere") == [DOG]
@@ -118,6 +122,7 @@ def test_another_scans_list_changes_nothing(tmp_path, out, logs, form):
     assert "the reviewed list has 3 verdicts for no event of this scan" in said
 
 
+@pytest.mark.slow
 def test_a_shorter_list_adds_and_an_old_list_undoes_nothing(tmp_path, out, logs):
     events = read_lines(out / "events.jsonl")
     short = listing(
@@ -175,7 +180,7 @@ def test_a_bad_line_is_named(tmp_path, line, cause):
 def test_the_log_goes_on_after_a_cut_at_any_byte(tmp_path):
     def add(name):
         with VerdictLog(tmp_path).adding() as lines:
-            lines.append(Verdict(id=name, verdict="accepted", note="é\n\u2028"))
+            lines.append(Verdict(id=name, thing=name, verdict="accepted", note="é\n\u2028"))
 
     add("first")
     add("second")
@@ -195,6 +200,7 @@ def test_a_users_own_file_is_not_taken_for_the_log(tmp_path, logs):
         scanned(logs, tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_lookalikes_are_grouped_and_verdicts_teach_a_later_scan(tmp_path):
     things = [thing(SKIP, 0), thing(SKIP, 4), thing(DOG, 8), thing(CONE, 12)]
     events = scanned(record(tmp_path / "week1.mp4", things), tmp_path / "out")

@@ -1,13 +1,17 @@
 import numpy as np
 import pytest
+from media.synthetic import write_video
 from PIL import Image
 from streets import scene, shrunken
 
 import oddroad
+from oddroad.cli.scan import scan_and_publish
 from oddroad.detector import DetectorOptions
+from oddroad.media.scene import draw_scene
 from oddroad.models.folder import IGNORE_MASK, find_model
 from oddroad.models.memory import NORMAL, SURFACES
 from oddroad.scanning.prefilter import load_prefilter
+from oddroad.scanning.runner import LocalRunner
 
 DEFAULT = find_model("default")
 
@@ -27,6 +31,7 @@ def changed_default(folder, changes):
     return folder
 
 
+@pytest.mark.slow
 def test_the_prefilter_of_default_is_medium_and_follows_its_options():
     usual, smaller = prefilter_of("default").detectors
     assert usual.scorer.fingerprint == oddroad.load("medium", runtime="eager").scorer.fingerprint
@@ -41,6 +46,7 @@ def test_the_prefilter_of_default_is_medium_and_follows_its_options():
         assert not detector(scene()).objects
 
 
+@pytest.mark.slow
 def test_the_prefilter_of_an_adapted_model_has_its_memory_and_mask(tmp_path):
     plain = prefilter_of("default").detectors[0]
     (scores,) = plain.scores([scene()])
@@ -63,3 +69,18 @@ def test_a_model_that_may_see_what_medium_does_not_has_no_prefilter(tmp_path):
     ]
     for model in ("medium", "fast", "dacup", *others):
         assert prefilter_of(model) is None
+
+
+@pytest.mark.slow
+def test_the_default_scan_finds_a_ball_and_spares_the_model_the_empty_road(tmp_path):
+    clean, ball = (draw_scene(with_obstacle)[0] for with_obstacle in (False, True))
+    pictures = [ball if number in (3, 4) else clean for number in range(10)]
+    # The vehicle sways, or an unchanged picture would be skipped with no prefilter at all.
+    footage = [(number / 2, np.roll(image, 6 * (number % 2), 1)) for number, image in enumerate(pictures)]
+    video = write_video(tmp_path / "a.mp4", footage, "libx264rgb")
+    found = scan_and_publish([video], tmp_path / "out", LocalRunner.of(DetectorOptions()))
+    [event], [entry] = [event for event in found.events if event.on_path], found.summary["recordings"]
+    x0, y0, x1, y1 = event.box
+    assert (event.start, event.end) == (1.5, 2.0) and draw_scene()[1][(y0 + y1) // 2, (x0 + x1) // 2]
+    assert entry["samples"] == 10 and 2 <= entry["samples_seen"] <= 6
+    assert len(event.pictures) == 4 and event.group == event.id
