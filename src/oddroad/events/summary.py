@@ -1,6 +1,6 @@
 """The content of `scan.json`."""
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from oddroad.media.recording import Stretch
 
@@ -23,6 +23,10 @@ class RecordingEntry(CoverageEntry):
     copies: list[str]
     kind: Literal["timed", "photos"]
     duration: float
+    drive: NotRequired[str]
+    """The identity of its drive's first file. Scans by 0.2 have none."""
+    drive_start: NotRequired[float]
+    """Seconds from the drive's start to its own."""
     utc: str | None
     former_recordings: list[str]
     """The identities under which earlier scans knew it."""

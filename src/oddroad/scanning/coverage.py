@@ -72,12 +72,8 @@ class Coverage:
         records, duration = result.samples, self._recording.duration
         for place, record in enumerate(records):
             if record.is_blind:
-                start = (
-                    record.time
-                    if place
-                    else max(piece.first_slot / piece.rate, record.time - _SLOWEST_SECONDS)
-                )
-                end = records[place + 1].time if place + 1 < len(records) else piece.end_slot / piece.rate
+                start = record.time if place else max(piece.stretch[0], record.time - _SLOWEST_SECONDS)
+                end = records[place + 1].time if place + 1 < len(records) else piece.stretch[1]
                 end = max(record.time, min(end, duration, record.time + _SLOWEST_SECONDS))
                 yield (start, end) if self._recording.is_timed else (record.time, record.time)
 

@@ -2,14 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from oddroad.core.names import resolved
 from oddroad.core.progress import progress_bar
 from oddroad.detecting.inputs import inputs_besides
-from oddroad.media.inputs import open_recordings
+from oddroad.events.summary import RecordingEntry
+from oddroad.media.inputs import find_inputs, open_recordings
 from oddroad.media.recording import Recording
 from oddroad.scanning.settings import ScanSettings
 from oddroad.writers.output import OutputFolder
@@ -48,6 +49,23 @@ class ScanInputs:
         unreadable |= {resolved(label): line for label, line in opened.failures.items()}
         problems = found.problems + list(opened.failures.values())
         return cls(list(firsts.values()), copies, problems, notes, unreadable)
+
+    def scanned_beside(self, entries: Iterable[RecordingEntry], fps: float | None) -> Iterator[Recording]:
+        """What earlier scans had from the folders of these recordings, where it is still there."""
+        folders = {Path(resolved(one.source)).parent for one in self.recordings if one.is_timed}
+        known = {(one.identity, one.topic) for one in self.recordings}
+        paths = {resolved(one.source) for one in self.recordings}
+        for entry in entries:
+            path, camera = Path(entry["path"]), (entry["recording"], entry["topic"])
+            if (
+                camera not in known
+                and entry["path"] not in paths
+                and path.parent in folders
+                and path.is_file()
+            ):
+                spelt = Path(entry["source"]) if resolved(entry["source"]) == entry["path"] else path
+                found = open_recordings(find_inputs([spelt]).inputs, (), fps).recordings
+                yield from (one for one in found if (one.identity, one.topic) == camera)
 
 
 def path_of_problem(line: str) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import asdict, replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -18,17 +17,18 @@ from oddroad.events.matching import courses
 from oddroad.events.sightings import SIGHTINGS, worth_keeping
 from oddroad.events.summary import RecordingEntry, Summary
 from oddroad.events.verdicts import ACCEPTED, LOG, read_reviewed
-from oddroad.media.recording import Recording
+from oddroad.media.drives.drive import Drive, Part
+from oddroad.media.inputs import drives_of
 from oddroad.scanning.coverage import Coverage
 from oddroad.scanning.earlier import REPLACED, EarlierScans
 from oddroad.scanning.inputs import ScanInputs
 from oddroad.scanning.pictures import CARDS, CLIPS, CLOSE_UPS, FRAMES, Wanted, plan_pictures
-from oddroad.scanning.pieces import plan_pieces
+from oddroad.scanning.records import FrameRecord
 from oddroad.scanning.runner import Runner
 from oddroad.scanning.settings import ScanSettings
 from oddroad.scanning.state import ScanState
 from oddroad.scanning.surroundings import start_of, with_contexts, with_distances
-from oddroad.scanning.tracked import RecordingEvents, Tracked
+from oddroad.scanning.tracked import DriveEvents, Tracked
 from oddroad.tracking.mount import Mount
 from oddroad.writers.output import OutputFolder, claim_folder, visit_folder
 
@@ -74,7 +74,9 @@ def scan(
         before = ScanFolder.open_or_empty(folder)
         for line in before.log.damage:
             notify(line)
-        job = _Scan(inputs, output, runner, settings, mount, notify)
+        job = _Scan(
+            inputs, [] if overwrite else before.summary["recordings"], output, runner, settings, mount, notify
+        )
         # What the list accepts is kept before this scan can replace it.
         known = [line for line in listed if line.id in before.by_id or before.log.of(line.id)]
         others = [line for line in listed if line.id not in before.by_id and not before.log.of(line.id)]
@@ -82,7 +84,7 @@ def scan(
             notify(line)
         with visit_folder(folder, "scan") as visit:
             keep_accepted(visit, before)
-        earlier = EarlierScans(before, inputs.recordings, overwrite)
+        earlier = EarlierScans(before, job.recordings, overwrite)
         judged = courses(before.frames({verdict.id for verdict in before.log.latest.values()}))
         output.begin()
         if overwrite and (folder / LOG).exists():
@@ -110,6 +112,7 @@ class _Scan:
     def __init__(
         self,
         inputs: ScanInputs,
+        scanned: Sequence[RecordingEntry],
         output: OutputFolder,
         runner: Runner,
         settings: ScanSettings,
@@ -119,17 +122,30 @@ class _Scan:
         self._inputs, self._output, self._runner = inputs, output, runner
         self._settings, self._mount, self._notify = settings, mount, notify
         self._model = runner.start()
-        self._state = ScanState(output, inputs.recordings, self._model, settings)
-        self._pieces = {one.label: plan_pieces(one, settings) for one in inputs.recordings}
-        self._coverage = {one.label: Coverage(one) for one in inputs.recordings}
-        self._starts = {one.label: start_of(one) for one in inputs.recordings}
+        self._state = ScanState(output, self._model, settings)
+        # A clip may continue one that an earlier scan finished, which then costs no frame.
+        beside = filter(self._state.has_finished, inputs.scanned_beside(scanned, settings.sequence_fps))
+        named = {one.label for one in inputs.recordings}
+        self._drives = [
+            drive
+            for drive in drives_of([*inputs.recordings, *beside])
+            if any(part.recording.label in named for part in drive.parts)
+        ]
+        self.recordings = [part.recording for drive in self._drives for part in drive.parts]
+        self._pieces = {
+            part.recording.label: self._state.plan(drive, part)
+            for drive in self._drives
+            for part in drive.parts
+        }
+        self._coverage = {one.label: Coverage(one) for one in self.recordings}
+        self._starts = {one.label: start_of(one) for one in self.recordings}
         self._tracked: dict[str, Tracked] = {}
         self._places = settings.top, min(settings.clips or 0, settings.top)
         """How many events get pictures, and how many a clip."""
 
     def detect(self) -> None:
         """Runs the model on the pieces that are not yet done."""
-        for change in self._state.begin():
+        for change in self._state.begin(self.recordings):
             self._notify(change)
         pieces, waiting = [piece for pieces in self._pieces.values() for piece in pieces], []
         for piece in pieces:
@@ -157,11 +173,10 @@ class _Scan:
         """All events with their embeddings, not yet ranked. Its sightings are in a scratch file."""
         sightings, space = self._output.scratch / SIGHTINGS, self._model.weights_hash
         with sightings.open("wb") as file:
-            for recording in self._inputs.recordings:
-                records = partial(self._state.records, self._pieces[recording.label])
-                found = RecordingEvents(recording, records, self._settings)
+            for drive in self._drives:
+                found = DriveEvents(drive, self._records, self._settings)
                 file.writelines(frame.line() for frame in worth_keeping(found.frames()))
-                for one in self._placed(recording, found.tracked):
+                for one in self._placed(drive, found.tracked):
                     self._tracked.setdefault(one.event.id, one)  # a copy of a photo has the same ids
             file.writelines(frame.line() for frame in earlier.frames())
         events = earlier.marked_new([*earlier.events, *(one.event for one in self._tracked.values())])
@@ -184,13 +199,19 @@ class _Scan:
         ]
         return replace(ranked, summary=self._summary(events, earlier), events=events)
 
-    def _placed(self, recording: Recording, tracked: Sequence[Tracked]) -> Sequence[Tracked]:
-        tracked = tracked and list(with_contexts(recording, tracked))
+    def _records(self, part: Part) -> Iterable[FrameRecord]:
+        return self._state.records(self._pieces[part.recording.label])
+
+    def _placed(self, drive: Drive, found: Sequence[Tracked]) -> Sequence[Tracked]:
+        tracked: list[Tracked] = []
+        for part in drive.parts:
+            if own := [one for one in found if one.recording is part.recording]:
+                tracked += with_contexts(part.recording, own)
         try:
             if tracked and self._mount:
-                return list(with_distances(recording, tracked, self._mount, self._settings.corridor))
+                return list(with_distances(drive, tracked, self._mount, self._settings.corridor))
         except OddroadError as error:
-            self._coverage[recording.label].note(f"no distances: {error}")
+            self._coverage[drive.parts[0].recording.label].note(f"no distances: {error}")
         return tracked
 
     def _illustrate(self, wanted: Wanted) -> dict[str, Vectors]:
@@ -209,7 +230,8 @@ class _Scan:
                     self._coverage[task.recording.label].note(f"pictures are missing: {cause}")
         return dict(chain.from_iterable((task.embeddings(folder) or {}).items() for task in tasks))
 
-    def _entry(self, recording: Recording, earlier: EarlierScans) -> RecordingEntry:
+    def _entry(self, drive: Drive, part: Part, earlier: EarlierScans) -> RecordingEntry:
+        recording = part.recording
         return {
             "source": recording.source,
             "topic": recording.topic,
@@ -218,6 +240,8 @@ class _Scan:
             "copies": self._inputs.copies.get(recording.label, []),
             "kind": "timed" if recording.is_timed else "photos",
             "duration": round(recording.duration, 3),
+            "drive": drive.parts[0].recording.identity,
+            "drive_start": round(part.start, 3),
             "utc": self._starts[recording.label],
             **self._coverage[recording.label].described(),
             "former_recordings": sorted(earlier.former[recording.label]),
@@ -226,8 +250,12 @@ class _Scan:
         }
 
     def _summary(self, events: Sequence[Event], earlier: EarlierScans) -> Summary:
-        scanned = [self._entry(recording, earlier) for recording in self._inputs.recordings]
-        notes = [*self._inputs.notes, *earlier.notes]
+        scanned = [self._entry(drive, part, earlier) for drive in self._drives for part in drive.parts]
+        notes = [
+            *self._inputs.notes,
+            *chain.from_iterable(drive.notes for drive in self._drives),
+            *earlier.notes,
+        ]
         notes += filter(None, (coverage.blindness for coverage in self._coverage.values()))
         if earlier.entries:
             kept = f"{counted(len(earlier.events), 'event')} of {counted(len(earlier.entries), 'recording')}"

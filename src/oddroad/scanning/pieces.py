@@ -27,6 +27,7 @@ class PieceResult:
     frames_passed: int
     damage: list[str]
     unread: list[Stretch]
+    phase: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +38,20 @@ class Piece:
     end_slot: float
     expected_samples: int
     skips_samples: bool
+    phase: float
+    cuts: tuple[bool, bool]
+    """Whether the drive goes on before it, and after it."""
+
+    @property
+    def stretch(self) -> Stretch:
+        return max(0, self.first_slot / self.rate - self.phase), self.end_slot / self.rate - self.phase
 
     def run(self, models: Models, on_frame: Callable[[], None]) -> PieceResult:
-        reading = Reading(self.recording, self.rate, self.first_slot, self.end_slot)
+        reading = Reading(self.recording, self.rate, self.first_slot, self.end_slot, phase=self.phase)
         records = []
         with closing(prefetch(reading)) as frames:
             if self.skips_samples:
-                cuts = self.first_slot > 0, self.end_slot < math.inf
-                scheduled = FrameScheduler(models.detector, models.prefilter).over(frames, *cuts)
+                scheduled = FrameScheduler(models.detector, models.prefilter).over(frames, *self.cuts)
             else:
                 scheduled = _see_all(models.detector, frames)
             for one in scheduled:
@@ -56,10 +63,10 @@ class Piece:
         ):  # then its small pictures would only fill the disk
             records = [record.without_glimpse() for record in records]
         damage = [printable(note) for note in reading.damage]
-        return PieceResult(records, reading.frames_passed, damage, list(reading.unreadable))
+        return PieceResult(records, reading.frames_passed, damage, list(reading.unreadable), self.phase)
 
     def failed(self, error: Exception) -> PieceResult:
-        start, end = self.first_slot / self.rate, min(self.end_slot / self.rate, self.recording.duration)
+        start, end = self.stretch[0], min(self.stretch[1], self.recording.duration)
         return PieceResult([], 0, [f"not scanned from {start:.0f} s: {error}"], [(start, max(start, end))])
 
 
@@ -67,11 +74,17 @@ def _see_all(detector: Detector, frames: Iterable[Frame]) -> Iterator[Scheduled]
     return (Scheduled(frame, result, True) for frame, result in infer(detector, frames, detector.at_once))
 
 
-def plan_pieces(recording: Recording, settings: ScanSettings) -> list[Piece]:
+def plan_pieces(
+    recording: Recording,
+    settings: ScanSettings,
+    phase: float = 0.0,
+    joins: tuple[bool, bool] = (False, False),
+) -> list[Piece]:
+    """`joins` tells whether other files of its drive come before it, and after it."""
     length = max(1, round(settings.piece_seconds * settings.rate))
     slots_in_piece: dict[int, int] = {}
     for first_time, last_time in recording.spans():
-        first, end = slot_of(first_time, settings.rate), slot_of(last_time, settings.rate) + 1
+        first, end = slot_of(first_time + phase, settings.rate), slot_of(last_time + phase, settings.rate) + 1
         for start in range(first - first % length, end, length):
             slots_in_piece[start] = (
                 slots_in_piece.get(start, 0) + min(end, start + length) - max(first, start)
@@ -79,7 +92,11 @@ def plan_pieces(recording: Recording, settings: ScanSettings) -> list[Piece]:
     # The last piece has no end, in case the recording is longer than it says.
     last = max(slots_in_piece, default=0)
     skips = settings.skips_samples and recording.is_timed
-    return [
-        Piece(recording, settings.rate, start, math.inf if start == last else start + length, slots, skips)
-        for start, slots in slots_in_piece.items()
-    ]
+    pieces = []
+    for start, slots in slots_in_piece.items():
+        end_slot, cuts = (
+            math.inf if start == last else start + length,
+            (joins[0] or start > 0, joins[1] or start < last),
+        )
+        pieces.append(Piece(recording, settings.rate, start, end_slot, slots, skips, phase, cuts))
+    return pieces

@@ -1,6 +1,6 @@
 """Finished pieces on disk, from which a scan continues.
 
-A piece is filed under a key made of the model, the sampling and the recording's content. So work done with
+A piece is filed under a key made of the model, the sampling and the content of its stretch. So work done with
 anything else is never found, and is still there if the user changes back.
 """
 
@@ -13,8 +13,9 @@ from pydantic import TypeAdapter
 
 from oddroad.core.files import short_digest
 from oddroad.core.names import strict_json
+from oddroad.media.drives.drive import Drive, Part
 from oddroad.media.recording import Recording
-from oddroad.scanning.pieces import Piece, PieceResult
+from oddroad.scanning.pieces import Piece, PieceResult, plan_pieces
 from oddroad.scanning.records import FrameRecord
 from oddroad.scanning.settings import WORK_VERSION, ModelIdentity, ScanSettings
 from oddroad.writers.output import OutputFolder
@@ -25,32 +26,32 @@ _PIECE = TypeAdapter(PieceResult)
 
 
 class ScanState:
-    def __init__(
-        self,
-        output: OutputFolder,
-        recordings: Sequence[Recording],
-        model: ModelIdentity,
-        settings: ScanSettings,
-    ) -> None:
-        self._output, self._model = output, model.fingerprint
+    def __init__(self, output: OutputFolder, model: ModelIdentity, settings: ScanSettings) -> None:
+        self._output, self._model, self._settings = output, model.fingerprint, settings
         self._sampling = short_digest(
             WORK_VERSION, float(settings.rate), float(settings.piece_seconds), settings.skips_samples
         )
-        self._versions = {recording.label: _version_of(recording) for recording in recordings}
 
-    def key(self, recording: Recording) -> str:
-        return short_digest(self._model, self._sampling, self._versions[recording.label])
+    def plan(self, drive: Drive, part: Part) -> list[Piece]:
+        """In step with its drive; but a file that was begun alone, or in another drive, keeps its samples."""
+        joins = part is not drive.parts[0], part is not drive.parts[-1]
+        pieces = plan_pieces(part.recording, self._settings, part.phase(self._settings.rate), joins)
+        saved = next(filter(None, map(self.load, pieces)), None)
+        return plan_pieces(part.recording, self._settings, saved.phase, joins) if saved else pieces
 
-    def begin(self) -> list[str]:
+    def has_finished(self, recording: Recording) -> bool:
+        pieces = plan_pieces(recording, self._settings)
+        return all((self._output.path / self._name(piece)).exists() for piece in pieces)
+
+    def begin(self, recordings: Sequence[Recording]) -> list[str]:
         """Records this run, and says what differs from the one before."""
+        versions = {one.label: self._version(one, 0, 1) for one in recordings}
         self._output.reserve(RUN, _PIECES)  # by name, so that one which is damaged can be replaced
-        run = {"model": self._model, "sampling": self._sampling, "inputs": self._versions}
+        run = {"model": self._model, "sampling": self._sampling, "inputs": versions}
         changed = []
         with suppress(FileNotFoundError, ValueError, KeyError):
             before = json.loads((self._output.path / RUN).read_bytes())
-            changed = [
-                label for label, now in self._versions.items() if before["inputs"].get(label, now) != now
-            ]
+            changed = [label for label, now in versions.items() if before["inputs"].get(label, now) != now]
             if before["model"] != self._model:
                 changed = ["the model or one of its settings"]
             elif before["sampling"] != self._sampling:
@@ -77,12 +78,10 @@ class ScanState:
                 frames_before += result.frames_passed
 
     def _name(self, piece: Piece) -> str:
-        return f"state/{self.key(piece.recording)}/{piece.first_slot}.json"
+        version = self._version(piece.recording, piece.first_slot, piece.end_slot)
+        return f"state/{short_digest(self._model, self._sampling, version)}/{piece.first_slot}.json"
 
-
-def _version_of(recording: Recording) -> str:
-    """A large file's identity goes by samples of it, so its time of change counts too."""
-    changed: list[int] = []
-    with suppress(OSError):  # reading it will name the cause
-        changed += (file.stat().st_mtime_ns for file in recording.files)
-    return short_digest(recording.identity, recording.topic, recording.is_timed, recording.duration, changed)
+    def _version(self, recording: Recording, first_slot: int, end_slot: float) -> str:
+        """With the slot before, so that it is the same at any phase."""
+        start, end = (first_slot - 1) / self._settings.rate, end_slot / self._settings.rate
+        return short_digest(recording.topic, recording.is_timed, recording.version(start, end))

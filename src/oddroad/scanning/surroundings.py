@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from oddroad.core.errors import OddroadError
 from oddroad.media.context import Context
+from oddroad.media.drives.drive import Drive
 from oddroad.media.recording import Recording
 from oddroad.scanning.tracked import Tracked
 from oddroad.tracking.mount import Mount
@@ -29,10 +30,10 @@ def _utc(context: Context) -> str | None:
 
 
 def with_distances(
-    recording: Recording, tracked: Sequence[Tracked], mount: Mount, corridor: float
+    drive: Drive, tracked: Sequence[Tracked], mount: Mount, corridor: float
 ) -> Iterator[Tracked]:
-    """Raises if the recording has no calibration that it needs, or one that does not fit."""
-    camera = mount.camera(recording.calibration())
+    """Raises if the drive has no calibration that it needs, or one that does not fit."""
+    camera = mount.camera(drive.calibration())
     for one in tracked:
         shape = one.event.height, one.event.width
         distance, bearing, in_corridor = camera.locate(one.sighting.foot, shape, corridor)

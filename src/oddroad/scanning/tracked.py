@@ -1,4 +1,4 @@
-"""From a recording's saved frames to its events, by the tracker that `detect` and the Python API use."""
+"""From a drive's saved frames to its events, by the tracker that `detect` and the Python API use."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from oddroad.core.files import short_digest
 from oddroad.core.masks import Box
 from oddroad.events.event import Event
 from oddroad.events.sightings import Flagged, SampledFrame
+from oddroad.media.drives.drive import Drive, Part
 from oddroad.media.recording import Recording
 from oddroad.scanning.records import FrameRecord
 from oddroad.scanning.settings import ScanSettings
@@ -28,45 +29,54 @@ class Tracked:
     sighting: Sighting
     mask: Rle
     trail: list[tuple[float, Box]] = field(default_factory=list)
-    """Where it was around its best frame. `RecordingEvents.frames` fills it."""
+    """Where it was around its best frame. `DriveEvents.frames` fills it."""
 
 
-class RecordingEvents:
-    """Replays the saved frames each time that they are needed, rather than holding them."""
+class DriveEvents:
+    """Replays the saved frames each time that they are needed, rather than holding them.
+
+    An event belongs to the file of its best frame, and all its times are on that file's clock.
+    """
 
     def __init__(
-        self, recording: Recording, records: Callable[[], Iterable[FrameRecord]], settings: ScanSettings
+        self, drive: Drive, records: Callable[[Part], Iterable[FrameRecord]], settings: ScanSettings
     ) -> None:
-        self._recording, self._records, self._settings = recording, records, settings
+        self._drive, self._records, self._settings = drive, records, settings
         self._by_number = {one.number: self._tracked(one) for one in self._replay() if isinstance(one, Track)}
-        self.tracked = list(self._by_number.values())
+        self.tracked = [tracked for _, tracked in self._by_number.values()]
 
     def frames(self) -> Iterator[SampledFrame]:
         """Every sample, with what was flagged in it and the event that each belongs to."""
-        for record, numbers in (item for item in self._replay() if isinstance(item, Step)):
+        for (part, record), numbers in (item for item in self._replay() if isinstance(item, Step)):
             observation, flagged = record.observation(), []
             for number, sighting, mask in zip(numbers, observation.sightings, record.masks, strict=True):
-                owner = self._by_number.get(number)
-                if owner and abs(record.time - owner.time) <= TRAIL_SECONDS:
-                    owner.trail.append((record.time, sighting.box))
+                home, owner = self._by_number.get(number, (part, None))
+                time = record.time + (part.start - home.start)
+                if owner and abs(time - owner.time) <= TRAIL_SECONDS:
+                    owner.trail.append((time, sighting.box))
                 if owner or not sighting.faint:
                     event, score = owner.event.id if owner else None, round(float(sighting.score), 3)
                     flagged.append(Flagged(event, sighting.box, score, sighting.on_path, mask))
-            (identity, time), (height, width) = self._recording.anchor(record.time), observation.shape
-            place = identity, self._recording.topic, time, record.index, record.stamp_ns, record.log_ns
+            (identity, time), (height, width) = part.recording.anchor(record.time), observation.shape
+            place = identity, part.recording.topic, time, record.index, record.stamp_ns, record.log_ns
             yield SampledFrame(*place, width, height, flagged)
 
     def _replay(self) -> Iterator[Step | Track]:
-        tracks = self._settings.tracks(self._settings.rate, self._recording.is_timed)
-        return replay(((record.observation(), record.time, record) for record in self._records()), tracks)
+        rate, is_timed = self._settings.rate, self._drive.parts[0].recording.is_timed
+        frames = (
+            (record.observation(), part.start + record.time, (part, record))
+            for part, record in self._drive.run_through(self._records, rate)
+        )
+        return replay(frames, self._settings.tracks(rate, is_timed))
 
-    def _tracked(self, track: Track) -> Tracked:
+    def _tracked(self, track: Track) -> tuple[Part, Tracked]:
         best = (track.is_on_path and track.best_on_path) or track.best
-        recording, record, sighting = self._recording, best.tag, best.sighting
+        (part, record), sighting = best.tag, best.sighting
+        recording = part.recording
         (identity, anchor), photo = recording.anchor(record.time), recording.file_at(record.time)
         start, end, time = (
-            round(seconds, 3) if recording.is_timed else None
-            for seconds in (track.first.time, track.last.time, record.time)
+            round(seconds - part.start, 3) if recording.is_timed else None
+            for seconds in (track.first.time, track.last.time, best.time)
         )
         event = Event(
             id=short_digest(identity, recording.topic, round(anchor, 3), *sighting.box, sighting.on_path),
@@ -88,4 +98,4 @@ class RecordingEvents:
             width=record.shape[1],
             height=record.shape[0],
         )
-        return Tracked(event, recording, record.time, sighting, record.masks[best.place])
+        return part, Tracked(event, recording, record.time, sighting, record.masks[best.place])

@@ -66,7 +66,8 @@ class BagTopic(Recording):
     def version(self, start: float, end: float) -> str:
         """So a bag that gains a part is the same up to there."""
         start -= _LEAD_IN_SECONDS if self.video_codec else 0
-        parts, mended = {}, []
+        parts = {}
+        mended: list[BlockTimes] = []
         for number, (storage, block, _) in enumerate(self.blocks()):
             first, last = self._block_span(number, block)
             if first < end and last >= start:

@@ -68,7 +68,10 @@ def _links(recordings: Sequence[Recording]) -> Iterator[_Link]:
             cameras[type(recording), recording.topic].append(place)
     for places in cameras.values():
         own = [recordings[place] for place in places]
-        names = [Name.of(Path(recording.source).absolute()) for recording in own]
+        names = [
+            Name.of(Path(recording.source).absolute().parent.resolve() / Path(recording.source).name)
+            for recording in own
+        ]
         for after, earlier in enumerate(
             predecessors(names, [one.duration for one in own], _LONGEST_GAP + _TICK)
         ):
