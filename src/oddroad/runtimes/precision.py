@@ -1,6 +1,5 @@
 """The number formats of the compiled runtime. They follow from the kind of CPU alone, so that runs agree."""
 
-import platform
 from functools import cache
 
 import numpy as np
@@ -28,19 +27,11 @@ def quantised_layer(side: int, *, convolve: bool = False) -> tuple[ov.InferReque
     return compile_model(ov.Model([product], [given]), None).create_infer_request(), ones
 
 
-def _has_vnni() -> bool:
-    """Without VNNI of any width, x86 adds pairs of 8-bit products in 16 bits, and the largest ones overflow.
+@cache
+def cpu_quantisation() -> Quantisation:
+    """Without VNNI, x86 adds pairs of 8-bit products in 16 bits, and OpenVINO is quick at convolutions only.
 
-    It is asked by trying, since OpenVINO does not say, and a CPU's flags can be masked.
+    It is asked by trying the largest products, since OpenVINO does not say, and a CPU's flags can be masked.
     """
     layer, ones = quantised_layer(64)
-    return np.allclose(layer.infer(ones)[0], 64, rtol=0.02)
-
-
-@cache
-def cpu_quantisation() -> Quantisation | None:
-    """None for floats."""
-    if platform.machine().lower() not in ("x86_64", "amd64"):
-        return None
-    # Without VNNI, OpenVINO is quick at convolutions only.
-    return "products" if _has_vnni() else "convolutions"
+    return "products" if np.allclose(layer.infer(ones)[0], 64, rtol=0.02) else "convolutions"
