@@ -3,21 +3,22 @@
 import numpy as np
 import pytest
 from PIL import Image
+from stored_outputs import DETECTORS
 from streets import exported, scene, shrunken, street
 
 import oddroad
+from oddroad.cli.export import export
 from oddroad.core.errors import UsageError
 from oddroad.core.masks import resized
 from oddroad.media.scene import draw_scene
-from oddroad.models.folder import BUNDLED, WEIGHTS, bundled_names, find_model
-from oddroad.models.graphs import DOUBTS, EAGER_ONLY, UNREFINED, bundled_graphs, read_graph, stored_graph
-from oddroad.models.tensors import read_tensors, serialised
+from oddroad.models.folder import BUNDLED, GRAPH, WEIGHTS, bundled_names, find_model
+from oddroad.models.tensors import packed_weights, read_tensors, serialised
 from oddroad.nn.graphs import make_graph
-from oddroad.nn.weights import load_method, save_weights
+from oddroad.nn.weights import as_arrays, load_method, own_state
 from oddroad.runtimes.engine import Engine
-from oddroad.training.bundle import needs_graph, parts_of
+from oddroad.training.bundle import parts_of
 
-DETECTORS = [name for name in bundled_names() if find_model(name).info.scope != "part"]
+pytestmark = pytest.mark.slow
 # Compiling takes a while, so one model stands for each network.
 COMPILED = (
     "default",
@@ -90,17 +91,19 @@ def test_it_explains_itself(detector):
         assert (stage.dtype, stage.ndim) in ((np.uint8, 3), (np.float32, 2))
 
 
-def test_saving_gives_the_same_weights(folder, tmp_path):
-    save_weights(load_method(find_model(folder)), tmp_path)
-    assert (tmp_path / WEIGHTS).read_bytes() == serialised(find_model(folder).weights)
+def test_its_method_gives_the_same_weights_and_declares_the_same(folder):
+    stored = find_model(folder)
+    info, method = stored.info, load_method(stored)
+    assert packed_weights(as_arrays(own_state(method))) == serialised(stored.weights)
+    assert (info.eager_only, info.cut_points) == (method.eager_only(), method.cut_points())
+    assert info.supports == (() if info.eager_only else method.supports)
 
 
 def test_its_graph_gives_what_its_code_gives(folder, detector, tmp_path):
     """Both in single precision, at sizes that the graph was not made at."""
-    unexportable = EAGER_ONLY | {"meta-classifier": "connected segments"}
-    if reason := unexportable.get(find_model(folder).info.method):
-        with pytest.raises(UsageError, match=reason):
-            exported(folder, tmp_path / "model.onnx")
+    if "export" not in find_model(folder).info.supports:
+        with pytest.raises(UsageError, match="cannot be exported"):
+            export(str(folder), tmp_path / "model.onnx")
         return
     onnx = oddroad.load(exported(folder, tmp_path / "model.onnx"), threads=1)
     assert onnx.threshold == detector.threshold
@@ -144,6 +147,7 @@ def test_compiled_agrees_with_eager(name, tmp_path):
 
 def test_close_ups_run_only_where_something_is_in_doubt(tmp_path, monkeypatch):
     detector = oddroad.load(shrunken("default", tmp_path / "default", 252 * 378), device="cpu")
+    cut = detector.scorer.info.cut_points.refiner
     given, run = [], Engine.__call__
     monkeypatch.setattr(Engine, "__call__", lambda *call: given.append(run(*call)) or dict(given[-1]))
     empty, with_ball = (Image.fromarray(draw_scene(ball)[0]).resize((378, 252)) for ball in (False, True))
@@ -151,25 +155,25 @@ def test_close_ups_run_only_where_something_is_in_doubt(tmp_path, monkeypatch):
     for opacity in np.linspace(0, 1, 9) ** 2:
         given.clear()
         (scores,) = detector.scores([np.array(Image.blend(empty, with_ball, opacity))])
-        in_doubt = bool(given[0][DOUBTS])
+        in_doubt = bool(given[0][cut.count])
         assert len(given) == 1 + in_doubt
-        changed = (scores.score != given[0][UNREFINED][0, 0]).mean()
+        changed = (scores.score != given[0][cut.score][0, 0]).mean()
         assert 0 < changed < 0.5 if in_doubt else changed == 0
         seen.add(in_doubt)
     assert seen == {False, True}
 
 
-@pytest.mark.parametrize("path", bundled_graphs(), ids=lambda path: path.relative_to(BUNDLED).parts[0])
-def test_bundled_graphs_are_what_the_code_makes(path):
-    graph = read_graph(path)
-    assert graph.onnx == make_graph(graph.about.method, graph.about.settings).onnx, (
+@pytest.mark.parametrize("name", [name for name in bundled_names() if not find_model(name).info.eager_only])
+def test_bundled_graphs_are_what_the_code_makes(name):
+    stored = find_model(name)
+    graph = stored.graph if (stored.path / GRAPH).exists() else None
+    assert graph == make_graph(stored.info.method, stored.info.settings), (
         "run python -m oddroad.training.bundle"
     )
 
 
 def test_bundled_models_are_calibrated_and_small_and_store_each_part_once():
     assert all(find_model(name).info.decision.false_alarm_curve for name in DETECTORS)
-    assert all(stored_graph(folder) for folder in map(find_model, bundled_names()) if needs_graph(folder))
     assert sum(path.stat().st_size for path in BUNDLED.rglob("*.safetensors")) < 60e6
     parts = [part for path in BUNDLED.rglob(WEIGHTS) for part in parts_of(read_tensors(path, "")).values()]
     assert len(set(parts)) == len(parts)

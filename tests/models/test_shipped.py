@@ -1,6 +1,7 @@
 """The shipped package as users get it."""
 
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -16,6 +17,7 @@ from oddroad.evaluation.pixels import pixel_metrics
 from oddroad.media.scene import draw_scene
 from oddroad.models.folder import bundled_names
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 
 
@@ -54,18 +56,14 @@ def test_the_example_runs_an_export_with_onnxruntime_and_numpy_alone(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "step", "ap", "fpr95"),
-    [
-        ("default", 1, 0.98, 0.0007),
-        ("medium", 1, 0.95, 0.003),
-        ("fast", 1, 0.87, 0.008),
-        ("dacup", 3, 0.85, 0.025),
-    ],
+    ("name", "fpr95"), [("default", 0.0007), ("medium", 0.003), ("fast", 0.008), ("dacup", 0.006)]
 )
-def test_accuracy_on_real_obstacles(data, name, step, ap, fpr95):
-    detector, samples = oddroad.load(name), open_benchmark(data / "dev/obstacle21").samples[::step]
+def test_accuracy_on_real_obstacles_is_within_two_points_of_the_published(data, name, fpr95):
+    detector, samples = oddroad.load(name), open_benchmark(data / "dev/obstacle21").samples
+    row = rf"^\| `{name}`[ †]*\|(?: `obstacle21` \|)? (\d+\.\d) "
+    published = float(re.search(row, (ROOT / "docs/results.md").read_text("utf-8"), re.MULTILINE)[1])
     metrics = pixel_metrics(
         ((detector(sample.image()).score, sample.labels()) for sample in samples), resamples=0
     )
-    assert metrics.ap >= ap
+    assert 100 * metrics.ap == pytest.approx(published, abs=2)
     assert metrics.fpr95 <= fpr95

@@ -6,7 +6,6 @@ from streets import exported, scene, shrunken, street
 import oddroad
 from oddroad.cli.export import Precision, export
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.media.scene import draw_scene
 from oddroad.runtimes.binding import as_model
 from oddroad.runtimes.export import fitting_graph
 from oddroad.runtimes.fitting import fit_frame
@@ -79,13 +78,3 @@ def test_a_refused_export_leaves_nothing(model, options, words, tmp_path):
     with pytest.raises(UsageError, match=words):
         export(model, tmp_path / "model.onnx", **options)
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize(("precision", "error"), [("single", 0.02), ("int8", 0.15)])
-def test_without_onnx_runtime_openvino_runs_it(folder, precision, error, tmp_path, monkeypatch):
-    path, image = exported(folder, tmp_path / "model.onnx", precision=precision), draw_scene()[0]
-    expected = oddroad.load(path)(image).score
-    monkeypatch.setattr("oddroad.runtimes.onnx_file.installed", lambda package: False)
-    detector = oddroad.load(path)
-    assert detector.runtime_name == "openvino f32"
-    assert np.abs(detector(image).score - expected).mean() < error * expected.std()

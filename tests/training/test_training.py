@@ -16,6 +16,7 @@ from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.labels import IGNORE, OUTLIER
 from oddroad.models.folder import bundled_names, find_model
 from oddroad.nn.methods import build_method
+from oddroad.nn.methods.baselines import Baseline
 from oddroad.training import loop
 from oddroad.training.data.batches import TrainingSet
 from oddroad.training.data.crops import CropMaker, CropSet
@@ -23,6 +24,8 @@ from oddroad.training.data.hold_out import HoldOut
 from oddroad.training.data.unlabelled import Labeller
 from oddroad.training.recipe import read_recipe
 from oddroad.training.run import assemble, train
+
+pytestmark = pytest.mark.slow
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 RUNNABLE = sorted(
@@ -429,3 +432,30 @@ def test_mahalanobis_is_fitted_to_a_users_segmenter(root, tmp_path):
     detector = oddroad.load(tmp_path / "model")
     noise = np.random.default_rng(0).integers(256, size=(112, 168, 3), dtype=np.uint8)
     assert detector(noise).score.mean() > detector(street()[0]).score.mean()
+
+
+class Fixed(Baseline):
+    def score(self, segmentation, image):
+        return segmentation.logits[:, :1] * int(image.shape[3])
+
+
+class Branching(Baseline):
+    def score(self, segmentation, image):
+        return segmentation.logits[:, :1] * (1 if image.shape[3] > image.shape[2] else -1)
+
+
+class Unknown(Baseline):
+    def score(self, segmentation, image):
+        return segmentation.logits[:, :1].erfc()
+
+
+@pytest.mark.parametrize(("method", "words"), [(Fixed, "differs"), (Branching, "differs"), (Unknown, "erfc")])
+def test_a_method_whose_graph_would_be_wrong_gets_none_and_is_told(
+    method, words, root, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("oddroad.nn.methods.baselines.MaxLogit", method)
+    assert words in train(small("max-logit", root), tmp_path / "model", "cpu")
+    assert not (tmp_path / "model/graph.zip").exists()
+    assert oddroad.load(tmp_path / "model", device="cpu").runtime_name == "eager cpu"
+    with pytest.raises(UsageError, match=words):
+        oddroad.load(tmp_path / "model", device="cpu", runtime="compiled")

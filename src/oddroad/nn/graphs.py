@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from oddroad.core.errors import OddroadError, first_line
+from oddroad.core.errors import first_line
 from oddroad.media.scene import draw_scene
 from oddroad.models.folder import ModelFolder
 from oddroad.models.graphs import About, Borrowed, Graph, graph_settings
@@ -51,19 +51,21 @@ def make_graph(method_name: str, settings: dict[str, Any]) -> Graph | None:
 def graph_fault(graph: Graph, folder: ModelFolder) -> str | None:
     """How the graph departs from the eager run, at the model's own size and upright at a small one."""
     network, scene = Network(load_method(folder), for_graph=True), draw_scene()[0]
-    for frame in (fit_frame(scene, folder.info.pixels), fit_frame(scene.swapaxes(0, 1), 25_000)):
-        expected = network(torch.from_numpy(frame[None]))["score"].numpy()
-        place = f"at {frame.shape[1]}×{frame.shape[0]} its graph"
-        try:
-            session = open_session(bind(graph, folder, ["score"]).SerializeToString())
-            (score,) = session.run(None, {"frames": frame[None]})
-        except OddroadError:
-            raise
-        except Exception as error:  # ONNX Runtime's error classes have no base of their own
-            return f"{place} fails: {first_line(error)}"
+    frames = [fit_frame(scene, folder.info.pixels)[None], fit_frame(scene.swapaxes(0, 1), 25_000)[None]]
+    model = bind(graph, folder, ["score"]).SerializeToString()
+    try:
+        session = open_session(model)
+        scores = [session.run(None, {"frames": frame})[0] for frame in frames]
+    except Exception as error:  # ONNX Runtime's error classes have no base of their own
+        return f"its graph fails at another size: {first_line(error)}"
+    for frame, score in zip(frames, scores, strict=True):
+        expected = network(torch.from_numpy(frame))["score"].numpy()
         if (
             score.shape != expected.shape
             or np.abs(score - expected).mean() > TOLERANCE * expected.std() + 1e-5
         ):
-            return f"{place} differs from forward, as when that uses int(), len() or a branch on a size"
+            return (
+                f"at {frame.shape[2]}×{frame.shape[1]} its graph differs from forward, "
+                "as when that uses int(), len() or a branch on a size"
+            )
     return None

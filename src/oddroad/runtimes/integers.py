@@ -8,17 +8,16 @@ from oddroad.runtimes.nodes import set_nodes
 
 def with_portable_integers(model: onnx.ModelProto) -> onnx.GraphProto:
     graph, typed = model.graph, shape_inference.infer_shapes(model).graph
-    values = (*typed.value_info, *typed.output)
-    integers = {value.name for value in values if value.type.tensor_type.elem_type == TensorProto.INT64}
-    constants = {constant.name: constant for constant in graph.initializer}
+    types = {value.name: value.type.tensor_type for value in (*typed.value_info, *typed.output)}
+    integers = {name for name, kind in types.items() if kind.elem_type == TensorProto.INT64}
+    planes = {one.name for one in graph.initializer if numpy_helper.to_array(one).tolist() == [1, 2]}
     nodes = []
     for node in graph.node:
-        if node.output[0] not in integers:
-            nodes.append(node)
-        elif node.op_type == "Div":
+        op = node.op_type if node.output[0] in integers else None
+        if op == "Div":
             nodes += _exact_division(node)
-        elif node.op_type == "ReduceSum" and node.input[1] in constants:
-            nodes += _sums_by_axis(node, numpy_helper.to_array(constants[node.input[1]]).tolist())
+        elif op == "ReduceSum" and node.input[1] in planes and len(types[node.output[0]].shape.dim) < 2:
+            nodes += _flattened_sum(node)
         else:
             nodes.append(node)
     set_nodes(graph, nodes)
@@ -38,15 +37,11 @@ def _exact_division(node: onnx.NodeProto) -> list[onnx.NodeProto]:
     ]
 
 
-def _sums_by_axis(node: onnx.NodeProto, axes: list[int]) -> list[onnx.NodeProto]:
-    """Arm crashes as it compiles a sum of integers over several axes. Floats are exact as far as 2²⁴."""
-    if len(axes) == 1:
-        return [node]
-    values, (total,) = node.input[0], node.output
-    summing = helper.make_node("ReduceSum", [f"{total}/terms", node.input[1]], [f"{total}/float"])
-    summing.attribute.extend(node.attribute)
+def _flattened_sum(node: onnx.NodeProto) -> list[onnx.NodeProto]:
+    """Arm crashes as it compiles a sum of integers over two axes, which graphs of format 2 take of N×h×w masks."""
+    (total,) = node.output
     return [
-        helper.make_node("Cast", [values], [f"{total}/terms"], to=TensorProto.FLOAT),
-        summing,
-        helper.make_node("Cast", [f"{total}/float"], [total], to=TensorProto.INT64),
+        helper.make_node("Flatten", [node.input[0]], [f"{total}/terms"]),
+        helper.make_node("Constant", [], [f"{total}/axis"], value_ints=[1]),
+        helper.make_node("ReduceSum", [f"{total}/terms", f"{total}/axis"], [total], keepdims=0),
     ]

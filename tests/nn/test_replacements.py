@@ -17,6 +17,8 @@ from oddroad.nn.methods.external import open_segmenter
 from oddroad.runtimes.inpaint_filter import InpaintFilter
 from oddroad.runtimes.own_networks import OnnxInpainter
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["road", "sky", "truck", "lamp"]
 
 
