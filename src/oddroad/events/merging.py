@@ -27,10 +27,13 @@ class Change(NamedTuple):
 
 def changes(line: Verdict, history: Sequence[Verdict]) -> Iterator[Change]:
     """`history` has the thing's lines in the log."""
-    current = history[-1] if history else Verdict(id=line.id)
+    blank = Verdict(id=line.id)
+    current = history[-1] if history else blank
     for field in OPINION:
         value, held, since = getattr(line, field), getattr(current, field), _time(current, field)
-        said = [one for before, one in pairwise([None, *history]) if _sets(one, before, field)]
+        said = [
+            one for before, one in pairwise([blank, *history]) if _time(one, field) != _time(before, field)
+        ]
         time = _time_of_change(line, field, said, since)
         if time is None or any((getattr(one, field), _time(one, field)) == (value, time) for one in said):
             continue
@@ -59,7 +62,3 @@ def _time_of_change(
 
 def _time(line: Verdict, field: OpinionField) -> datetime | None:
     return (line.changed or {}).get(field)
-
-
-def _sets(line: Verdict, before: Verdict | None, field: OpinionField) -> bool:
-    return _time(line, field) != (_time(before, field) if before else None)

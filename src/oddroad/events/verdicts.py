@@ -54,7 +54,7 @@ class Verdict(Schema):
     judged: AwareDatetime | None = None
     changed: dict[OpinionField, AwareDatetime] | None = None
     """When each field was last set. A list has only those that its reviewer changed."""
-    was: dict[OpinionField, str | None] = Field({}, exclude=True)
+    was: dict[OpinionField, str | None] = Field(default={}, exclude=True)
     """What a list's reviewer saw in those fields before."""
     former_id: str | None = None
     """The id that the reviewer knew it by, if that is of another scan."""

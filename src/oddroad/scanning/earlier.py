@@ -124,9 +124,8 @@ def _still_unreadable(summary: Summary, recordings: Sequence[Recording]) -> dict
     lines = [line for line in summary.get("problems", ()) if line not in of_recordings]
     unreadable = summary.get("unreadable", {path_of_problem(line): line for line in lines})
     read = {Path(resolved(one.label)) for one in recordings}
-    for file in (
-        Path(resolved(path)) for one in recordings for path in (one.source, *one.files) if unreadable
-    ):
+    files = [file for one in recordings for file in (Path(one.source), *one.files)] if unreadable else []
+    for file in map(Path, map(resolved, files)):
         read |= {file, file.parent / file.stem, *file.parents}
     paths = {Path(path): line for path, line in unreadable.items()}
     return {
