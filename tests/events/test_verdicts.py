@@ -3,10 +3,7 @@
 import json
 import shutil
 
-import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from magenta import read_lines
 from media.synthetic import drive, scene, write_sequence, write_video
 from PIL import Image
@@ -27,7 +24,6 @@ from review.fleet import (
 
 from oddroad.core.errors import UsageError
 from oddroad.events.verdicts import Verdict, VerdictLog, read_reviewed
-from oddroad.review.lookalikes import SAME, arrange
 
 THINGS = [thing(SKIP, 1), thing(DOG, 5, left=4), thing(CONE, 5, left=80)]
 
@@ -217,15 +213,3 @@ def test_lookalikes_are_grouped_and_verdicts_teach_a_later_scan(tmp_path):
             (12, None),
             (SKIP, None),
         ]
-
-
-@settings(max_examples=20, deadline=None, derandomize=True)
-@given(st.integers(0, 2**16), st.integers(0, 1500))
-def test_every_member_is_like_its_leader_and_no_two_leaders_are(seed, count):
-    vectors = np.random.default_rng(seed).standard_normal((count, 6)).astype(np.float32)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    leaders, merits = arrange(vectors, [True] * count)
-    leads = leaders == np.arange(count)
-    assert ((vectors * vectors[leaders]).sum(1) >= SAME - 1e-5).all()
-    assert (np.triu(vectors[leads] @ vectors[leads].T, 1) < SAME + 1e-5).all()
-    assert merits[leads].min(initial=9) > merits[~leads].max(initial=-9)

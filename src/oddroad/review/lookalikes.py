@@ -1,12 +1,17 @@
 """Groups of events that look alike, and a ranking whose top is varied."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.kinds import HAZARDS
 from oddroad.events.embeddings import Vectors
+from oddroad.events.event import Event
+
+FIRST_KINDS = (*HAZARDS, None)
+"""The unnamed are among them: a thing is never taken for harmless for lack of a name."""
 
 SAME = 0.75
 """The likeness, as a cosine, from which an event joins a group."""
@@ -15,6 +20,7 @@ RELATED = 0.55
 _REPEAT_COST = 2.0
 _CROWD_COST = 0.5
 _ON_PATH = 0.25
+_LATER_KIND_COST = 1 + _ON_PATH + _REPEAT_COST  # the whole range of merits
 _HALVING_REPEATS = 4  # a rare thing is often seen twice or three times: by two cameras, or hidden for a while
 _BLOCK = 1024
 # Bounds the time: an event that is like none of the first so many groups is compared with no later one.
@@ -32,21 +38,21 @@ def kinship(likeness: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray(np.clip((likeness - RELATED) / (SAME - RELATED), 0, 1) ** 2, np.float32)
 
 
-def arrange(vectors: Vectors, on_path: Sequence[bool]) -> Arrangement:
-    """Of events in their order by place and score.
+def arrange(events: Sequence[Event], vectors: Vectors, stretches: Iterable[list[int]]) -> Arrangement:
+    """Of events in their order by place and score. The rows of each of `stretches` are a group, whatever their looks.
 
     A group's best event has a merit from 0 to 1, and more on the path. It is lower the more often the thing
-    recurs and the more it is like a better group. The other events have less than any of these.
+    recurs and the more it is like a better group. The other events have less than any of these. All events of
+    the first kinds have more than any of another kind.
     """
-    count = len(vectors)
-    leaders, crowding = _groups(vectors)
+    count = len(events)
+    leaders, crowding = _groups_within_kinds(events, vectors, stretches)
     sizes = np.bincount(leaders, minlength=count)[leaders]
     by_score = 1 - np.arange(count) / max(count, 1)
     variety = (1 - _CROWD_COST * kinship(crowding)) / (1 + (sizes - 1) / _HALVING_REPEATS)
-    leads = leaders == np.arange(count)
-    merits = np.where(leads, (1 + by_score) / 2 * variety, by_score - _REPEAT_COST) + _ON_PATH * np.array(
-        on_path
-    )
+    merits = np.where(leaders == np.arange(count), (1 + by_score) / 2 * variety, by_score - _REPEAT_COST)
+    merits += _ON_PATH * np.array([event.on_path for event in events])
+    merits -= _LATER_KIND_COST * np.array([event.kind not in FIRST_KINDS for event in events])
     return Arrangement(leaders, merits.astype(np.float32))
 
 
@@ -59,6 +65,21 @@ def nearest(vectors: Vectors, others: Vectors) -> tuple[NDArray[np.intp], NDArra
         rows[block] = products.argmax(axis=1)
         likeness[block] = products[np.arange(len(products)), rows[block]]
     return rows, likeness
+
+
+def _groups_within_kinds(
+    events: Sequence[Event], vectors: Vectors, stretches: Iterable[list[int]]
+) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """As `_groups`. Kinds never mix, so that an animal cannot hide among cones."""
+    leaders, crowding = np.arange(len(events)), np.zeros(len(events), np.float32)
+    is_free = np.ones(len(events), bool)
+    for stretch in stretches:
+        leaders[stretch], is_free[stretch] = min(stretch), False
+    for kind in {event.kind for event in events}:
+        rows = np.flatnonzero(is_free & [event.kind == kind for event in events])
+        places, crowding[rows] = _groups(vectors[rows])
+        leaders[rows] = rows[places]
+    return leaders, crowding
 
 
 def _groups(vectors: Vectors) -> tuple[NDArray[np.intp], NDArray[np.float32]]:

@@ -1,4 +1,4 @@
-"""Groups a scan's events, and orders them by place, score, variety and what verdicts teach."""
+"""Groups a scan's events, and orders them by kind, place, score, variety and what verdicts teach."""
 
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ from oddroad.events.embeddings import Embeddings, stacked
 from oddroad.events.event import by_place_and_score
 from oddroad.events.folder import ScanFolder
 from oddroad.review.lookalikes import arrange
+from oddroad.review.stretches import stretches
 from oddroad.review.teaching import Examples
 
 
@@ -15,7 +16,7 @@ def rank(scan: ScanFolder) -> ScanFolder:
     events, space = sorted(scan.events, key=by_place_and_score), scan.embeddings.space
     ids = [event.id for event in events]
     vectors = stacked(ids, scan.embeddings.known())
-    leaders, merits = arrange(vectors, [event.on_path for event in events])
+    leaders, merits = arrange(events, vectors, stretches(events, scan.summary["recordings"]))
     events = [
         replace(event, group=ids[leader] if vector.any() else None)
         for event, leader, vector in zip(events, leaders, vectors, strict=True)

@@ -1,4 +1,4 @@
-"""What verdicts teach: lookalikes of accepted events rise, and those of rejected events sink."""
+"""What verdicts teach: lookalikes of accepted events rise, and those of other judged events sink."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from oddroad.events.embeddings import Vectors, from_text
 from oddroad.events.event import Event
-from oddroad.events.verdicts import ACCEPTED, REJECTED, Verdict, VerdictLog
+from oddroad.events.verdicts import ACCEPTED, DISMISSED, REJECTED, Verdict, VerdictLog
 from oddroad.review.lookalikes import kinship, nearest
 
-WEIGHTS = {ACCEPTED: 4.5, REJECTED: -4.5}
-"""Added to the merit of the very same thing. The page has these too, and goes on from here."""
+WEIGHTS = {ACCEPTED: 4.5, REJECTED: -4.5, DISMISSED: -4.5}
+"""Added to the merit of the very same thing."""
 
 
 @dataclass(frozen=True, eq=False)
