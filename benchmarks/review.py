@@ -10,7 +10,6 @@ rare and rejects any other. A rare event that is rejected with its group is neve
 """
 
 import argparse
-import json
 import shutil
 import subprocess
 import sys
@@ -28,8 +27,9 @@ from playwright.sync_api import sync_playwright
 from pycocotools.coco import COCO
 
 import oddroad
+from oddroad.core.kinds import KINDS
 from oddroad.events.embeddings import Embeddings
-from oddroad.events.event import EVENT
+from oddroad.events.event import Event
 from oddroad.events.folder import ScanFolder
 from oddroad.events.verdicts import VerdictLog
 from oddroad.handover.publish import publish
@@ -40,6 +40,12 @@ from oddroad.writers.output import visit_folder
 RECURRING_KINDS, RECURRING_EVENTS, RARE_EVENTS, OBJECTS_OF_A_KIND = 12, 180, 20, 4
 TRAFFIC = {"person", "car", "bus", "truck", "train", "motorcycle", "bicycle"}
 TRIES = 6
+STEPS = {
+    "a verdict is re-ranked, drawn and saved": ["r", "r", "r", "a", "r"] * 4,
+    "a kind is set aside or brought back": ["x", "z"] * 3,
+    "the grid opens": ["g"],
+    "a grid is picked, judged and saved": ["s r"] * 5,
+}
 BROWSER_FLAGS = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
 
@@ -120,58 +126,69 @@ def fleet(data, source, seed, detector):
             events.append((len(events), item))
     columns = {"score": "score", "on_path": "on_path", "vectors": "embedding"}
     arrays = {name: np.array([getattr(item, field) for _, item in events]) for name, field in columns.items()}
-    return {"kind": np.array([kind for kind, _ in events]), **arrays}
+    named = np.array([item.kind or "" for _, item in events])
+    return {"kind": np.array([kind for kind, _ in events]), "named": named, **arrays}
 
 
-def write_scan(folder, score, on_path, vectors):
-    """A scan folder of these events, a hundred to a recording. An event's id is its row."""
+def made_up_event(row, score, on_path, kind):
+    """A hundred are in a recording, and its id is its row."""
+    start = row % 100 * 15.0
+    return Event(
+        id=f"{row:016d}",
+        source=f"logs/van-{row // 100:04d}/drive.mcap",
+        topic="/front/compressed",
+        recording=f"{row // 100:016x}",
+        start=start,
+        end=start + 2,
+        time=start + 1,
+        frame=row,
+        stamp_ns=17 * 10**17 + row,
+        log_ns=17 * 10**17 + row,
+        score=round(float(score), 3),
+        on_path=bool(on_path),
+        kind=str(kind) or None,
+        box=(600, 400, 680, 470),
+        width=1280,
+        height=720,
+        utc=f"2024-05-{1 + row // 100 % 28:02d}T07:08:09Z",
+        latitude=51.25,
+        longitude=7.15,
+        crop="crop.jpg",
+    )
+
+
+def write_scan(folder, score, on_path, named, vectors):
+    """A scan folder of these events, all with one close-up. Returns them as ranked."""
     folder.mkdir()
-    records = [
-        {
-            **{
-                "version": 1,
-                "id": f"{row:016d}",
-                "recording": f"{row // 100:016x}",
-                "topic": "/front/compressed",
-            },
-            **{
-                "source": f"logs/van-{row // 100:04d}/drive.mcap",
-                "start": row % 100 * 9.0,
-                "end": row % 100 * 9 + 2.0,
-            },
-            **{
-                "time": row % 100 * 9 + 1.0,
-                "frame": row,
-                "stamp_ns": 17 * 10**17 + row,
-                "log_ns": 17 * 10**17 + row,
-            },
-            **{"score": round(float(score[row]), 3), "on_path": bool(on_path[row]), "sightings": 4},
-            **{"box": [600, 400, 680, 470], "width": 1280, "height": 720, "utc": "2024-05-06T07:08:09+00:00"},
-            **{"latitude": 51.25, "longitude": 7.15},
-        }
-        for row in range(len(score))
-    ]
-    recordings = [
-        {name: record[name] for name in ("recording", "source", "topic")}
-        | {"duration": 900.0, "problem": None}
-        for record in records[::100]
+    Image.new("RGB", (240, 240), "grey").save(folder / "crop.jpg")
+    events = [
+        made_up_event(row, *fields) for row, fields in enumerate(zip(score, on_path, named, strict=True))
     ]
     summary = {
-        **{"model": {"name": "benchmark", "weights_hash": "space", "threshold": 0}, "problems": []},
-        **{"settings": {"rate": 2, "top": 5000}, "recordings": recordings},
-        **{"events": len(records), "events_on_path": int(sum(on_path))},
+        "model": {"name": "benchmark", "weights_hash": "space", "threshold": 0},
+        "settings": {"rate": 2, "top": 5000},
+        "events": len(events),
+        "events_on_path": int(sum(on_path)),
+        "problems": [],
+        "notes": [],
+        "recordings": [
+            {
+                "recording": one.recording,
+                "source": one.source,
+                "topic": one.topic,
+                "duration": 1500.0,
+                "path": "",
+            }
+            for one in events[::100]
+        ],
     }
-    events = [EVENT.validate_python(record) for record in records]
-    embeddings = Embeddings.gathered(
-        "space", {event.id: row for event, row in zip(events, vectors, strict=True)}
-    )
-    folder.mkdir(exist_ok=True)
+    embeddings = Embeddings.gathered("space", {one.id: row for one, row in zip(events, vectors, strict=True)})
     (sightings := folder / "draft").touch()
-    draft = ScanFolder(folder, summary | {"notes": []}, events, embeddings, VerdictLog(folder), sightings, "")
+    scan = rank(ScanFolder(folder, summary, events, embeddings, VerdictLog(folder), sightings, ""))
     with visit_folder(folder, "scan") as output:
-        rank(draft).save(output)
+        scan.save(output)
     publish(folder)
-    return [json.loads(line) for line in (folder / "events.jsonl").read_text().splitlines()]
+    return scan.events
 
 
 @contextmanager
@@ -194,7 +211,7 @@ def presses(page, scratch, options):
             is_rare, goal = events.pop("kind") >= RECURRING_KINDS, round(0.9 * RARE_EVENTS)
             by_score = np.lexsort((-events["score"], ~events["on_path"]))
             baseline = np.flatnonzero(is_rare[by_score])[goal - 1] + 1
-            rows = [int(record["id"]) for record in write_scan(folder, **events)]
+            rows = [int(event.id) for event in write_scan(folder, **events)]
             count = reached = 0
             with served(folder) as address:
                 page.goto(address)
@@ -222,16 +239,18 @@ def speed(page, scratch, options):
         vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
         print(f"{count:,} events {name}")
         with timed("ranked and written"):
-            write_scan(scratch / name, random.uniform(1, 9, count), random.random(count) < 0.5, vectors)
+            named = np.resize(["", *KINDS, ""], count)
+            write_scan(
+                scratch / name, random.uniform(1, 9, count), random.random(count) < 0.5, named, vectors
+            )
         with served(scratch / name) as address:
             with timed("the page opens"):
                 page.goto(address)
                 page.wait_for_selector("article")
-            with timed("a verdict is re-ranked, drawn and saved", 20):
-                times = np.array([page.evaluate(TIME_A_VERDICT, key) for key in "rrrar" * 4])
-            print(
-                f"  on the clock, drawn after {times[:, 0].mean():.0f} ms; the slowest saved after {times.max():.0f} ms"
-            )
+            for what, keys in STEPS.items():
+                with timed(what, len(keys)):
+                    slowest = max(page.evaluate(TIME_A_KEY, key) for key in keys)
+                print(f"    the slowest took {slowest:.0f} ms on the clock")
             page.goto("about:blank")
 
 
@@ -249,13 +268,12 @@ def timed(what, repeats=1):
     print(f"  {what}: {clock:.3f} s on the clock, {processor:.3f} s of processor time", flush=True)
 
 
-TIME_A_VERDICT = """async (key) => {
+TIME_A_KEY = """async (keys) => {
   const [began, status] = [performance.now(), document.getElementById("saved")];
-  document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  for (const key of keys.split(" ")) document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-  const drawn = performance.now();
   while (status.textContent !== "Saved") await new Promise((done) => setTimeout(done, 2));
-  return [drawn - began, performance.now() - began];
+  return performance.now() - began;
 }"""
 
 

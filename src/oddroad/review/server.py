@@ -80,6 +80,22 @@ def make_app(session: ReviewSession, token: str, query: PictureQuery | None = No
     def embedding() -> ResponseReturnValue:
         return {"vector": as_text(pictures.embed(request.get_data(), session.scan))}
 
+    @app.post("/api/index")
+    def start_indexing() -> ResponseReturnValue:
+        return session.indexer.start(session.events, request.args.get("download") == "true")
+
+    @app.get("/api/index")
+    def indexing() -> ResponseReturnValue:
+        return session.indexer.progress
+
+    @app.get("/api/matches")
+    def matches() -> ResponseReturnValue:
+        if (
+            "done" not in session.indexer.progress
+        ):  # else matching would load the model, and might download it
+            raise UsageError("the search is not ready: search again")
+        return session.matches(request.args["words"], request.args["scan"])
+
     @app.get("/<path:name>")
     def picture(name: str) -> ResponseReturnValue:
         path = session.picture(name)
@@ -104,6 +120,7 @@ def serve(session: ReviewSession, port: int | None, on_ready: Callable[[str], No
         server.run()
     finally:
         server.close()
+        session.indexer.stop()
 
 
 def _listen(ports: list[int]) -> socket.socket:

@@ -1,5 +1,6 @@
 """A scan folder that is open for review."""
 
+import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -7,10 +8,13 @@ from typing import Any
 
 from oddroad.core.errors import UsageError
 from oddroad.core.files import short_digest
+from oddroad.events.event import Event
 from oddroad.events.folder import ScanFolder
 from oddroad.events.judging import record
 from oddroad.events.verdicts import Verdict
+from oddroad.review.indexing import Indexer
 from oddroad.review.report.page import Page, opinion_row
+from oddroad.review.search import WordIndex
 
 _READ_ONLY = "The folder is read-only: your changes stay in this browser, and Export has them."
 
@@ -25,6 +29,7 @@ class ReviewSession:
         """The same in every run of the server on this folder."""
         self._lock, self._problems, self._vectors = threading.Lock(), problems, b""
         self._open(ScanFolder.open(folder))
+        self.indexer = Indexer(WordIndex(self.scan.path, notify))
         for line in self.scan.log.damage:
             notify(line)
 
@@ -41,6 +46,18 @@ class ReviewSession:
     def vectors(self) -> bytes:
         """Of the page that was last sent."""
         return self._vectors
+
+    @property
+    def events(self) -> list[Event]:
+        """In the page's rows."""
+        return self._page.events
+
+    def matches(self, words: str, stamp: str) -> list[float | None]:
+        """A cosine for each row of the page of that scan; None where the close-up is not embedded."""
+        if stamp != self.scan.stamp:
+            raise UsageError("the folder has been scanned again: reload the page")
+        cosines = self.indexer.index.match(words, self.events).tolist()
+        return [None if math.isnan(cosine) else round(cosine, 4) for cosine in cosines]
 
     def picture(self, name: str) -> Path | None:
         return self.scan.file(name) if name in self._pictures else None

@@ -24,6 +24,7 @@ class CardList {
       element.setAttribute("aria-current", card === cards[current]);
       setText(part(".verdict"), isSaved ? (verdictOf(card) ?? "") : "not saved yet");
       setText(part(".label"), labelsText(card.events));
+      part(".kind").hidden = Boolean(part(".label").textContent);
       const note = card.events.find((event) => event.note)?.note;
       setText(part(".why"), note ? `✎ ${note}` : this.explain(card.events[0]));
     }
@@ -46,7 +47,10 @@ class CardList {
     const newCount = sum(events, (member) => Number(member.new ?? 0));
     this.pictures.show(part("img"), [event.crop]);
     part(".rank").textContent = rankName(event);
-    part(".count").textContent = events.length > 1 ? `${number(events.length)} alike` : "";
+    part(".count").textContent =
+      events.length > 1 ? `${number(events.length)} ${event.kind === "roadworks" ? "together" : "alike"}` : "";
+    part(".kind").textContent = event.kind;
+    element.dataset.kind = kindOf(event);
     part(".new").textContent = newCount ? `${events.length > 1 ? `${number(newCount)} ` : ""}new` : "";
     part(".score").textContent = joined([`score ${shownScore(event)}`, event.time !== null && clock(event.time, 1)]);
     part(".score").classList.toggle("on", event.on_path);

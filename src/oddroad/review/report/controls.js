@@ -2,13 +2,14 @@
 
 function bindKeys(review) {
   const { stage, sheet } = review;
-  const andDraw = (action) => () => (action(), review.draw());
   const judging = (verdict) => (press) => review.judge(verdict, press.shiftKey ? [review.chosen] : undefined);
   const moves = {
     arrowright: () => review.stepCards(1),
     j: () => review.stepCards(1),
     arrowleft: () => review.stepCards(-1),
     k: () => review.stepCards(-1),
+    arrowdown: () => review.stepCards(review.grid ? sheet.columns : 1),
+    arrowup: () => review.stepCards(review.grid ? -sheet.columns : -1),
     ".": () => review.stepMembers(1),
     ",": () => review.stepMembers(-1),
     pagedown: () => review.turnSheet(1),
@@ -18,16 +19,27 @@ function bindKeys(review) {
   const actions = {
     a: judging("accepted"),
     r: judging("rejected"),
+    d: judging("dismissed"),
     u: judging(null),
     z: () => review.undo(),
-    " ": andDraw(() => sheet.togglePick(review.chosen)),
-    s: andDraw(() => sheet.toggleAll()),
+    " ": () => review.pick(() => sheet.togglePick(review.chosen)),
+    s: () => review.pick(() => sheet.toggleAll()),
+    g: () => review.showGrid(!review.grid),
+    enter: () => review.grid && review.showGrid(false),
+    x: () => review.chosen && review.kinds.toggleAside(kindOf(review.chosen)),
+    0: () => review.kinds.showAll(),
+    ...Object.fromEntries(review.scan.kinds.map((kind, at) => [at + 1, () => review.kinds.toggle(kind)])),
+    "/": () => {
+      byId("show-filters").setAttribute("aria-expanded", true);
+      review.filters.form.elements.words.select();
+    },
+    y: () => review.label.takeSuggestion(),
     m: () => review.search.toggle(),
     l: () => byId("label").select(),
     n: () => byId("note").select(),
-    f: andDraw(() => stage.enlarge("frame")),
-    c: andDraw(() => stage.enlarge("clip")),
-    escape: andDraw(() => (stage.enlarge(null), sheet.picked.clear())),
+    f: () => review.enlarge("frame"),
+    c: () => review.enlarge("clip"),
+    escape: () => (stage.enlarged ? review.enlarge(null) : review.pick(() => sheet.picked.clear())),
     i: () => review.summary.open(),
     e: () => review.export(),
     "?": () => byId("keys").showModal(),
@@ -52,29 +64,33 @@ function bindKeys(review) {
 }
 
 function bindClicks(review) {
-  const { list, sheet, stage, queue } = review;
-  const andDraw = (action) => () => (action(), review.draw());
+  const { list, sheet, queue } = review;
   // A clicked button gives up the focus, or Space would press it again, on an event that nobody has looked at.
   addEventListener("click", ({ target, detail }) => detail && target.closest("button, [type=checkbox]")?.blur(), true);
   // The second click of a double click would judge the next card unseen.
-  for (const button of VERDICT_BUTTONS) button.addEventListener("click", ({ detail }) => detail < 2 && review.judge(button.value));
+  for (const button of VERDICT_BUTTONS)
+    button.addEventListener("click", ({ detail }) => detail < 2 && review.judge(button.value));
   const selectCard = ({ target }) => {
     const at = queue.cards.indexOf(list.cardOf(target));
     if (at >= 0 && at !== review.current) review.select(at);
   };
   onClick("cards", selectCard);
   byId("cards").addEventListener("focusin", selectCard);
-  onClick("tiles", ({ target }) => {
+  onClick("tiles", ({ target, shiftKey }) => {
     const event = sheet.eventOf(target);
-    if (event && target.matches("input")) sheet.togglePick(event);
-    if (event) review.reveal(event);
+    if (!event) return;
+    if (shiftKey) sheet.pickBetween(review.chosen, event);
+    else if (review.grid || target.matches("input")) sheet.togglePick(event);
+    review.reveal(event);
   });
-  onClick("pick-one", andDraw(() => (sheet.picked = new Set([review.chosen]))));
-  onClick("pick-all", andDraw(() => sheet.toggleAll()));
+  byId("tiles").addEventListener("dblclick", ({ target }) => review.grid && target.matches("img") && review.showGrid(false));
+  onClick("show-grid", () => review.showGrid(!review.grid));
+  onClick("pick-one", () => review.pick(() => sheet.pickOnly(review.chosen)));
+  onClick("pick-all", () => review.pick(() => sheet.toggleAll()));
   onClick("sheet-previous", () => review.turnSheet(-1));
   onClick("sheet-next", () => review.turnSheet(1));
   onClick("clear", () => review.judge(null));
-  onClick("frame", andDraw(() => stage.enlarge("frame")));
+  onClick("frame", () => review.enlarge("frame"));
   onClick("undo", () => review.undo());
   onClick("export", () => review.export());
   onClick("previous", () => review.select(list.start - CARDS_A_PAGE));

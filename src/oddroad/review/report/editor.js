@@ -46,11 +46,42 @@ class Editor {
 class LabelEditor extends Editor {
   constructor(review) {
     super("label", review);
-    this.input.addEventListener("focus", () => {
-      const others = review.scan.events.filter((event) => event.label && !this.events.includes(event));
-      this.spellings = new Map(others.map(({ label }) => [label.toLowerCase(), label]));
-      byId("labels").replaceChildren(...[...this.spellings.values()].map((label) => new Option(label)));
-    });
+    this.input.addEventListener("focus", () => this.listLabels());
+    onClick("suggestion", () => this.takeSuggestion());
+  }
+
+  /** An event that has a label is offered no other. */
+  show(events) {
+    super.show(events);
+    const bare = events.filter(({ label }) => !label);
+    const example = bare.includes(this.review.chosen) ? this.review.chosen : bare[0];
+    const isOneKind = bare.every(({ kind }) => kind === example.kind);
+    this.suggestion = example && isOneKind ? this.review.suggestions.for(example) : null;
+    byId("suggestion").hidden = !this.suggestion;
+    if (!this.suggestion) return;
+    setText(byId("suggestion"), `${this.suggestion.label}?`);
+    byId("suggestion").title = `Use this label. ${this.suggestion.why}. Key: Y`;
+  }
+
+  takeSuggestion() {
+    if (!this.suggestion) return;
+    const { review } = this;
+    this.listLabels();
+    review.say(
+      review.begin(
+        this.events.filter(({ label }) => !label),
+        "label",
+      ),
+      this.valueOf(this.suggestion.label.slice(0, this.input.maxLength)),
+    );
+    review.store.flush();
+    review.draw();
+  }
+
+  listLabels() {
+    const others = this.review.scan.events.filter((event) => event.label && !this.events.includes(event));
+    this.spellings = new Map(others.map(({ label }) => [label.toLowerCase(), label]));
+    byId("labels").replaceChildren(...[...this.spellings.values()].map((label) => new Option(label)));
   }
 
   valueOf(text) {

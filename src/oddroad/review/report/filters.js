@@ -7,6 +7,9 @@ class Filters {
       const name = cameraName(recording);
       if (events.length) this.form.elements.recording.append(make("option", { value: key, title: name }, ending(name, 28)));
     }
+    const days = [...new Set(scan.events.map(dayOf))].sort();
+    this.form.elements.day.append(...days.map((day) => new Option(dayText(day), day)));
+    this.form.elements.day.hidden = days.length < 2;
     let [typingIn, isPointing] = [null, false];
     addEventListener("pointerdown", () => (isPointing = true));
     addEventListener("keydown", () => (isPointing = false), true);
@@ -42,16 +45,27 @@ class Filters {
     this.onChange();
   }
 
-  /** Whether an event passes. */
+  /** Whether an event passes, whatever its kind. */
   get test() {
-    const { review, place, recording, words, score, new: onlyNew } = this.wanted;
-    const sought = words.trim().toLowerCase();
+    const { review, place, recording, day, words, score, new: onlyNew } = this.wanted;
+    const sought = words.toLowerCase().split(/\s+/).filter(Boolean);
+    const hasWords = (event) => {
+      const text =
+        `${kindsText(kindOf(event))} ${event.kind ?? ""} ${event.label ?? ""} ${event.note ?? ""} ${fullName(event)}`.toLowerCase();
+      return sought.every((word) => text.includes(word));
+    };
     return (event) =>
       (!review || (event.verdict ?? "open") === review) &&
       (!place || event.on_path === (place === "on")) &&
       (!recording || cameraKey(event) === recording) &&
       (!score || Math.max(event.score, Number(shownScore(event))) >= Number(score)) &&
       (!onlyNew || event.new) &&
-      (!sought || joined([event.label, event.note, fullName(event)]).toLowerCase().includes(sought));
+      (!day || dayOf(event) === day) &&
+      (!sought.length || hasWords(event));
+  }
+
+  get kindTest() {
+    const [kinds, aside] = [listOf(this.wanted.kinds), listOf(this.wanted.aside)];
+    return (event) => (!kinds.length || kinds.includes(kindOf(event))) && !aside.includes(kindOf(event));
   }
 }

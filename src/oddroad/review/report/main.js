@@ -4,12 +4,12 @@ const data = JSON.parse(byId("data").textContent);
 const store = data.server ? new ServerStore(data) : new BrowserStore(data);
 const vectorsComing = store.vectors();
 
-const scan = new Scan(data.summary, JSON.parse(byId("table").textContent));
+const scan = new Scan(data, JSON.parse(byId("table").textContent));
 if (!data.server) scan.addEarlier(store.lines.values(), data.known);
 const opinions = new Opinions(scan, store, data.opinions);
 const teaching = new Teaching(data.teaching, await vectorsComing, scan.events);
 const pictures = new Pictures(store, data.embedded);
-const review = new Review(scan, store, opinions, teaching, pictures);
+const review = new Review(scan, store, opinions, teaching, new Suggestions(teaching, data.suggest_from), pictures);
 
 const newCount = sum(scan.events, (event) => Number(event.new ?? 0));
 Object.assign(byId("show-new"), { textContent: `${number(newCount)} new`, hidden: !newCount });

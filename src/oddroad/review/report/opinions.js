@@ -63,7 +63,10 @@ class Opinions {
     line.was[name] = this.store.isSent ? event[name] : (this.filed.get(event.id) ?? NOTHING_SAID)[name];
     [line[name], line.changed[name]] = [value, new Date(when).toISOString()];
     line.judged = line.changed[name];
-    if (line.was[name] === value) delete line.was[name], delete line.changed[name];
+    if (line.was[name] === value) {
+      delete line.was[name]; // put back, so there is nothing to tell the folder
+      delete line.changed[name];
+    }
     this.store.keep(line);
     this.ownTimes.add(millisecondsOf(this.settle(event).changed[name]));
   }

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from oddroad.core.kinds import KINDS
 from oddroad.core.names import strict_json
 from oddroad.events.embeddings import BYTE_SCALE, as_bytes, stacked
 from oddroad.events.event import Event
 from oddroad.events.folder import ScanFolder
 from oddroad.events.kept import no_longer_found
 from oddroad.events.verdicts import OPINION, Verdict
-from oddroad.review.lookalikes import kinship
+from oddroad.review.lookalikes import FIRST_KINDS, RELATED, SAME, kinship
 from oddroad.review.teaching import WEIGHTS, Examples
 from oddroad.writers.output import OutputFolder
 
@@ -22,12 +23,12 @@ REPORT = "report.html"
 # The first events' pictures travel inside the page, so that it can be passed on alone and still be small.
 _EMBEDDED_FRAMES, _EMBEDDED_CLOSE_UPS = 100, 500
 _SCRIPTS = (
-    *("dom", "text", "scan", "opinions", "browser_store", "server_store", "teaching", "queue"),
-    *("pictures", "cards", "sheet", "timeline", "stage", "editor", "filters", "search", "summary"),
-    *("review", "controls", "main"),
+    *("dom", "text", "scan", "opinions", "browser_store", "server_store", "teaching", "queue", "suggestions"),
+    *("pictures", "cards", "sheet", "timeline", "stage", "editor", "kinds", "filters"),
+    *("words", "search", "summary", "review", "controls", "main"),
 )
 _TOO_LONG_FOR_JAVASCRIPT = ("stamp_ns", "log_ns")
-_RECURRING = ("source", "topic", "recording", "group")
+_RECURRING = ("source", "topic", "recording", "group", "kind")
 # The script looks a verdict's pull up by likeness, so that the ranking's formula is written only in Python.
 _KINSHIPS = kinship(np.linspace(0, 1, 1001, dtype=np.float32)).astype(np.float64)
 
@@ -69,6 +70,8 @@ class Page:
 
         data = {
             "summary": _without_paths(self._scan.summary),
+            "kinds": list(dict.fromkeys((*FIRST_KINDS, *KINDS))),
+            "suggest_from": (RELATED + SAME) / 2,
             "opinions": [
                 opinion_row(event.id, verdict) for event in self.events if (verdict := self._log.of(event.id))
             ],
@@ -77,7 +80,7 @@ class Page:
                 "size": self._vectors.shape[1],
                 "scale": BYTE_SCALE,
                 "absent": [
-                    verdict.model_dump(include={"verdict", "label", "source"}) for verdict in examples.absent
+                    verdict.model_dump(include={"verdict", "label", "kind"}) for verdict in examples.absent
                 ],
                 "nearest": {
                     name: {"rows": rows.tolist(), "likeness": likeness.astype(np.float64).round(3).tolist()}

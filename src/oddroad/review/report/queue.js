@@ -14,10 +14,10 @@ class Queue {
     this.byMerit = scan.events.toSorted((a, b) => b.merit - a.merit);
   }
 
-  /** With `likenesses`, of each event to a query, the order is theirs. */
-  deal(isShown, inGroups, likenesses) {
+  /** `shown` are in the order of `byMerit`. With `likenesses`, of each event to a query, the order is theirs. */
+  deal(shown, inGroups, likenesses) {
     const cards = new Map();
-    this.shown = this.byMerit.filter(isShown);
+    this.shown = shown;
     if (likenesses) this.shown.sort((a, b) => likenesses[b.row] - likenesses[a.row]);
     for (const event of this.shown) {
       const group = inGroups && event.group;
@@ -35,6 +35,11 @@ class Queue {
     const rest = this.cards.slice(start);
     for (const card of rest) card.priority = card.merit + this.teaching.shifts[card.events[0].row] + (isOpen(card) ? 100 : 0);
     this.cards = this.cards.slice(0, start).concat(rest.sort((a, b) => b.priority - a.priority));
+  }
+
+  /** The events, card by card; but the best matches of a query come first, whatever their cards. */
+  inOrder() {
+    return this.likenesses ? this.shown : this.cards.flatMap(({ events }) => events);
   }
 
   /** -1 if the event is not shown. */

@@ -3,8 +3,9 @@
 const RANKINGS_KEPT = 20;
 
 class Review {
-  constructor(scan, store, opinions, teaching, pictures) {
-    Object.assign(this, { scan, store, opinions, teaching, steps: [], current: -1, chosen: null, warning: "" });
+  constructor(scan, store, opinions, teaching, suggestions, pictures) {
+    Object.assign(this, { scan, store, opinions, teaching, suggestions, steps: [], current: -1, chosen: null, warning: "" });
+    this.grid = null; // its events, while it is shown
     const explain = (event) => this.explain(event);
     const reveal = (event) => this.reveal(event);
     this.queue = new Queue(scan, teaching);
@@ -14,9 +15,10 @@ class Review {
       const camera = scan.cameras.get(cameraKey(event));
       return (camera.timeline ??= new Timeline(camera.recording, camera.events, reveal));
     });
-    this.summary = new Summary(scan, reveal);
-    this.search = new Search(this);
     this.filters = new Filters(scan, () => this.deal());
+    this.kinds = new KindBar(this);
+    this.search = new Search(this);
+    this.summary = new Summary(this);
     this.label = new LabelEditor(this);
     this.note = new Editor("note", this);
   }
@@ -25,24 +27,29 @@ class Review {
     return this.queue.cards[this.current];
   }
 
-  /** The events that a verdict or a label would be of. Each is in view, and none differs from the chosen in verdict. */
+  /** The events that a verdict or a label would be of. Each is in view. */
   get scope() {
     const { chosen, sheet } = this;
     if (!chosen || this.stage.enlarged || !sheet.tiles.size) return chosen ? [chosen] : [];
     if (sheet.picked.size) return [...sheet.picked];
-    const alike = sheet.pictured.filter((event) => event.verdict === chosen.verdict);
+    const alike = this.grid ? [] : sheet.pictured.filter((event) => event.verdict === chosen.verdict);
     return alike.includes(chosen) ? alike : [chosen];
   }
 
   explain(event) {
-    if (this.queue.likenesses) return `${percent(this.queue.likenesses[event.row])} like the query`;
+    if (this.queue.likenesses) return this.suggestions.words ? "" : `${percent(this.queue.likenesses[event.row])} like the query`;
     const reason = this.teaching.reason(event);
     return reason ? reasonText(reason) : "";
   }
 
   deal() {
     const { queue, filters } = this;
-    queue.deal(filters.test, !filters.wanted.singly, this.search.likenesses(filters.wanted));
+    const [passing, query] = [queue.byMerit.filter(filters.test), this.search.query(filters.wanted)];
+    this.counts = countKinds(passing);
+    this.kinds.show(this.counts, filters.wanted);
+    this.suggestions.words = query?.words;
+    queue.deal(passing.filter(filters.kindTest), !filters.wanted.singly, query?.likenesses);
+    this.grid &&= queue.inOrder();
     this.list.start = 0;
     const open = queue.nextOpen(0);
     this.select(open < 0 && queue.cards.length ? 0 : open);
@@ -63,14 +70,27 @@ class Review {
     this.select(this.queue.placeOf(event), event);
   }
 
+  /** The grid keeps its order while it is shown, so that close-ups stay where they are. */
+  showGrid(isShown) {
+    this.grid = isShown ? this.queue.inOrder() : null;
+    this.stage.enlarge(null);
+    this.sheet.picked.clear();
+    document.body.classList.toggle("grid", isShown);
+    byId("show-grid").setAttribute("aria-pressed", isShown);
+    this.select(Math.max(this.current, this.queue.cards.length ? 0 : -1), this.chosen);
+  }
+
   stepCards(by) {
+    if (this.grid) return this.stepMembers(by);
     const { length } = this.queue.cards;
     if (length) this.select(Math.max(0, Math.min(this.current < 0 ? this.list.start : this.current + by, length - 1)));
   }
 
   stepMembers(by) {
-    const members = this.card?.events;
-    if (members) this.select(this.current, members.at((members.indexOf(this.chosen) + by) % members.length));
+    const members = this.grid ?? this.card?.events ?? [];
+    const at = members.indexOf(this.chosen) + by;
+    const event = this.grid ? members[at] : members.at(at % members.length);
+    if (event) this.reveal(event);
   }
 
   turnSheet(by) {
@@ -78,17 +98,31 @@ class Review {
     if (event) this.reveal(event);
   }
 
+  enlarge(name) {
+    this.stage.enlarge(name);
+    this.draw();
+  }
+
+  pick(changePicks) {
+    changePicks();
+    this.draw();
+  }
+
   /** A step to undo. `say` gives it its value, perhaps several times. */
   begin(events, name) {
-    const { chosen, queue } = this;
-    const step = { name, before: new Map(events.map((event) => [event, event[name]])), chosen, shown: queue.shown, cards: queue.cards };
-    this.steps.push(step);
+    return this.remember({ name, before: new Map(events.map((event) => [event, event[name]])) });
+  }
+
+  /** A step that says nothing of any event has its own `text` and `revert`. */
+  remember(step) {
+    this.steps.push(Object.assign(step, { chosen: this.chosen, shown: this.queue.shown, cards: this.queue.cards }));
     delete this.steps.at(-RANKINGS_KEPT)?.cards; // each is a whole ranking
     return step;
   }
 
   say(step, value) {
     this.opinions.say(Object.assign(step, { value, time: Date.now() }));
+    this.suggestions.forget();
     this.warning = "";
     this.tell(stepText(step));
   }
@@ -103,6 +137,7 @@ class Review {
     this.teaching.learn();
     this.sheet.picked.clear();
     if (!verdict) return this.draw();
+    if (this.grid) return this.reveal(this.sheet.nextOpen(this.chosen));
     queue.split(current, events);
     queue.rankFrom(current + (leavesSome ? 2 : 1)); // what is left of the sheet comes next
     this.select(queue.nextOpen(current + 1));
@@ -111,15 +146,19 @@ class Review {
   undo() {
     const step = this.steps.pop();
     if (!step) return;
-    const left = this.opinions.undo(step);
+    step.revert?.();
+    const left = step.revert ? 0 : this.opinions.undo(step);
+    this.suggestions.forget();
     this.store.flush();
     this.teaching.learn();
     if (step.shown === this.queue.shown && step.cards) this.queue.cards = step.cards;
     this.tell(undoText(step, left));
-    this.reveal(step.chosen);
+    if (step.chosen) this.reveal(step.chosen);
+    else this.draw();
   }
 
   onNews(filed, ids) {
+    if (filed.length || ids.length) this.suggestions.forget();
     if (this.opinions.take(filed, ids)) {
       this.teaching.learn();
       this.queue.rankFrom(this.current + 1);
@@ -156,16 +195,17 @@ class Review {
   draw() {
     const { queue, chosen, card, store } = this;
     this.drawStatus(); // first, since a notice takes room from the sheet
-    this.list.show(queue.cards, this.current, store.unsaved);
+    if (!this.grid) this.list.show(queue.cards, this.current, store.unsaved);
     this.stage.show(chosen);
-    this.sheet.show(card?.events.length > 1 && !this.stage.enlarged ? card.events : [], chosen);
+    const members = this.grid ?? (card?.events.length > 1 ? card.events : []);
+    this.sheet.show(this.stage.enlarged ? [] : members, chosen);
     const { scope } = this;
     this.sheet.mark(chosen, scope, store.unsaved);
-    this.stage.showScope(scope, scope.length === card?.events.length);
+    this.stage.showScope(scope, scope.length === members.length);
     this.label.show(scope);
     this.note.show(chosen ? [chosen] : []);
     byId("nothing").hidden = Boolean(card);
-    if (!card) this.summary.explainNothing(queue.cards.length > 0, this.filters.wanted);
+    if (!card) this.summary.explainNothing();
     byId("undo").disabled = !this.steps.length;
     this.wasFailing = store.isFailing;
     setText(byId("tally"), tallyText(queue.shown, this.scan.events.length, store.isFailing ? store.unsaved : new Set()));

@@ -1,6 +1,10 @@
 // The scan as `page.py` gives it: its events, and the cameras that they are of.
 
-const cameraKey = (item) => `${item.time === null || item.kind === "photos" ? item.source : (item.recording ?? item.source)} ${item.topic}`;
+const cameraKey = (item) =>
+  `${item.time === null || item.kind === "photos" ? item.source : (item.recording ?? item.source)} ${item.topic}`;
+const NO_DAY = "none";
+const dayOf = (item) => item.utc?.slice(0, 10) ?? NO_DAY;
+const dayOfCamera = ({ recording, events }) => dayOf(recording.utc ? recording : (events[0] ?? recording));
 const lostSeconds = (recording, kind) => sum(recording[kind] ?? [], ([start, end]) => end - start);
 const photosOf = (recording) => (recording.kind === "photos" ? (recording.samples ?? 0) : 0);
 
@@ -19,7 +23,7 @@ function sum(items, valueOf) {
 }
 
 class Scan {
-  constructor(summary, { columns, merits }) {
+  constructor({ summary, kinds }, { columns, merits }) {
     // An event reads its fields from the columns when asked, since copying them all would delay the page.
     class ScanEvent {
       constructor(row) {
@@ -38,6 +42,7 @@ class Scan {
     Object.assign(this, { summary, fields: Object.keys(columns), events: [], byId: new Map() });
     this.cameras = new Map(summary.recordings.map((recording) => [cameraKey(recording), { recording, events: [] }]));
     merits.forEach((_, row) => this.add(new ScanEvent(row)));
+    this.kinds = kinds.filter((kind) => columns.kind.values.includes(kind)).map((kind) => kind ?? UNNAMED);
   }
 
   add(event) {

@@ -1,8 +1,10 @@
-// Orders the events by their likeness to something: an event, or a picture of the user's.
+// Orders the events by their likeness to something: an event, a picture of the user's, or words.
 
 class Search {
   constructor(review) {
-    Object.assign(this, { review, picture: null, before: null });
+    // The address names these queries, but cannot hold them.
+    Object.assign(this, { review, queries: new Map(), before: null });
+    this.words = new WordSearch(review, (words, cosines) => this.likeWords(words, cosines));
     onClick("like", () => this.like(review.chosen));
     onClick("query", ({ target }) => target.matches("button") && this.end());
     onClick("like-picture", () => byId("picture").click());
@@ -12,14 +14,17 @@ class Search {
     });
   }
 
-  /** Each event's likeness to what the address asks for, if it asks. */
-  likenesses({ like }) {
-    const { scan, teaching } = this.review;
-    const example = scan.byId.get(like);
-    const query = example ? { name: rankName(example), vector: teaching.vector(example.row) } : like && this.picture;
+  /** What the address asks for, if it asks: a `text` about it, each event's `likenesses`, and perhaps its `words`. */
+  query({ like }) {
+    const example = this.review.scan.byId.get(like);
+    const query = example ? this.ofVector(rankName(example), this.review.teaching.vector(example.row)) : this.queries.get(like);
     byId("query").hidden = !query;
-    byId("query").firstElementChild.textContent = query ? `Most like ${query.name} first.` : "";
-    return query ? teaching.likenesses(query.vector) : null;
+    byId("query").firstElementChild.textContent = query?.text ?? "";
+    return query;
+  }
+
+  ofVector(name, vector) {
+    return { text: `Most like ${name} first.`, likenesses: this.review.teaching.likenesses(vector) };
   }
 
   toggle() {
@@ -34,7 +39,7 @@ class Search {
   async likePicture(file) {
     this.review.warn("Looking at the picture…");
     try {
-      this.picture = { name: file.name, vector: await this.review.store.embed(file) };
+      this.queries.set("picture", this.ofVector(file.name, await this.review.store.embed(file)));
       this.review.warn("");
       this.begin({ like: "picture" });
     } catch (error) {
@@ -42,9 +47,17 @@ class Search {
     }
   }
 
-  begin(query) {
+  /** A close-up that is not embedded has no cosine. */
+  likeWords(words, cosines) {
+    const unseen = sum(cosines, (cosine) => Number(cosine === null));
+    const text = `Best matches for “${words}” first.${unseen ? ` Last, as not looked at: ${counted(unseen, "event")}.` : ""}`;
+    this.queries.set("words", { text, words, likenesses: Float32Array.from(cosines, (cosine) => cosine ?? -1) });
+    this.begin({ like: "words", words: "" });
+  }
+
+  begin(filters) {
     if (!this.review.queue.likenesses) this.before = this.review.chosen;
-    this.review.filters.set(query);
+    this.review.filters.set(filters);
   }
 
   /** Goes back to the event from which the search began. */

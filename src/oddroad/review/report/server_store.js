@@ -28,8 +28,12 @@ class ServerStore extends BrowserStore {
   async ask(name, query, options) {
     const answer = await fetch(this.address(name, query), options).catch(() => null);
     if (answer?.ok) return answer;
-    if (!answer) throw new Error(`oddroad review has stopped. Start it again, on port ${location.port}, and open the address that it prints.`);
-    if (answer.status === 403) throw new Error("oddroad review was started again. Open the address that it printed, and this tab will reconnect.");
+    if (!answer)
+      throw new Error(
+        `oddroad review has stopped. Start it again, on port ${location.port}, and open the address that it prints.`,
+      );
+    if (answer.status === 403)
+      throw new Error("oddroad review was started again. Open the address that it printed, and this tab will reconnect.");
     const { error = `oddroad review failed (${answer.status})` } = await answer.json().catch(() => ({}));
     throw new Error(`${capitalised(error)}.`);
   }
@@ -41,6 +45,18 @@ class ServerStore extends BrowserStore {
   async embed(file) {
     const answer = await this.ask("api/embedding", {}, { method: "POST", body: file });
     return bytesOf((await answer.json()).vector);
+  }
+
+  async startIndexing(download) {
+    return (await this.ask("api/index", { download }, { method: "POST" })).json();
+  }
+
+  async indexing() {
+    return (await this.ask("api/index")).json();
+  }
+
+  async matches(words) {
+    return (await this.ask("api/matches", { words, scan: this.data.server.scan })).json();
   }
 
   keep(line) {
@@ -88,14 +104,18 @@ class ServerStore extends BrowserStore {
 
   get alert() {
     const [reason] = this.refused.values();
-    const kept = this.unkept.size ? "Export now: this browser cannot keep your changes." : "Your changes wait in this browser, and Export has them too.";
+    const kept = this.unkept.size
+      ? "Export now: this browser cannot keep your changes."
+      : "Your changes wait in this browser, and Export has them too.";
     return [
       this.failure,
       this.failure && this.lines.size && !this.problems.length && kept,
       reason && `${counted(this.refused.size, "change")} could not be saved: ${reason}. Export has them.`,
       this.isStale && "The folder has been scanned again: reload to see its events.",
       ...this.problems,
-    ].filter(Boolean).join(" ");
+    ]
+      .filter(Boolean)
+      .join(" ");
   }
 
   async start(onNews) {

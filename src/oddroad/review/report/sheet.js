@@ -1,5 +1,7 @@
 // A sheet of close-ups. It holds only as many as fit without scrolling, so that all of them are in view.
 
+const VERDICT_SIGNS = { accepted: "✓", rejected: "✗", dismissed: "–" };
+
 class Sheet {
   constructor(pictures) {
     Object.assign(this, { pictures, tiles: new Map(), picked: new Set(), events: [], start: 0, columns: 1, room: 1 });
@@ -38,13 +40,35 @@ class Sheet {
       tile.classList.toggle("in-scope", scope.includes(event));
       tile.setAttribute("aria-current", event === chosen);
       tile.querySelector("input").checked = this.picked.has(event);
-      setText(tile.querySelector(".verdict"), isSaved ? (event.verdict ?? "") : "not saved");
+      setText(tile.querySelector(".verdict"), isSaved ? (VERDICT_SIGNS[event.verdict] ?? "") : "…");
+      tile.title = joined([factsOf(event), isSaved ? event.verdict : "not saved yet"]);
       setText(tile.querySelector("figcaption"), `${event.note ? "✎ " : ""}${event.label ?? ""}`);
     }
   }
 
   togglePick(event) {
     if (!this.picked.delete(event) && this.tiles.has(event)) this.picked.add(event);
+  }
+
+  pickOnly(event) {
+    this.picked = new Set([event]);
+  }
+
+  pickBetween(one, other) {
+    const events = [...this.tiles.keys()];
+    const [from, to] = [events.indexOf(one), events.indexOf(other)].sort((a, b) => a - b);
+    for (const event of events.slice(from, to + 1)) this.picked.add(event);
+  }
+
+  /** The next open event after `chosen`: on this sheet while it has any, then on the later and the earlier ones. */
+  nextOpen(chosen) {
+    const [{ events, start, room }, at] = [this, this.events.indexOf(chosen)];
+    const parts = [[at, start + room], [start, at], [start + room], [0, start]];
+    for (const part of parts) {
+      const open = events.slice(...part).find(({ verdict }) => !verdict);
+      if (open) return open;
+    }
+    return chosen;
   }
 
   /** Picks the open events, or all if none is open. If any is picked, it picks none instead. */
@@ -70,7 +94,7 @@ class Sheet {
 
   make(event) {
     const tile = fromTemplate("tile");
-    tile.title = factsOf(event);
+    tile.dataset.kind = kindOf(event);
     tile.querySelector("input").setAttribute("aria-label", `Pick ${rankName(event)}`);
     tile.querySelector(".new").textContent = event.new ? "new" : "";
     this.pictures.show(tile.querySelector("img"), [event.crop]);

@@ -39,7 +39,10 @@ class Stage {
     const amount = scope.length > 1 ? ` ${isAll ? "all " : ""}${number(scope.length)}` : "";
     for (const button of VERDICT_BUTTONS) {
       setText(button, button.dataset.verb + amount);
-      button.setAttribute("aria-pressed", scope.every(({ verdict }) => verdict === button.value));
+      button.setAttribute(
+        "aria-pressed",
+        scope.every(({ verdict }) => verdict === button.value),
+      );
     }
     byId("clear").disabled = !scope.some(({ verdict }) => verdict);
   }

@@ -6,6 +6,9 @@ const cameraName = (item) => (item.topic === null ? item.source : `${item.source
 const fullName = (event) => (event.photo ? `${cameraName(event)} › ${event.photo}` : cameraName(event));
 const rankName = (event) => (event.rank ? `#${event.rank}` : "Earlier");
 const placeName = (event) => (event.on_path ? "on the path" : "off the path");
+const thingName = (thing) => (thing.rank ? `#${thing.rank}` : "an earlier event");
+const kindsText = (kind) => ({ animal: "animals", vehicle: "vehicles", person: "people", artefact: "artefacts" })[kind] ?? kind;
+const dayText = (day) => (day === NO_DAY ? "No date" : day);
 const shownScore = (event) => event.score.toFixed(1);
 const percent = (likeness) => `${Math.round(100 * likeness)} %`;
 const ending = (text, length) => (text.length > length ? `…${text.slice(1 - length)}` : text);
@@ -24,6 +27,7 @@ function factsOf(event) {
   const isTimed = event.time !== null;
   return joined([
     rankName(event),
+    event.kind,
     placeName(event),
     `score ${shownScore(event)}`,
     isTimed && `pictured at ${clock(event.time, 1)}, frame ${event.frame}`,
@@ -44,9 +48,8 @@ function originOf(event) {
 }
 
 function reasonText({ verdict, teacher, likeness }) {
-  const name = teacher.rank ? `#${teacher.rank}` : "an earlier event";
   const label = teacher.label ? ` (${teacher.label})` : "";
-  return `${verdict === "accepted" ? "Raised" : "Lowered"}: ${percent(likeness)} like ${verdict} ${name}${label}`;
+  return `${verdict === "accepted" ? "Raised" : "Lowered"}: ${percent(likeness)} like ${verdict} ${thingName(teacher)}${label}`;
 }
 
 /** Of an event whose large view shows the file `shown`, or nothing. */
@@ -68,12 +71,13 @@ function labelsText(events) {
 
 /** A verdict that is `unsaved` does not count as given. */
 function tallyText(shown, all, unsaved) {
-  const counts = { accepted: 0, rejected: 0, open: 0, unsaved: 0 };
+  const counts = { accepted: 0, rejected: 0, dismissed: 0, open: 0, unsaved: 0 };
   for (const event of shown) counts[unsaved.size && unsaved.has(event.id) ? "unsaved" : (event.verdict ?? "open")]++;
   return joined([
     (shown.length < all ? `${number(shown.length)} of ` : "") + counted(all, "event"),
     `${number(counts.accepted)} accepted`,
     `${number(counts.rejected)} rejected`,
+    counts.dismissed && `${number(counts.dismissed)} dismissed`,
     `${number(counts.open)} open`,
     counts.unsaved && `${number(counts.unsaved)} not saved`,
   ]);
@@ -87,7 +91,7 @@ function stepText({ name, value, before }) {
 }
 
 function undoText(step, left) {
-  if (!left) return `Undone: ${stepText(step)}`;
+  if (!left) return `Undone: ${step.text ?? stepText(step)}`;
   return `${left < step.before.size ? "Partly undone" : "Not undone"}, as ${counted(left, "event")} changed in another tab since: ${stepText(step)}`;
 }
 
@@ -122,14 +126,21 @@ function summaryText(summary, listed) {
 
 const ALL_DONE_TEXTS = ["Nothing here is left to review", "Choose a card to see it again."];
 
-function noMatchTexts(words) {
+function noMatchTexts(words, isServed) {
   if (!words) return ["No event passes these filters", ""];
-  return [`No event matches “${words}”`, "Labels, notes and the names of recordings were searched."];
+  const more = isServed ? "" : " With oddroad review, the pictures can be searched too.";
+  return [`No event matches “${words}”`, `Kinds, labels, notes and the names of recordings were searched.${more}`];
+}
+
+function indexingText({ downloading, done, total }) {
+  if (total === undefined) return downloading ? `Downloading SigLIP 2 (${downloading})…` : "Loading SigLIP 2…";
+  return `Looking at each close-up, once: ${number(done)} of ${number(total)}. You can go on reviewing.`;
 }
 
 function emptyScanTexts({ recordings, problems }) {
   const isSeen = recordings.some((recording) => seenSeconds(recording) >= 0.5 || photosOf(recording));
   const isWhole = !problems.length && !lossText(recordings);
-  const heading = !isSeen && !isWhole ? "Nothing could be seen" : isWhole ? "Nothing odd was found" : "No events, but not all could be seen";
+  const heading =
+    !isSeen && !isWhole ? "Nothing could be seen" : isWhole ? "Nothing odd was found" : "No events, but not all could be seen";
   return [heading, `${coverageText(recordings)}.`];
 }

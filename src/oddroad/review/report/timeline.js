@@ -10,10 +10,8 @@ class Timeline {
     this.length = events.reduce((length, event) => Math.max(length, event.end ?? 0), lengthOf(recording));
     this.bars = this.layOut(events.filter((event) => event.start !== null));
     this.svg = this.element.querySelector("svg");
-    const name = joined([cameraName(recording), counted(events.length, "event"), lossText([recording])]);
-    this.element.querySelector(".name").textContent = name;
     if (this.length) this.draw(recording);
-    else for (const part of this.element.querySelectorAll("svg, .axis")) part.remove();
+    else this.element.hidden = true;
     const choose = (bar) => bar && (this.mark(bar.event), onChoose(bar.event));
     this.svg.addEventListener("click", (click) => (choose(this.barAt(click)), onOpen()));
     this.svg.addEventListener("keydown", (press) => {
@@ -33,14 +31,16 @@ class Timeline {
 
   layOut(events) {
     const ends = [];
-    const bars = events.toSorted((a, b) => a.start - b.start || a.row - b.row).map((event) => {
-      const width = Math.max(LEAST_BAR, this.x(event.end - event.start));
-      const left = Math.min(this.x(event.start), TIMELINE_WIDTH - width);
-      let lane = ends.findIndex((end) => end + 1 <= left);
-      if (lane < 0) lane = ends.length < MOST_LANES ? ends.length : ends.indexOf(Math.min(...ends));
-      ends[lane] = Math.max(ends[lane] ?? 0, left + width);
-      return { event, left, width, lane };
-    });
+    const bars = events
+      .toSorted((a, b) => a.start - b.start || a.row - b.row)
+      .map((event) => {
+        const width = Math.max(LEAST_BAR, this.x(event.end - event.start));
+        const left = Math.min(this.x(event.start), TIMELINE_WIDTH - width);
+        let lane = ends.findIndex((end) => end + 1 <= left);
+        if (lane < 0) lane = ends.length < MOST_LANES ? ends.length : ends.indexOf(Math.min(...ends));
+        ends[lane] = Math.max(ends[lane] ?? 0, left + width);
+        return { event, left, width, lane };
+      });
     this.height = LANE * Math.max(1, ends.length) + 2;
     return bars;
   }
@@ -52,8 +52,14 @@ class Timeline {
       const stretch = ([start, end]) => `M${this.x(start)} 0H${this.x(end)}V${this.height}H${this.x(start)}z`;
       this.svg.querySelector(`.${kind}`).setAttribute("d", (recording[kind] ?? []).map(stretch).join(""));
     }
-    this.paint("on", this.bars.filter(({ event }) => event.on_path));
-    this.paint("off", this.bars.filter(({ event }) => !event.on_path));
+    this.paint(
+      "on",
+      this.bars.filter(({ event }) => event.on_path),
+    );
+    this.paint(
+      "off",
+      this.bars.filter(({ event }) => !event.on_path),
+    );
     const step = AXIS_STEPS.find((seconds) => 6 * seconds >= this.length) ?? this.length / 6;
     for (let time = 0; time < 0.93 * this.length; time += step) {
       const tick = this.element.querySelector(".axis").appendChild(document.createElement("span"));
