@@ -7,6 +7,7 @@ Both outputs are in `ground_frame`: on the ground under the camera, with x ahead
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import rclpy
@@ -85,7 +86,8 @@ class OddroadNode(Node):
             return
         stamp = image.header.stamp
         result = self.tracker.update(to_rgb(image), stamp.sec + stamp.nanosec / 1e9)
-        scan = to_scan(*self.tracker.camera.range_scan(result, max_range=MAX_RANGE))
+        # Nav2 erases a range of 0 with the footprint, so a blind camera puts a wall at the nearest ground.
+        scan = to_scan(*self.tracker.camera.range_scan(replace(result, blind=False), max_range=MAX_RANGE))
         detections = Detection2DArray()
         detections.detections = [to_detection(found) for found in result.objects]
         for message in (scan, detections, *detections.detections):

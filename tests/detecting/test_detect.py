@@ -208,6 +208,14 @@ def test_any_name_gives_strict_json_that_names_its_files(tmp_path):
     assert (out / "frames" / from_json((out / "coco.json").read_bytes())["images"][0]["file_name"]).is_file()
 
 
+@pytest.mark.slow
+def test_a_name_that_redirected_output_cannot_spell_is_escaped(tmp_path):
+    done = spawn(
+        "detect", save(tmp_path / "a.png", scene()), "-o", tmp_path / "图", PYTHONIOENCODING="cp1252"
+    )
+    assert (r"\u56fe" in done.communicate()[0], done.returncode) == (True, 0)
+
+
 def test_things_in_a_video_have_ids_and_flicker_is_dropped(tmp_path, capsys):
     things = [(0, 1, ON_ROAD), (1.3, 2, ON_ROAD), (0.5, 0.55, IN_SKY)]
     video = write_video(tmp_path / "a.mp4", drive(2, things))

@@ -91,6 +91,17 @@ def test_above_the_horizon_there_is_no_place():
     assert (found.distance, found.bearing, found.in_corridor) == (None, None, None)
 
 
+def test_a_thing_at_the_lower_edge_is_at_the_nearest_ground_and_blocks_only_its_own_heading():
+    score = np.full((180, 320), -1, np.float32)
+    score[150:, :30] = 5
+    result = build_result(score, np.full((45, 80), ROAD, np.uint8), score.shape, Decision())
+    camera = Camera(0.8, 70, 10)
+    place = camera.locate([(15, 180)], score.shape)
+    bearings, ranges = camera.range_scan(result, max_range=8)
+    assert np.interp(place.bearing, bearings, ranges) == pytest.approx(place.distance, rel=0.03)
+    assert ranges[np.abs(ranges * np.sin(np.radians(bearings))) < 0.5].min() == 8
+
+
 def test_a_blind_camera_has_no_range():
     result = build_result(np.zeros((9, 16), np.float32), None, (720, 1280), Decision(), blind=True)
     assert not Camera(1.4, 70).range_scan(result).ranges.any()

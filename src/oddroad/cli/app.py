@@ -1,5 +1,6 @@
 """The `oddroad` command."""
 
+import io
 import sys
 
 import typer
@@ -43,6 +44,9 @@ app.command()(models)
 
 
 def main() -> None:
+    # Redirected output has the locale's encoding, which on Windows cannot spell most of the world's names.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (OddroadError, OSError) as error:

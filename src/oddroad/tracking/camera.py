@@ -37,7 +37,7 @@ class RangeScan(NamedTuple):
     bearings: Floats
     """Degrees, evenly spaced from left (negative) to right."""
     ranges: Floats
-    """Metres as far as the ground is seen to be free; 0 where none is."""
+    """Metres as far as the ground is seen to be free, or else to the nearest ground in view. 0 when blind."""
 
 
 def check_number(name: str, value: object, low: float, high: float = math.inf) -> None:
@@ -129,7 +129,10 @@ class Camera:
         fixtures = union_mask([found for found in result.fixtures if found.on_path], result.score.shape)
         blocked = (result.blocked | fixtures).ravel()[pixels] & in_view
         known_free = result.free.ravel()[pixels] & in_view & ~np.logical_or.accumulate(blocked, 1)
-        farthest = np.where(known_free.any(1), distances[::-1][known_free[:, ::-1].argmax(1)], 0)
+        beyond_ego = in_view & ~(result.own & ~fixtures).ravel()[pixels]
+        nearest = distances[np.where(beyond_ego.any(1), beyond_ego.argmax(1), in_view.argmax(1))]
+        farthest = np.where(known_free.any(1), distances[::-1][known_free[:, ::-1].argmax(1)], nearest)
+        farthest *= not result.blind
         return RangeScan(bearings.copy(), farthest.reshape(-1, _RAYS_A_BEAM).min(1))
 
     def _lens_for(self, shape: tuple[int, ...]) -> Lens:
