@@ -107,6 +107,19 @@ def test_the_scan_of_0_2_keeps_its_verdicts_through_another_scan(released):
     assert accepted(folder) == [36, 130]
 
 
+@pytest.mark.slow
+def test_a_copy_of_0_2_without_its_hidden_folder_works_and_spares_corrections(released):
+    folder = released / "0.2" / "found"
+    shutil.rmtree(folder / ".oddroad")
+    mine = [next(folder.glob("accepted/tracks/labels/train/*")), folder / "accepted" / "frames" / "added.txt"]
+    for path in mine:
+        path.write_text("mine")
+    assert publish(folder) == []
+    scanned(record(released / "next.mp4", [thing(DOG, 1)]), folder)
+    assert said(ScanFolder.open(folder)) == SAID_IN_0_2
+    assert [path.read_text() for path in mine] == ["mine", "mine"]
+
+
 @pytest.mark.parametrize("name", ["found", "0.2/found"])
 def test_a_read_only_folder_opens_and_takes_no_verdict(released, monkeypatch, name):
     before, access = contents(released), os.access

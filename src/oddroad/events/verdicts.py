@@ -158,7 +158,8 @@ class VerdictLog:
         """Messages about the lines that were passed over."""
         self._things: dict[str, str] = {}
         self._lines: dict[str, list[Verdict]] = {}
-        self._read_bytes, self._read_lines, self._last_line = 0, 0, b""
+        self._read_bytes = self._read_lines = 0
+        self._last_line: bytes = b""
 
     def _append(self, verdicts: Iterable[Verdict]) -> None:
         lines = [verdict.model_dump_json().encode() + b"\n" for verdict in verdicts]
