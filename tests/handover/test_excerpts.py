@@ -76,6 +76,7 @@ def test_an_excerpt_of_a_bag_has_the_camera_and_the_boxes(tmp_path, capsys, writ
         assert stamp.sec * 10**9 + stamp.nanosec == log_ns(4) - LATENCY_NS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.bag", "sqlite"])
 def test_other_topics_come_only_when_named_and_latched_ones_come_at_the_start(tmp_path, capsys, name):
     out = accept(vehicle_log(tmp_path / name), tmp_path / "out")

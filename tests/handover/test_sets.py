@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from collections import defaultdict
 from fractions import Fraction
 from xml.etree import ElementTree
 
@@ -13,6 +14,8 @@ import pytest
 import supervision
 import yaml
 from detecting.command import run
+from magenta import MagentaDetector
+from media.drives.clips import moving_drive, write_parts
 from media.synthetic import drive, write_video
 from PIL import Image
 from pycocotools.coco import COCO
@@ -94,6 +97,29 @@ def test_yolo_splits_by_recording_and_teaches_nothing_unreviewed(out, tmp_path, 
 def test_yolo_of_one_recording_has_no_val_and_says_so(out, tmp_path, capsys):
     assert "val is empty" in hand_over(capsys, out, tmp_path, "yolo", "--recording", "b.mp4").err
     assert [len(list(tmp_path.glob(f"images/{split}/*"))) for split in ("train", "val")] == [3, 0]
+
+
+@pytest.mark.slow
+def test_a_thing_across_a_cut_is_one_track_and_on_one_side_of_the_split(tmp_path, capsys):
+    things = [(start, start + 1.2, (40, 40, 52, 52)) for start in (0, 3.4, 6.9)]
+    write_parts(tmp_path / "logs", moving_drive(8.5, things), [40], "{}.mp4")
+    events = scanned(tmp_path / "logs", out := tmp_path / "out", MagentaDetector())
+    assert len({event["recording"] for event in events}) == 2
+    for event in events:
+        judge(out, event, verdict="accepted")
+    assert "val is empty" in hand_over(capsys, out, tmp_path / "yolo", "yolo").err
+    hand_over(capsys, out, tmp_path / "coco", "coco")
+    coco = COCO(tmp_path / "coco" / INSTANCES)
+    assert len(coco.anns) == sum(event["sightings"] for event in events)
+    sources = defaultdict(set)
+    for item in coco.anns.values():
+        (x, y, width, height), image = item["bbox"], coco.imgs[item["image_id"]]
+        assert is_magenta(tmp_path / "coco/images/default" / image["file_name"], x, y, x + width, y + height)
+        sources[item["attributes"]["track_id"]].add(image["source"])
+    assert sorted(map(len, sources.values())) == [1, 1, 2]
+    for form, pattern, count in ("cvat", "videos/*.xml", 2), ("mcap", "*.mcap", 3):
+        hand_over(capsys, out, tmp_path / form, form)
+        assert len(list((tmp_path / form).glob(pattern))) == count
 
 
 def test_what_a_filter_leaves_out_is_not_background(tmp_path, capsys):

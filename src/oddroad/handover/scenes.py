@@ -39,6 +39,8 @@ class Mark(NamedTuple):
 class Scene:
     frame: SampledFrame
     source: str
+    drive: str
+    """The same for files that continue one another, and for all their cameras."""
     first: Event
     """The first accepted thing in it."""
     marks: list[Mark] = field(default_factory=list)
@@ -68,7 +70,9 @@ def as_accepted(scan: ScanFolder, things: Iterable[Kept]) -> Iterator[Accepted]:
 
 
 def scenes_of(scan: ScanFolder, accepted: Iterable[Accepted]) -> list[Scene]:
-    sources = {entry["recording"]: entry["source"] for entry in scan.summary["recordings"]}
+    entries = scan.summary["recordings"]
+    sources = {entry["recording"]: entry["source"] for entry in entries}
+    drives = {entry["recording"]: entry.get("drive") for entry in entries}
     scenes: dict[object, Scene] = {}
     others: dict[Scene, list[Flagged]] = {}
     for thing in accepted:
@@ -77,7 +81,8 @@ def scenes_of(scan: ScanFolder, accepted: Iterable[Accepted]) -> list[Scene]:
             is_own = frame.recording == event.recording  # a drive may go on in the next file
             source = event.source if is_own else sources.get(frame.recording, event.source)
             key = frame.recording, frame.topic, round(frame.time, 3)
-            scene = scenes.setdefault(key, Scene(frame, source, event))
+            drive = drives.get(frame.recording) or frame.recording
+            scene = scenes.setdefault(key, Scene(frame, source, drive, event))
             scene.marks.append(Mark(thing.kept.sighting(frame), thing.category, thing))
             scene.best_of += [thing] if frame is best else []
             others.setdefault(scene, []).extend(frame.flagged)

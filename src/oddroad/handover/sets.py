@@ -60,7 +60,8 @@ def hand_over(
 
 
 def check_is_new(target: Path) -> None:
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+    """Hidden files do not count: a run that was killed leaves one, and a set has none."""
+    if target.exists() and (not target.is_dir() or any(target.glob("[!.]*"))):
         raise UsageError(f"{target} is already there, and a set is written only once: name a new folder")
 
 
@@ -155,11 +156,11 @@ class _SetWriter:
             for time, frame in frames_at(recording, set(missing)):
                 if name := missing.pop(time, None):
                     (folder / name).write_bytes(encode_jpeg(frame.image, 95))
-        if missing:
-            lost = (
-                f"the set lacks {counted(len(missing), 'frame')} of it, and has only those that the scan kept"
-            )
-            self.notify(f"{scenes[0].source} is gone or has changed, so {lost}: {_IF_MOVED}")
+        if missing and scenes[0].first.time is None:
+            self.notify(f"the scan kept no picture of {scenes[0].first.photo}: scan {scenes[0].source} again")
+        elif missing:
+            lost = counted(len(missing), "frame")
+            self.notify(f"{scenes[0].source} is gone or has changed, so the set lacks {lost}: {_IF_MOVED}")
 
 
 def _by_camera(scenes: Sequence[Scene]) -> Iterator[list[Scene]]:

@@ -16,12 +16,12 @@ _PADDING_GREY = 114  # which YOLO sees around every picture
 
 def write_yolo(folder: Path, scenes: Sequence[Scene], notify: Callable[[str], object]) -> None:
     """Moves the pictures from `images/` into their splits."""
-    classes, validation = classes_of(scenes), _validation_recordings(scenes)
+    classes, validation = classes_of(scenes), _validation_drives(scenes)
     for name in ("images/train", "images/val", "labels/train", "labels/val"):
         (folder / name).mkdir(parents=True)
     painted = 0
     for scene in scenes:
-        split = "val" if scene.first.recording in validation else "train"
+        split = "val" if scene.drive in validation else "train"
         picture = (folder / "images" / scene.name).rename(folder / "images" / split / scene.name)
         if not all(mark.owner for mark in scene.marks):
             _paint_out(picture, scene)
@@ -37,14 +37,14 @@ def write_yolo(folder: Path, scenes: Sequence[Scene], notify: Callable[[str], ob
     if painted:
         notify(f"in {counted(painted, 'frame')}, things that are not reviewed or not wanted are painted grey")
     if not validation:
-        notify("all frames are of one recording, so val is empty: add frames of another before you train")
+        notify("all frames are of one drive, so val is empty: add frames of another before you train")
 
 
-def _validation_recordings(scenes: Sequence[Scene]) -> set[str]:
-    """Frames of one recording are too alike to lie on both sides. Its id is a hash, so the order is random."""
-    recordings = sorted({scene.first.recording for scene in scenes})
-    count = max(1, round(_VALIDATION_SHARE * len(recordings)))
-    return set(recordings[:count]) if len(recordings) > 1 else set()
+def _validation_drives(scenes: Sequence[Scene]) -> set[str]:
+    """Frames of one drive are too alike to lie on both sides. Its id is a hash, so the order is random."""
+    drives = sorted({scene.drive for scene in scenes})
+    count = max(1, round(_VALIDATION_SHARE * len(drives)))
+    return set(drives[:count]) if len(drives) > 1 else set()
 
 
 def _paint_out(picture: Path, scene: Scene) -> None:
