@@ -10,7 +10,7 @@ from oddroad.events.folder import ScanFolder
 from oddroad.events.migration import is_known_by_path
 from oddroad.events.sightings import SampledFrame
 from oddroad.writers.coco import coco_writer
-from oddroad.writers.foxglove import LabelledBox, annotation_writer
+from oddroad.writers.foxglove import LabelledBox, write_annotation_log
 from oddroad.writers.output import OutputFolder
 
 ANNOTATIONS, COCO = "annotations", "coco.json"
@@ -61,13 +61,13 @@ def write_annotations(output: OutputFolder, scan: ScanFolder) -> None:
         wanted.add(name)
         if recording in unidentified:
             continue
-        with output.writing(name) as scratch, annotation_writer(scratch) as writer:
-            for frame in frames:
-                boxes = [
-                    LabelledBox(item.box, f"#{event.rank} {item.score:.1f}", event.on_path)
-                    for item in frame.flagged
-                    if (event := scan.by_id.get(item.event or ""))
-                ]
-                writer.add(f"{frame.topic or ''}/oddroad", *clocks_of(frame), boxes)
+        with output.writing(name) as scratch:
+            messages = ((f"{one.topic or ''}/oddroad", *clocks_of(one), _boxes(scan, one)) for one in frames)
+            write_annotation_log(scratch, messages)
     for name in set(output.names(f"{ANNOTATIONS}/*")) - wanted:
         output.remove(name)
+
+
+def _boxes(scan: ScanFolder, frame: SampledFrame) -> list[LabelledBox]:
+    seen = ((scan.by_id[item.event], item) for item in frame.flagged if item.event in scan.by_id)
+    return [LabelledBox(item.box, f"#{event.rank} {item.score:.1f}", event.on_path) for event, item in seen]

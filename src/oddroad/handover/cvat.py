@@ -9,27 +9,32 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from oddroad.core.names import printable
+from oddroad.events.folder import ScanFolder
 from oddroad.events.sightings import SampledFrame
 from oddroad.handover.annotations import DESCRIPTION
-from oddroad.handover.scenes import Mark, Scene, categories_of
+from oddroad.handover.scenes import Mark, Scene, by_camera, categories_of
+from oddroad.media.bags.topic import BagTopic
 from oddroad.media.recording import LazyFrame, Recording
 from oddroad.media.video.track import Video
 
 _LONGEST_LABEL = 64  # CVAT cuts a label's name there, and then does not know the whole one
 
 
-def write_labels(path: Path, scenes: Sequence[Scene]) -> None:
+def write_cvat(folder: Path, scan: ScanFolder, scenes: Sequence[Scene]) -> None:
+    """Tracks for a task of the scenes' pictures, sorted by name, and for one of each video or sequence."""
+    write_labels(folder, scenes)
+    _write_tracks(folder / "annotations.xml", dict(enumerate(scenes)), len(scenes))
+    for own in by_camera(scenes):
+        if (recording := scan.recording_of(own[0].frame)) and not isinstance(recording, BagTopic):
+            _write_video_tracks(folder / "videos" / f"{own[0].camera}.xml", own, recording)
+
+
+def write_labels(folder: Path, scenes: Sequence[Scene]) -> None:
     labels = [{"name": name, "type": "any", "attributes": []} for name in _labels(scenes)]
-    path.write_text(json.dumps(labels, indent=1) + "\n")
+    (folder / "labels.json").write_text(json.dumps(labels, indent=1) + "\n")
 
 
-def write_image_tracks(path: Path, scenes: Sequence[Scene]) -> None:
-    """For a task of the scenes' pictures, sorted by name."""
-    _write_tracks(path, dict(enumerate(scenes)), len(scenes))
-
-
-def write_video_tracks(path: Path, scenes: Sequence[Scene], recording: Recording) -> None:
-    """For a task of the recording itself, in which CVAT fills in the frames between samples."""
+def _write_video_tracks(path: Path, scenes: Sequence[Scene], recording: Recording) -> None:
     last = scenes[-1].frame
     with closing(recording.lazy_frames(last.time, math.inf)) as later:
         goes_on = any(isinstance(frame, LazyFrame) and frame.time > last.time + 1e-3 for frame in later)

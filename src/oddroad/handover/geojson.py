@@ -1,17 +1,19 @@
 """Accepted events as points on a map, by RFC 7946."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from oddroad.core.names import slug, strict_json
+from oddroad.core.names import counted, slug, strict_json
 from oddroad.events.folder import ScanFolder
 from oddroad.handover.scenes import Accepted
 
 _PROPERTIES = "id", "kind", "note", "utc", "score", "on_path", "source", "topic", "photo", "time"
 
 
-def write_geojson(folder: Path, scan: ScanFolder, accepted: Sequence[Accepted]) -> None:
+def write_geojson(
+    folder: Path, scan: ScanFolder, accepted: Sequence[Accepted], notify: Callable[[str], object]
+) -> None:
     """An event with no position is a feature with no geometry."""
     (folder / "crops").mkdir()
     features = []
@@ -32,3 +34,5 @@ def write_geojson(folder: Path, scan: ScanFolder, accepted: Sequence[Accepted]) 
         )
     collection = {"type": "FeatureCollection", "features": features}
     (folder / "events.geojson").write_text(strict_json(collection, indent=1) + "\n")
+    if unplaced := sum(thing.event.latitude is None for thing in accepted):
+        notify(f"no map will show {counted(unplaced, 'event')}, whose recordings tell no position")

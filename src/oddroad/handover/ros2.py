@@ -1,13 +1,12 @@
 """An MCAP in the profile of ROS 2, the only one that `rosbags` opens. Other messages are converted to it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 from mcap.writer import Writer
 from rosbags.interfaces import Nodetype
 from rosbags.serde import SerdeError
@@ -23,14 +22,18 @@ _CALIBRATION = (
     "builtin_interfaces/Time timestamp\nstring frame_id\nuint32 width\nuint32 height\n"
     "string distortion_model\nfloat64[] d\nfloat64[9] k\nfloat64[9] r\nfloat64[12] p"
 )
-_RELIABLE, _TRANSIENT_LOCAL, _VOLATILE = 1, 1, 2
+# Reliable. The durability is 1 for a topic whose last messages go to late subscribers, and else 2.
+_QOS = (
+    "- {history: 1, depth: 10, reliability: 1, durability: %d, deadline: {sec: 0, nsec: 0},"
+    " lifespan: {sec: 0, nsec: 0}, liveliness: 1, liveliness_lease_duration: {sec: 0, nsec: 0},"
+    " avoid_ros_namespace_conventions: false}"
+)
 
 
 class Ros2Writer:
-    def __init__(self, writer: Writer) -> None:
-        self._writer = writer
+    def __init__(self, writer: Writer, notify: Callable[[str], object]) -> None:
+        self._writer, self._notify = writer, notify
         self._channels: dict[Channel, int] = {}
-        self.notes: set[str] = set()
 
     def add(self, topic: str, message_type: str, log_ns: int, fields: Mapping[str, Any]) -> None:
         data = _store().serialize_cdr(_message(message_type, fields), message_type)
@@ -48,18 +51,16 @@ class Ros2Writer:
             else:
                 self._write(channel, log_ns, data)
                 if channel.encoding != "cdr":
-                    self.notes.add(
-                        f"{channel.topic} is no ROS topic, so rosbags will refuse excerpts that hold it"
-                    )
+                    self._notify(f"{channel.topic} is not in ROS's encoding, so rosbags refuses its excerpts")
         except (OddroadError, SerdeError, TypesysError, *MALFORMED):
-            self.notes.add(f"messages of {channel.topic} are corrupt, and were left out")
+            self._notify(f"messages of {channel.topic} are corrupt, and were left out")
 
     def _write(self, channel: Channel, log_ns: int, data: bytes | memoryview) -> None:
         if channel not in self._channels:
             schema = self._writer.register_schema(
                 channel.message_type, channel.schema_encoding, channel.schema
             )
-            metadata = {"offered_qos_profiles": _qos(is_latched=channel.topic.endswith("tf_static"))}
+            metadata = {"offered_qos_profiles": _QOS % (1 if channel.topic.endswith("tf_static") else 2)}
             self._channels[channel] = self._writer.register_channel(
                 channel.topic, channel.encoding, schema, metadata
             )
@@ -67,29 +68,16 @@ class Ros2Writer:
 
 
 @contextmanager
-def ros2_writer(path: Path) -> Iterator[Ros2Writer]:
+def ros2_writer(path: Path, notify: Callable[[str], object]) -> Iterator[Ros2Writer]:
     with path.open("wb") as file:
         writer = Writer(file)
         writer.start(profile="ros2", library="oddroad")
-        yield Ros2Writer(writer)
+        yield Ros2Writer(writer, notify)
         writer.finish()
 
 
 def ros_time(nanoseconds: int) -> dict[str, int]:
     return {"sec": nanoseconds // SECOND, "nanosec": nanoseconds % SECOND}
-
-
-def _qos(is_latched: bool) -> str:
-    unset = {name: {"sec": 0, "nsec": 0} for name in ("deadline", "lifespan", "liveliness_lease_duration")}
-    profile = {
-        "history": 1,
-        "depth": 10,
-        "reliability": _RELIABLE,
-        "durability": _TRANSIENT_LOCAL if is_latched else _VOLATILE,
-        "liveliness": 1,
-        "avoid_ros_namespace_conventions": False,
-    }
-    return yaml.safe_dump([profile | unset])
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -94,6 +95,10 @@ def scenes_of(scan: ScanFolder, accepted: Iterable[Accepted]) -> list[Scene]:
             if verdict != REJECTED and not is_marked:
                 scene.marks.append(Mark(item, NOT_WANTED if verdict else NOT_REVIEWED))
     return sorted(scenes.values(), key=lambda scene: scene.name)
+
+
+def by_camera(scenes: Sequence[Scene]) -> list[list[Scene]]:
+    return [list(own) for _, own in groupby(scenes, lambda scene: scene.camera)]
 
 
 def kept_picture(scan: ScanFolder, scene: Scene) -> Path | None:

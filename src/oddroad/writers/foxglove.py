@@ -1,53 +1,18 @@
 """An MCAP of `foxglove.ImageAnnotations`, to play beside the log that they were found in."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mcap.writer import Writer
 
-from oddroad.core.files import atomic_path
 from oddroad.core.overlay import OFF_PATH_COLOUR, ON_PATH_COLOUR
 
 _LINE_LOOP = 2
-
-
-def _object(**properties: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": properties}
-
-
-def _array(items: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "array", "items": items}
-
-
-_NUMBER, _INTEGER = {"type": "number"}, {"type": "integer"}
-_TIME = {"title": "time", **_object(sec=_INTEGER, nsec=_INTEGER)}
-_POINT = _object(x=_NUMBER, y=_NUMBER)
-_COLOUR = _object(r=_NUMBER, g=_NUMBER, b=_NUMBER, a=_NUMBER)
-_POINTS = _object(
-    timestamp=_TIME,
-    type=_INTEGER,
-    points=_array(_POINT),
-    outline_color=_COLOUR,
-    outline_colors=_array(_COLOUR),
-    fill_color=_COLOUR,
-    thickness=_NUMBER,
-)
-_TEXT = _object(
-    timestamp=_TIME,
-    position=_POINT,
-    text={"type": "string"},
-    font_size=_NUMBER,
-    text_color=_COLOUR,
-    background_color=_COLOUR,
-)
 _SCHEMA_NAME = "foxglove.ImageAnnotations"
-_SCHEMA = {
-    "title": _SCHEMA_NAME,
-    **_object(circles=_array(_object()), points=_array(_POINTS), texts=_array(_TEXT)),
-}
+_JSON_TYPES = {"float64": "number", "uint8": "integer", "string": "string"}
 _STAMP, _COLOR, _POINT2 = "builtin_interfaces/Time timestamp", "foxglove_msgs/Color", "foxglove_msgs/Point2"
 ROS_TYPE = "foxglove_msgs/msg/ImageAnnotations"
 ROS_DEFINITIONS = {
@@ -99,28 +64,30 @@ def image_annotations(stamp: dict[str, int], boxes: Sequence[LabelledBox]) -> di
     return {"circles": [], "points": points, "texts": texts}
 
 
-class AnnotationWriter:
-    def __init__(self, writer: Writer) -> None:
-        self._writer = writer
-        self._schema = writer.register_schema(_SCHEMA_NAME, "jsonschema", json.dumps(_SCHEMA).encode())
-        self._channels: dict[str, int] = {}
-
-    def add(self, topic: str, log_ns: int, stamp_ns: int, boxes: Sequence[LabelledBox]) -> None:
-        """A viewer shows the boxes until the topic's next message, so an empty list clears them."""
-        if topic not in self._channels:
-            self._channels[topic] = self._writer.register_channel(topic, "json", self._schema)
-        stamp = dict(zip(("sec", "nsec"), divmod(stamp_ns, 10**9), strict=True))
-        message = json.dumps(image_annotations(stamp, boxes)).encode()
-        self._writer.add_message(self._channels[topic], log_ns, message, publish_time=log_ns)
-
-
-@contextmanager
-def annotation_writer(path: Path) -> Iterator[AnnotationWriter]:
-    with atomic_path(path) as scratch, scratch.open("wb") as file:
+def write_annotation_log(path: Path, frames: Iterable[tuple[str, int, int, Sequence[LabelledBox]]]) -> None:
+    """Of each frame its topic, log time, stamp and boxes. A viewer shows these until the topic's next message."""
+    with path.open("wb") as file:
         writer = Writer(file)
         writer.start(library="oddroad")
-        yield AnnotationWriter(writer)
+        definition = {"title": _SCHEMA_NAME, **_json_schema("foxglove_msgs/ImageAnnotations")}
+        schema = writer.register_schema(_SCHEMA_NAME, "jsonschema", json.dumps(definition).encode())
+        channel_of = cache(lambda topic: writer.register_channel(topic, "json", schema))
+        for topic, log_ns, stamp_ns, boxes in frames:
+            message = image_annotations({"sec": stamp_ns // 10**9, "nsec": stamp_ns % 10**9}, boxes)
+            writer.add_message(channel_of(topic), log_ns, json.dumps(message).encode(), publish_time=log_ns)
         writer.finish()
+
+
+def _json_schema(ros_type: str) -> dict[str, Any]:
+    if ros_type.endswith("[]"):
+        return {"type": "array", "items": _json_schema(ros_type.removesuffix("[]"))}
+    if ros_type in _JSON_TYPES:
+        return {"type": _JSON_TYPES[ros_type]}
+    if ros_type == "builtin_interfaces/Time":
+        whole = {"type": "integer"}
+        return {"title": "time", "type": "object", "properties": {"sec": whole, "nsec": whole}}
+    fields = map(str.split, ROS_DEFINITIONS[ros_type.replace("/", "/msg/")].splitlines())
+    return {"type": "object", "properties": {name: _json_schema(own) for own, name in fields}}
 
 
 def _rgba(colour: tuple[int, int, int]) -> dict[str, float]:
