@@ -100,6 +100,18 @@ class VerdictLog:
         self._forget()
         self.refresh()
 
+    def _forget(self) -> None:
+        self.latest: dict[str, Verdict] = {}
+        """By thing."""
+        self.history: list[str] = []
+        """The thing of each line."""
+        self.damage: list[str] = []
+        """Messages about the lines that were passed over."""
+        self._things: dict[str, str] = {}
+        self._lines: dict[str, list[Verdict]] = {}
+        self._read_bytes = self._read_lines = 0
+        self._last_line = b""
+
     def of(self, event_id: str) -> Verdict | None:
         return self.latest.get(self._things.get(event_id, ""))
 
@@ -148,18 +160,6 @@ class VerdictLog:
             if verdicts:
                 self._append(verdicts)
                 self.refresh()
-
-    def _forget(self) -> None:
-        self.latest: dict[str, Verdict] = {}
-        """By thing."""
-        self.history: list[str] = []
-        """The thing of each line."""
-        self.damage: list[str] = []
-        """Messages about the lines that were passed over."""
-        self._things: dict[str, str] = {}
-        self._lines: dict[str, list[Verdict]] = {}
-        self._read_bytes = self._read_lines = 0
-        self._last_line: bytes = b""
 
     def _append(self, verdicts: Iterable[Verdict]) -> None:
         lines = [verdict.model_dump_json().encode() + b"\n" for verdict in verdicts]
