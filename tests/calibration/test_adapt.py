@@ -9,7 +9,8 @@ from PIL import Image
 from streets import exported, shrunken, street
 
 import oddroad
-from oddroad.calibration.adapting import Adapter, read_labelled, read_surface, recurring_prototypes
+from oddroad.calibration.adapting import Adapter
+from oddroad.calibration.labelled import read_labelled, read_surface
 from oddroad.cli.adapt import adapt
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.media.scene import draw_scene
@@ -37,14 +38,6 @@ def with_mascot(shift, with_ball=False):
 @pytest.fixture(scope="module")
 def base(tmp_path_factory):
     return shrunken("default", tmp_path_factory.mktemp("base") / "base", 3 * SIZE[0] * SIZE[1])
-
-
-def test_only_what_recurs_is_remembered():
-    bonnet, obstacle = np.eye(2, 8)
-    assert (
-        recurring_prototypes([np.stack([bonnet, obstacle, obstacle]), bonnet[None]]).tolist()
-        == [bonnet.tolist()] * 2
-    )
 
 
 def test_adapting_silences_the_mascot_and_nothing_else(base, tmp_path):
@@ -106,6 +99,8 @@ def test_a_labelled_frame_teaches_a_new_surface(base, tmp_path):
     [
         [[70, 130, 180], [128, 64, 128], [107, 142, 35], [0, 0, 142]],
         [0, 1, 2, 0],
+        [255, 1, 0, 0],
+        [255, 0, 0, 1],
         [[255, 0, 0], [0, 255, 0], [0, 0, 0], [0, 0, 0]],
     ],
 )
@@ -130,3 +125,11 @@ def test_it_overwrites_nothing_and_names_models_it_cannot_adapt(base, tmp_path):
     with pytest.raises(UsageError, match="cannot be adapted"):
         adapt([tmp_path / "a.png"], tmp_path / "new", model="entropy")
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("name", [".", "found", "found/frames", "found/accepted/frames/a.png"])
+def test_a_scan_is_not_taken_for_footage(tmp_path, name):
+    (tmp_path / "found").mkdir()
+    (tmp_path / "found/scan.json").write_text('{"version": 1, "weights_hash": "0", "events_on_path": 1}')
+    with pytest.raises(UsageError, match="is a scan"):
+        adapt([tmp_path / name], tmp_path / "new")

@@ -1,28 +1,31 @@
 """Fitting a model to one camera: remember what it sees all the time, then set the threshold on it."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from oddroad.calibration.recurrence import STRETCHES, Drive
 from oddroad.calibration.thresholds import fit_decision, on_path_peaks
 from oddroad.core.appearance import unit
 from oddroad.core.decision import Decision
-from oddroad.core.errors import OddroadError, UsageError
-from oddroad.core.masks import Mask, resized
+from oddroad.core.detected_object import union_mask
+from oddroad.core.errors import OddroadError
+from oddroad.core.masks import Box, Mask, resized
+from oddroad.core.objects import build_result
+from oddroad.core.result import Result
 from oddroad.core.scorer import Rgb, Scores
 from oddroad.core.side_by_side import MOST_AT_ONCE, outcomes
 from oddroad.media.blind import is_blind
-from oddroad.media.folders import files_below
 from oddroad.media.images.ignore_mask import check_ignore_mask, read_ignore_mask
-from oddroad.media.images.masks import read_colours
-from oddroad.media.images.stills import IMAGE_SUFFIXES, read_image
 from oddroad.media.recording import Frame
 from oddroad.models.folder import IGNORE_MASK, ModelFolder
-from oddroad.models.memory import ALIKE, COUNTS, NORMAL, SURFACES
+from oddroad.models.memory import COUNTS, NORMAL, SURFACES, UNLIKE
 from oddroad.models.tensors import Arrays
+from oddroad.runtimes.base import scores_from
 from oddroad.runtimes.binding import never_empty
 from oddroad.runtimes.fitting import fit_frame
 from oddroad.runtimes.graph_parts import GraphParts, Scoring
@@ -30,13 +33,11 @@ from oddroad.runtimes.quantisation import Floats
 from oddroad.scorers import graph_of
 from oddroad.tracking.pipeline import infer
 
-MOST_FRAMES, FEWEST_FRAMES, MOST_LABELLED = 100, 12, 30
-STRETCHES = 6
-"""The footage is cut into this many. Something is normal only if it shows in two of them."""
+MOST_FRAMES, FEWEST_FRAMES = 100, 12
 SUSPICION = -2.0
 """Tokens that score above this are worth remembering."""
 CERTAINTY = 2.0
-"""The threshold stops here, or one real obstacle in the footage would raise it until none is ever found."""
+"""The threshold stops here, or obstacles that recur in the footage would raise it until none is ever found."""
 TOKENS_A_VIEW = 60
 CLUSTER_ROUNDS = 10
 NORMAL_PROTOTYPES, SURFACE_PROTOTYPES = 256, 64
@@ -47,6 +48,8 @@ class Adaptation:
     frames: int
     blind: int
     """Further frames, which were left out."""
+    has_travelled: bool
+    """If not, nothing tells the vehicle's parts from an obstacle, and nothing was learnt of them."""
     threshold: float
     before: float
     """On-path objects a frame of the footage."""
@@ -74,46 +77,18 @@ def _cluster(tokens: Floats, count: int) -> Floats:
     return centres
 
 
-def recurring_prototypes(stretches: Sequence[Floats]) -> Floats:
-    """Prototypes of the unit tokens that have a lookalike in another stretch. A passing obstacle has none."""
-    recurring = []
-    for index, tokens in enumerate(stretches):
-        others = np.concatenate([other for place, other in enumerate(stretches) if place != index])
-        recurring.append(tokens[(tokens @ others.T >= ALIKE).any(1)])
-    return _cluster(np.concatenate(recurring), NORMAL_PROTOTYPES)
+def _flagged_tokens(result: Result) -> tuple[Floats, Mask]:
+    """A frame's unit tokens, and which of them show an object or traffic."""
+    tokens = unit(result.token_grids[-1].tokens)
+    flagged = union_mask(result.objects, result.score.shape) | result.traffic
+    return tokens, resized(flagged.astype(np.float32), tokens.shape[:2], cv2.INTER_AREA) > 0.5
 
 
-def read_surface(path: Path) -> Mask:
-    """One colour on black. With more, as in a mask of classes, nothing says which is drivable."""
-    colours = read_colours(path).astype(np.float32)
-    brightness = colours.max(2)
-    surface = brightness > brightness.max() / 2
-    paint = np.median(colours[surface], 0) if surface.any() else 0
-    unclear = np.abs(colours - surface[..., None] * paint).max(2) > brightness.max() / 8
-    # Soft edges are no third colour.
-    if cv2.erode(unclear.view(np.uint8), np.ones((5, 5), np.uint8)).mean() > 0.002:
-        raise OddroadError(
-            f"{path} has several classes: make it white on the drivable surface, and black elsewhere"
-        )
-    return surface
-
-
-def read_labelled(folder: Path) -> Iterator[tuple[Rgb, Mask]]:
-    """`images/`, and `masks/` of the same names that are white on the drivable surface."""
-    root = folder / "images"
-    images = (
-        [path for path in files_below(root) if path.suffix.lower() in IMAGE_SUFFIXES] if root.is_dir() else []
-    )
-    masks = [folder / "masks" / image.relative_to(root).with_suffix(".png") for image in images]
-    if not 0 < len(images) <= MOST_LABELLED:
-        raise UsageError(f"{root} has {len(images)} images, and needs 1 to {MOST_LABELLED}")
-    if missing := [mask for mask in masks if not mask.is_file()]:
-        raise OddroadError(f"{len(missing)} of {len(images)} images lack a mask, such as {missing[0]}")
-    for image, mask in zip(images, masks, strict=True):
-        frame, surface = read_image(image), read_surface(mask)
-        if frame.shape[:2] != surface.shape:
-            raise OddroadError(f"{mask} is not the size of its image")
-        yield frame, surface
+def _without(scores: Scores, boxes: Sequence[Box]) -> Scores:
+    score = scores.score.copy()
+    for x0, y0, x1, y1 in boxes:
+        score[y0:y1, x0:x1] = SUSPICION
+    return replace(scores, score=score)
 
 
 class Adapter:
@@ -131,6 +106,8 @@ class Adapter:
         self._after_memory = Scoring(parts, ["score", "layout"], [*COUNTS, *cut.names], MOST_AT_ONCE)
         self.old_memory = {name: base.weights[name].astype(np.float32) for name in COUNTS}
         self.memory = dict(self.old_memory)
+        self._sides: list[Floats] = []
+        """The labelled tokens of the surface, and of the rest."""
 
     def _see(self, frame: Rgb) -> Arrays:
         check_ignore_mask(self.ignored, frame.shape)
@@ -139,74 +116,101 @@ class Adapter:
         return frames | values | {name: values[name].astype(np.float16) for name in self._views}
 
     def _scores(self, seen: Sequence[Arrays], memory: Arrays) -> list[Scores]:
-        inputs = (one | never_empty(memory) for one in seen)
+        inputs = [one | never_empty(memory) for one in seen]
         maps = outcomes(self._after_memory, inputs, self._after_memory.at_once)
-        return [Scores(one["score"][0], one["layout"][0].astype(np.uint8)) for one in maps]
+        return [
+            scores_from(one | its, one["frames"].shape[1:3])[0] for one, its in zip(seen, maps, strict=True)
+        ]
+
+    def _result(self, seen: Arrays, scores: Scores) -> Result:
+        result = build_result(
+            scores.score,
+            scores.layout,
+            scores.score.shape,
+            self.base.info.decision,
+            ignored=self.ignored,
+            tokens=scores.tokens,
+            far_tokens=scores.far_tokens,
+            far_box=scores.far_box,
+        )
+        return replace(result, image=seen["frames"][0])
 
     def learn_surface(self, labelled: Iterable[tuple[Rgb, Mask]]) -> None:
         surface, rest = [], []
         for frame, mask in labelled:
-            tokens = unit(self._see(frame)["tokens"][0])
+            seen = self._see(frame)
+            result = self._result(seen, *self._scores([seen], self.old_memory))
+            tokens, is_flagged = _flagged_tokens(result)
             share = resized(mask.astype(np.float32), tokens.shape[:2], cv2.INTER_AREA)
-            surface.append(tokens[share > 0.9])
+            is_surface = share > 0.9
+            # A quick brush goes over what floats there. But the surface itself may be what the model flags.
+            if is_surface.any() and is_flagged[is_surface].mean() < 0.5:
+                is_surface &= ~is_flagged
+            surface.append(tokens[is_surface])
             rest.append(tokens[share < 0.1])
-        sides = [np.concatenate(surface), np.concatenate(rest)]
-        for side, what in zip(sides, ("of the surface (white)", "else (black)"), strict=True):
+        self._sides = [np.concatenate(surface), np.concatenate(rest)]
+        for side, what in zip(self._sides, ("of the surface (white)", "else (black)"), strict=True):
             if not len(side):
                 raise OddroadError(f"the masks show next to nothing {what}")
+
+    def _surfaces(self, results: Sequence[Result]) -> Floats:
+        """What is nearer to the surface than to the rest is drivable, so the rest takes in the footage's things."""
+        surface, rest = (_cluster(side, SURFACE_PROTOTYPES) for side in self._sides)
+        things = np.concatenate([tokens[is_flagged] for tokens, is_flagged in map(_flagged_tokens, results)])
+        things = things[(things @ surface.T).max(1) < UNLIKE]
+        rest = np.concatenate([rest, _cluster(things, SURFACE_PROTOTYPES)])
         # A side with few tokens repeats them, which changes no likeness.
-        shape = (SURFACE_PROTOTYPES, sides[0].shape[1])
-        self.memory[SURFACES] = np.stack(
-            [np.resize(_cluster(side, SURFACE_PROTOTYPES), shape) for side in sides]
+        return np.stack(
+            [np.resize(side, (2 * SURFACE_PROTOTYPES, side.shape[1])) for side in (surface, rest)]
         )
 
-    def _with(self, stretches: Sequence[Floats]) -> Arrays:
-        return self.memory | {NORMAL: np.concatenate([self.memory[NORMAL], recurring_prototypes(stretches)])}
+    def _with(self, drive: Drive, frames: Mask) -> Arrays:
+        """The memory, with what is normal in those frames."""
+        tokens = np.concatenate([drive.normal[0][:0], *compress(drive.normal, frames)])
+        prototypes = drive.sparing_what_passed(_cluster(tokens, NORMAL_PROTOTYPES))
+        return self.memory | {NORMAL: np.concatenate([self.memory[NORMAL], prototypes])}
 
     def fit(self, frames: Iterable[Rgb], false_alarms: float, output: Path) -> Adaptation:
         """Writes the adapted model into the empty folder `output`."""
-        sighted = infer(
-            lambda image: None if is_blind(image) else self._see(image),
-            map(Frame, frames),
-            self._before_memory.at_once,
-        )
-        looks = [one for _, one in sighted]
-        seen = [one for one in looks if one]
+        inferred = [
+            one for _, one in infer(self._see_unless_blind, map(Frame, frames), self._before_memory.at_once)
+        ]
+        seen = [one for one in inferred if one]
         if len(seen) < FEWEST_FRAMES:
             raise OddroadError(
                 f"the footage gave {len(seen)} frames that show anything, and adapting needs at least {FEWEST_FRAMES}"
             )
-        stretches = [[seen[index] for index in part] for part in np.array_split(range(len(seen)), STRETCHES)]
+        old_scores, old = self._scores(seen, self.old_memory), self.base.info.decision
+        results = list(map(self._result, seen, old_scores))
+        if self._sides:
+            self.memory[SURFACES] = self._surfaces(results)
         suspicious = [
-            np.concatenate(
-                [
-                    _suspicious(one[tokens], one[score])
-                    for one in stretch
-                    for tokens, score in self._views.items()
-                ]
-            )
-            for stretch in stretches
+            np.concatenate([_suspicious(one[tokens], one[score]) for tokens, score in self._views.items()])
+            for one in seen
         ]
+        drive = Drive(results, suspicious)
         # A memory explains the frames it was made from too well, so the threshold is set on held-out stretches.
         held_out = []
-        for index, stretch in enumerate(stretches):
-            memory = self._with(suspicious[:index] + suspicious[index + 1 :])
-            held_out += self._scores(stretch, memory)
-        old = self.base.info.decision
-        decision = fit_decision(held_out, false_alarms, old.outline, road_only=False, ignored=self.ignored)
-        decision = decision.model_copy(
-            update={"threshold": min(decision.threshold, max(CERTAINTY, old.threshold))}
+        for stretch in range(STRETCHES):
+            is_held = drive.stretches == stretch
+            held_out += self._scores(list(compress(seen, is_held)), self._with(drive, ~is_held))
+        decision = old
+        if drive.has_travelled:
+            clean = list(map(_without, held_out, drive.obstacles))
+            decision = fit_decision(clean, false_alarms, old.outline, road_only=False, ignored=self.ignored)
+            threshold = min(decision.threshold, max(CERTAINTY, old.threshold))
+            decision = decision.model_copy(update={"threshold": threshold})
+        self._write(self._with(drive, np.ones(len(seen), bool)), decision, output)
+        before, after = (
+            len(on_path_peaks(scores, its_decision, ignored=self.ignored)) / len(seen)
+            for scores, its_decision in ((old_scores, old), (held_out, decision))
         )
-        self._write(self._with(suspicious), decision, output)
-        before = on_path_peaks(self._scores(seen, self.old_memory), old, ignored=self.ignored)
-        after = on_path_peaks(held_out, decision, ignored=self.ignored)
         return Adaptation(
-            len(seen),
-            len(looks) - len(seen),
-            decision.threshold,
-            len(before) / len(seen),
-            len(after) / len(seen),
+            len(seen), len(inferred) - len(seen), drive.has_travelled, decision.threshold, before, after
         )
+
+    def _see_unless_blind(self, frame: Rgb) -> Arrays | None:
+        return None if is_blind(frame) else self._see(frame)
 
     def _write(self, memory: Arrays, decision: Decision, output: Path) -> None:
         extras = {}

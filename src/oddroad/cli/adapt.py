@@ -9,12 +9,15 @@ from typer import Argument, Exit, Option
 
 from oddroad.cli import options
 from oddroad.cli.console import err, out
+from oddroad.core.errors import UsageError
 from oddroad.core.names import counted, printable
 from oddroad.core.progress import progress_bar
 from oddroad.detector import DetectorOptions
 from oddroad.models.folder import FILES, find_model
+from oddroad.writers.jobs import holds_results
 
 HIGHEST_RATE = 5.0
+_PICTURES_OF_A_SCAN = {"frames", "cards", "clips", "accepted", "kept"}
 
 
 def adapt(
@@ -31,12 +34,15 @@ def adapt(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Fit a model to your camera, from about a minute of footage with nothing odd in it."""
-    from oddroad.calibration.adapting import MOST_FRAMES, Adapter, read_labelled
+    from oddroad.calibration.adapting import MOST_FRAMES, Adapter
+    from oddroad.calibration.labelled import read_labelled
     from oddroad.media.footage import Footage
     from oddroad.writers.output import claim_folder
 
     if DetectorOptions(device=device).device.startswith("cuda"):
         err.print("Adapting runs on the CPU.")
+    for path in footage:
+        _refuse_scans(path)
     base, source = find_model(model), Footage(footage, topic or ())
     with claim_folder(output, "model", writes=FILES, overwrite=overwrite) as claimed:
         adapter = Adapter(base, ignore_mask)
@@ -55,7 +61,12 @@ def adapt(
     )
     if outcome.blind:
         err.print(f"Left out: {counted(outcome.blind, 'frame')} in which the camera sees nothing.")
-    if outcome.after > false_alarms:
+    if not outcome.has_travelled:
+        err.print(
+            "The camera hardly travels in this footage, so a part of the vehicle cannot be told from an obstacle: "
+            "nothing was learnt as normal, and the threshold is unchanged. Give it footage from a drive."
+        )
+    elif outcome.after > false_alarms:
         err.print(
             f"The rate is above {false_alarms:g}: the footage has things that look like real obstacles, and a "
             f"threshold that hid them would hide those too. See them with oddroad detect, or mask them."
@@ -68,3 +79,15 @@ def adapt(
         err.print(printable(line))
     if source.damage:
         raise Exit(1)
+
+
+def _refuse_scans(path: Path) -> None:
+    """A scan's pictures are of the very things that must not become normal."""
+    path = path.resolve()
+    above = [one.parent for one in (path, *path.parents) if one.name in _PICTURES_OF_A_SCAN]
+    below = [file.parent for file in path.rglob("scan.json")]
+    for folder in (*above, *below):
+        if holds_results(folder, "scan"):
+            raise UsageError(
+                f"{folder} is a scan, whose pictures show obstacles: name ordinary footage instead"
+            )
