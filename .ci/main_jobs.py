@@ -60,7 +60,14 @@ run("detect set/images/a.png ball.mp4 -o found -m fast --scores --masks --coco")
 assert lines("found/detections.jsonl")[-1]["objects"]
 run("detect set/images/a.png -o explained -m fast --explain --inpaint-filter")
 run("scan ball.mp4 -o scanned -m fast")
-assert lines("scanned/events.jsonl")[0]["id"] in served_page("scanned")
+event = lines("scanned/events.jsonl")[0]
+assert event["id"] in served_page("scanned")
+assert json.loads(run("find scanned --json").stdout.splitlines()[0])["id"] == event["id"]
+Path("reviewed.jsonl").write_text(json.dumps(event | {"verdict": "accepted", "label": "ball"}))
+run("scan ball.mp4 -o scanned -m fast --reviewed reviewed.jsonl")
+for name in "coco", "yolo", "cvat":
+    run(f"handover scanned -o {name}-set --format {name}")
+    assert any(b"ball" in path.read_bytes() for path in Path(f"{name}-set").rglob("*.*") if path.is_file())
 assert "AP" in run("evaluate set -m fast").stdout
 run("compare set -m fast -m default -o compared")
 assert Path("compared/frames.csv").is_file()
