@@ -31,7 +31,7 @@ def test_a_folder_gives_its_media_once_in_natural_order(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
         (tmp_path / name).touch()
     (tmp_path / "sub" / "loop").symlink_to(tmp_path)
-    found = find_inputs([tmp_path, tmp_path / "a10.png"], [tmp_path / "out" / "overlays"])
+    found = find_inputs([tmp_path, tmp_path / "a10.png"], skip=lambda path: "out" in path.parts)
     assert [item.path.relative_to(tmp_path) for item in found.inputs] == list(map(Path, wanted))
     assert found.problems == []
 
@@ -41,11 +41,6 @@ def test_paths_that_give_nothing_are_named(tmp_path):
         f"{tmp_path}: holds no images, videos or bags",
         f"{tmp_path / 'x.jpg'}: no such file or folder",
     ]
-
-
-def test_an_input_among_the_outputs_is_refused(tmp_path):
-    with pytest.raises(UsageError, match="another output folder"):
-        find_inputs([tmp_path / "overlays" / "a.jpg"], [tmp_path / "overlays"])
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER
 from oddroad.evaluation.metrics import bootstrap
 from oddroad.evaluation.metrics.bootstrap import ratio
 from oddroad.evaluation.metrics.frames import checked_frames
-from oddroad.evaluation.metrics.pools import BinnedPool, ExactPool, Pool
+from oddroad.evaluation.metrics.pools import BinnedPool, ExactPool
 from oddroad.evaluation.metrics.protocol import Protocol
 from oddroad.evaluation.metrics.scratch import scratch_parent
 
@@ -72,7 +72,7 @@ def pixel_tally(protocol: Protocol) -> Iterator["PixelTally"]:
 
 
 class PixelTally:
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: ExactPool | BinnedPool) -> None:
         self._pool = pool
         self._positives: list[int] = []
         self._negatives = 0

@@ -23,15 +23,10 @@ def is_hidden(path: Path) -> bool:
     return path.name.startswith(".") or path.name.casefold() in _SYSTEM_FOLDERS
 
 
-def files_below(
-    folder: Path,
-    is_leaf: Callable[[Path], bool] = lambda folder: False,
-    on_problem: Callable[[str], None] | None = None,
-) -> Iterator[Path]:
+def files_below(folder: Path, on_problem: Callable[[str], None] | None = None) -> Iterator[Path]:
     """Files at any depth, in natural order, but for hidden ones. Links are followed, to each folder once.
 
-    A folder for which `is_leaf` holds is given like a file. One that cannot be listed raises, unless there is
-    `on_problem` to tell.
+    A folder that cannot be listed raises, unless there is `on_problem` to tell.
     """
     visited: set[Path] = set()
 
@@ -40,9 +35,6 @@ def files_below(
             return
         visited.add(real)
         try:
-            if is_leaf(folder):
-                yield folder
-                return
             entries = sorted((path for path in folder.iterdir() if not is_hidden(path)), key=natural_key)
             are_folders = [path.is_dir() for path in entries]
         except OSError as error:

@@ -73,19 +73,10 @@ class Opened:
     """One line for each thing that was assumed, mended, or passed over at no loss."""
 
 
-def find_inputs(
-    paths: Iterable[Path], outputs: Collection[Path] = (), skip: Callable[[Path], bool] = lambda path: False
-) -> Found:
-    """Searches folders at any depth, in natural order, passing over hidden files and other kinds of file.
-
-    `outputs` are the folders that the caller will write into: they are not searched, and may hold no input.
-    Files in folders for which `skip` holds are passed over too.
-    """
+def find_inputs(paths: Iterable[Path], skip: Callable[[Path], bool] = lambda path: False) -> Found:
+    """Searches folders at any depth, in natural order, but for hidden files and those for which `skip` holds."""
     found, seen = Found(), set()
-    written = {folder.resolve() for folder in outputs}
     for path in paths:
-        if any(path.resolve().is_relative_to(folder) for folder in written):
-            raise UsageError(f"{path} is where output would be written: choose another output folder")
         if not path.exists():
             if _ADDRESS.match(str(path)):
                 raise UsageError(
@@ -95,7 +86,7 @@ def find_inputs(
             found.problems.append(f"{path}: no such file or folder")
             continue
         if path.is_dir():
-            inputs = list(_search(path, written, skip, found))
+            inputs = list(_search(path, skip, found))
         elif path.suffix.lower() in _UNREAD_SUFFIXES:  # a raw photo would open as its small preview
             found.problems.append(f"{path}: {path.suffix} is not read; convert it to JPEG, PNG or MP4")
             continue
@@ -192,14 +183,14 @@ def _add_cameras(opened: Opened, path: Path, cameras: Cameras, wanted: set[str])
         opened.notes += [f"{path} {topic}: {why}" for topic, why in cameras.passed_over.items()]
 
 
-def _search(root: Path, written: set[Path], skip: Callable[[Path], bool], found: Found) -> Iterator[Input]:
+def _search(root: Path, skip: Callable[[Path], bool], found: Found) -> Iterator[Input]:
     is_bag = cache(is_ros2_bag)
     unread: dict[str, list[Path]] = defaultdict(list)
     passed_over: dict[str, list[Path]] = defaultdict(list)
     stems = set()
-    for path in files_below(root, lambda folder: folder.resolve() in written, found.problems.append):
+    for path in files_below(root, found.problems.append):
         suffix = path.suffix.lower()
-        if path.is_dir() or skip(path):
+        if skip(path):
             continue
         if (path.name == METADATA or path.name.endswith(PART_ENDINGS)) and is_bag(bag := path.parent):
             if path.name == METADATA:

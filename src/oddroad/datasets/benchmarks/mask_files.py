@@ -1,6 +1,7 @@
 """The values in a mask file, before a coding gives them a meaning."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -16,8 +17,6 @@ from oddroad.media.images.stills import open_picture
 _BRIGHT = 128
 _SPECK_LEVELS = 4
 """This many faint levels that fill no patch are blur, not labels."""
-_MOST_REMEMBERED, _LARGEST_REMEMBERED = 2048, 32 << 10
-_remembered: dict[tuple[str, str], tuple[bytes, tuple[int, ...]]] = {}
 
 
 class NoByteValues(OddroadError):
@@ -74,18 +73,15 @@ def picture_mode(path: Path) -> str:
 def _decoded_once(read: Callable[[Path], NDArray[np.uint8]], path: Path) -> NDArray[np.uint8]:
     """Each model reads each mask twice. Packed again with zstd, it opens many times quicker than its PNG."""
     try:
-        key = read.__name__, file_digest(path)
+        packed, shape = _packed(read, path, file_digest(path))
     except OSError as error:
         raise OddroadError(f"{path}: {error.strerror}") from error
-    if key in _remembered:
-        packed, shape = _remembered[key]
-        return np.frombuffer(zstandard.decompress(packed), np.uint8).reshape(shape).copy()
+    return np.frombuffer(zstandard.decompress(packed), np.uint8).reshape(shape).copy()
+
+
+@lru_cache(maxsize=2048)
+def _packed(
+    read: Callable[[Path], NDArray[np.uint8]], path: Path, digest: str
+) -> tuple[bytes, tuple[int, ...]]:
     values = read(path)
-    if len(_remembered) < _MOST_REMEMBERED:
-        packed = zstandard.compress(values.tobytes(), level=1)
-        if len(packed) <= _LARGEST_REMEMBERED:
-            _remembered[key] = (
-                bytes(memoryview(packed)),
-                values.shape,
-            )  # a copy, without the packer's spare room
-    return values
+    return bytes(memoryview(zstandard.compress(values.tobytes(), 1))), values.shape  # without the spare room

@@ -1,7 +1,7 @@
 """Measures one source of scores on one benchmark."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +11,7 @@ from oddroad.core.detected_object import DetectedObject
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import short_digest
 from oddroad.core.progress import progress_bar
+from oddroad.core.sample import Sample
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
 from oddroad.datasets.benchmarks.conventions import VOID, ComponentTrack
 from oddroad.evaluation.components import ComponentTally, flagged_at
@@ -18,11 +19,12 @@ from oddroad.evaluation.measuring.report import AtThreshold, Failure, Report
 from oddroad.evaluation.metrics.frames import checked_score
 from oddroad.evaluation.metrics.objects import ObjectTally, regions_as_objects
 from oddroad.evaluation.metrics.protocol import Protocol
-from oddroad.evaluation.pixels import PixelTally, pixel_tally
+from oddroad.evaluation.pixels import pixel_tally
 from oddroad.evaluation.sources.prediction import Prediction
 from oddroad.evaluation.sources.source import ScoreSource
 
 Item = TypeVar("Item")
+AnySample = TypeVar("AnySample", bound=Sample)
 
 
 def measure(
@@ -40,9 +42,14 @@ def measure(
     """
     require_labels(benchmark)
     track = track or benchmark.track
+
+    def rank(sample: BenchmarkSample) -> float | None:
+        prediction = source.predict(sample, labels := sample.labels())
+        tally.add(checked_score(prediction.score, labels, protocol), labels)
+        return prediction.seconds
+
     with pixel_tally(protocol) as tally:
-        samples, failures, times = _rank_pixels(benchmark, source, protocol, tally)
-        require_survivors(len(samples), failures)
+        samples, times, failures = each_frame(benchmark.samples, f"{benchmark.name}: pixels", rank)
         pixels = tally.metrics()
 
     at_oracle, at_own = ComponentTally(track, protocol), ComponentTally(track, protocol)
@@ -74,7 +81,7 @@ def measure(
         frames=len(samples),
         unlabelled=benchmark.unlabelled,
         failures=failures,
-        seconds_per_frame=statistics.median(times) if times else None,
+        seconds_per_frame=statistics.median(filter(None, times)) if any(times) else None,
         pixels=pixels,
         components=at_oracle.metrics(),
         shipped=shipped,
@@ -122,32 +129,24 @@ def require_images(benchmark: Benchmark) -> None:
         )
 
 
-def require_survivors(count: int, failures: Sequence[Failure]) -> None:
-    if not count:
+def each_frame(
+    samples: Sequence[AnySample], description: str, work: Callable[[AnySample], Item]
+) -> tuple[list[AnySample], list[Item], list[Failure]]:
+    """The frames that could be measured, what `work` gave for each, and why the others failed."""
+    measured, results, failures = [], [], []
+    for sample in tracked(samples, description):
+        try:
+            results.append(work(sample))
+            measured.append(sample)
+        except OddroadError as error:
+            failures.append(Failure(sample.name, str(error)))
+    if not measured:
         raise OddroadError(
             f"none of the {len(failures)} frames could be measured; the first is {failures[0]}"
         )
+    return measured, results, failures
 
 
 def tracked(items: Sequence[Item], description: str) -> Iterator[Item]:
     with progress_bar() as bar:
         yield from bar.track(items, description=description)
-
-
-def _rank_pixels(
-    benchmark: Benchmark, source: ScoreSource, protocol: Protocol, tally: PixelTally
-) -> tuple[list[BenchmarkSample], list[Failure], list[float]]:
-    samples, failures, times = [], [], []
-    for sample in tracked(benchmark.samples, f"{benchmark.name}: pixels"):
-        try:
-            labels = sample.labels()
-            prediction = source.predict(sample, labels)
-            score = checked_score(prediction.score, labels, protocol)
-        except OddroadError as error:
-            failures.append(Failure(sample.name, str(error)))
-            continue
-        tally.add(score, labels)
-        samples.append(sample)
-        if prediction.seconds is not None:
-            times.append(prediction.seconds)
-    return samples, failures, times

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.core.errors import OddroadError
 from oddroad.core.files import short_digest
+from oddroad.datasets.benchmarks.benchmark import BenchmarkSample
 from oddroad.datasets.benchmarks.ordinary import OrdinaryFrames
-from oddroad.evaluation.measuring.benchmark import require_survivors, tracked
-from oddroad.evaluation.measuring.report import Failure, without_nan
+from oddroad.evaluation.measuring.benchmark import each_frame
+from oddroad.evaluation.measuring.report import Measurement, without_nan
 from oddroad.evaluation.metrics import bootstrap
-from oddroad.evaluation.sources.source import ModelSource, Provenance
+from oddroad.evaluation.sources.source import ModelSource
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,8 @@ class FalseObjectRates:
 
 
 @dataclass(frozen=True)
-class OrdinaryReport:
-    provenance: Provenance
+class OrdinaryReport(Measurement):
     threshold: float
-    dataset: str
-    data_fingerprint: str
-    failures: Sequence[Failure]
     blind: list[str]
     """Frames in which the camera sees nothing. They have no objects, and so lower the rates."""
     seconds_per_frame: float
@@ -60,31 +56,24 @@ class OrdinaryReport:
                 "flagged": [asdict(frame) for frame in self.flagged],
                 "blind": self.blind,
                 "threshold": self.threshold,
-                **asdict(self.provenance),
-                "dataset": self.dataset,
-                "data_fingerprint": self.data_fingerprint,
+                **self.origin(),
                 "protocol": "ordinary",
-                "failed": [asdict(failure) for failure in self.failures],
                 "seconds_per_frame": self.seconds_per_frame,
             }
         )
 
 
 def measure_ordinary(ordinary: OrdinaryFrames, source: ModelSource) -> OrdinaryReport:
-    samples, counts, failures, times, blind = [], [], [], [], []
-    for sample in tracked(ordinary.frames, ordinary.name):
-        try:
-            prediction = source.stored(sample, with_score=False)
-        except OddroadError as error:
-            failures.append(Failure(sample.name, str(error)))
-            continue
-        objects = prediction.objects or ()
-        samples.append(sample)
-        counts.append(FalseInFrame(sample.name, len(objects), sum(bool(found.on_path) for found in objects)))
+    def count(sample: BenchmarkSample) -> FalseInFrame:
+        prediction = source.stored(sample, with_score=False)
         times.append(prediction.seconds or 0.0)
-        if prediction.blind:
-            blind.append(sample.name)
-    require_survivors(len(samples), failures)
+        blind.extend([sample.name] if prediction.blind else [])
+        objects = prediction.objects or ()
+        return FalseInFrame(sample.name, len(objects), sum(bool(found.on_path) for found in objects))
+
+    times: list[float] = []
+    blind: list[str] = []
+    samples, counts, failures = each_frame(ordinary.frames, ordinary.name, count)
     return OrdinaryReport(
         provenance=source.provenance(samples),
         threshold=source.threshold,

@@ -35,18 +35,29 @@ class AtThreshold:
 
 
 @dataclass(frozen=True)
-class Report:
+class Measurement:
+    """What every report says of itself."""
+
     provenance: Provenance
     dataset: str
+    data_fingerprint: str
+    failures: Sequence[Failure]
+
+    def origin(self) -> dict[str, Any]:
+        failed = [asdict(failure) for failure in self.failures]
+        data = {"dataset": self.dataset, "data_fingerprint": self.data_fingerprint, "failed": failed}
+        return asdict(self.provenance) | data
+
+
+@dataclass(frozen=True)
+class Report(Measurement):
     layout: str
     split: str
     coding: str
-    data_fingerprint: str
     protocol: Protocol
     track: ComponentTrack
     frames: int
     unlabelled: int
-    failures: Sequence[Failure]
     seconds_per_frame: float | None
     pixels: PixelMetrics
     components: ComponentMetrics
@@ -74,17 +85,14 @@ class Report:
                 **_figures(self.components),
                 "intervals": self.pixels.intervals | self.components.intervals,
                 "shipped": shipped,
-                **asdict(self.provenance),
-                "dataset": self.dataset,
+                **self.origin(),
                 "layout": self.layout,
                 "split": self.split,
                 "labels": self.coding,
-                "data_fingerprint": self.data_fingerprint,
                 "protocol": self.protocol,
                 "track": self.track,
                 "frames": self.frames,
                 "unlabelled": self.unlabelled,
-                "failed": [asdict(failure) for failure in self.failures],
                 "seconds_per_frame": self.seconds_per_frame,
             }
         )

@@ -8,7 +8,6 @@ from oddroad.datasets.benchmarks.conventions import ComponentTrack
 from oddroad.datasets.benchmarks.smiyc import submission_folder
 from oddroad.evaluation.measuring.benchmark import tracked
 from oddroad.evaluation.measuring.report import Failure
-from oddroad.evaluation.metrics.frames import require_finite
 from oddroad.evaluation.sources.source import ModelSource
 from oddroad.writers.output import OutputFolder
 from oddroad.writers.scores import write_hdf5
@@ -41,7 +40,6 @@ def write_submission(
     for frame, name in zip(tracked(frames, f"{benchmark.name}: submission"), names, strict=True):
         try:
             score = source.stored(frame).score
-            require_finite(score)
         except OddroadError as error:
             failures.append(Failure(frame.name, str(error)))
             output.remove(name)  # or an earlier model's scores would pass for this one's

@@ -19,17 +19,13 @@ def as_floats(score: NDArray) -> NDArray[np.floating]:
     return score.astype(np.result_type(score.dtype, np.float32), copy=False)
 
 
-def require_finite(score: NDArray) -> None:
-    if not np.isfinite(score).all():
-        raise OddroadError(f"{np.count_nonzero(~np.isfinite(score))} of the scores are NaN or infinite")
-
-
 def checked_score(score: NDArray, labels: NDArray, protocol: Protocol) -> NDArray[np.floating]:
     """The score as floats, in the precision that the protocol ranks in."""
     if score.ndim != 2 or score.shape != labels.shape:
         raise OddroadError(f"the scores are {size_text(score)} but the labels are {size_text(labels)}")
     score = as_floats(score)
-    require_finite(score)
+    if not np.isfinite(score).all():
+        raise OddroadError(f"{np.count_nonzero(~np.isfinite(score))} of the scores are NaN or infinite")
     if protocol is Protocol.EXACT:
         return score
     if max(score.max(), -score.min()) > float(np.finfo(np.float16).max):

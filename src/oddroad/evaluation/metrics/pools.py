@@ -1,6 +1,5 @@
 """The scores of all frames, pooled into one ranking: exactly, or as SegmentMeIfYouCan bins them."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -21,20 +20,6 @@ class Steps(NamedTuple):
     negatives_above: NDArray[np.int64]
 
 
-class Pool(ABC):
-    @abstractmethod
-    def add(self, positives: NDArray[np.floating], negatives: NDArray[np.floating]) -> None:
-        """Takes one frame's anomalous and normal scores, each ascending."""
-
-    @abstractmethod
-    def steps(self) -> Iterator[Steps]:
-        """The whole curve, from the highest threshold down."""
-
-    @abstractmethod
-    def frame_counts(self, thresholds: NDArray[np.float64]) -> Iterator[NDArray[np.int64]]:
-        """For each frame, 2×T: its positives and negatives at or above each threshold."""
-
-
 @dataclass(frozen=True)
 class _Run:
     """An ascending array in the scratch file."""
@@ -45,7 +30,7 @@ class _Run:
     """Every `stride`-th value, to find a range of scores without reading the run."""
 
 
-class ExactPool(Pool):
+class ExactPool:
     """An external merge sort: frames go to `scratch`, and come back one slab of the score range at a time.
 
     A slab holds at most `stride × (fences_per_slab + 2 × frames)` scores, whatever their distribution.
@@ -60,12 +45,14 @@ class ExactPool(Pool):
         self._negatives: list[_Run] = []
 
     def add(self, positives: NDArray[np.floating], negatives: NDArray[np.floating]) -> None:
+        """Takes one frame's anomalous and normal scores, each ascending."""
         self._scratch.seek(self._written)
         for runs, scores in (self._positives, positives), (self._negatives, negatives):
             runs.append(_Run(self._written, len(scores), scores[:: self._stride].copy()))
             self._written += self._scratch.write(scores.data)
 
     def steps(self) -> Iterator[Steps]:
+        """The whole curve, from the highest threshold down."""
         fences = np.sort(np.concatenate([run.fences for run in self._positives + self._negatives]))
         edges = [*np.unique(fences[:: self._fences_per_slab]), fences.dtype.type(np.inf)]
         positives_higher = negatives_higher = 0
@@ -97,6 +84,7 @@ class ExactPool(Pool):
                 yield Steps(*(np.array([value]) for value in step))
 
     def frame_counts(self, thresholds: NDArray[np.float64]) -> Iterator[NDArray[np.int64]]:
+        """For each frame, 2×T: its positives and negatives at or above each threshold."""
         for runs in zip(self._positives, self._negatives, strict=True):
             yield np.stack(
                 [run.length - self._read(run, 0, run.length).searchsorted(thresholds) for run in runs]
@@ -125,7 +113,7 @@ class ExactPool(Pool):
         return np.frombuffer(self._scratch.read((stop - start) * dtype.itemsize), dtype)
 
 
-class BinnedPool(Pool):
+class BinnedPool:
     """Rounds each score down to a quantile of its own frame, as the toolkit's PixBinaryClass does."""
 
     QUANTILES = 384

@@ -11,7 +11,7 @@ from oddroad.core.names import printable
 from oddroad.evaluation.components import ComponentMetrics
 from oddroad.evaluation.measuring.mods import ModsReport
 from oddroad.evaluation.measuring.ordinary import FalseObjectRates, OrdinaryReport
-from oddroad.evaluation.measuring.report import COMPONENT_FIGURES, PIXEL_FIGURES, Report
+from oddroad.evaluation.measuring.report import COMPONENT_FIGURES, PIXEL_FIGURES, Measurement, Report
 from oddroad.evaluation.metrics.objects import ObjectMetrics
 from oddroad.evaluation.pixels import PixelMetrics
 from oddroad.evaluation.sources.source import Provenance
@@ -59,15 +59,17 @@ def report_tables(report: Report) -> Group:
     pixels = text_table("Pixels", "%", "95 % interval")
     for name in PIXEL_FIGURES:
         pixels.add_row(TITLES[name], *figure(report.pixels, name))
-    facts = {
-        "Model": f"{report.provenance.model} ({origin(report.provenance)})",
-        "Data": f"{report.dataset} ({report.layout}; split {report.split}; labels {report.coding})",
-        "Frames": _frames(report.frames, len(report.failures), report.data_fingerprint),
-        "Protocol": f"{report.protocol}, {report.track} track",
-    }
+    facts = {"Protocol": f"{report.protocol}, {report.track} track"}
     if report.seconds_per_frame is not None:
         facts["Time"] = f"{report.seconds_per_frame:.3f} s a frame"
-    parts: list[RenderableType] = [_facts(facts), "", pixels, "", _components(report)]
+    about = f"{report.layout}; split {report.split}; labels {report.coding}"
+    parts: list[RenderableType] = [
+        _facts(report, report.frames, about, facts),
+        "",
+        pixels,
+        "",
+        _components(report),
+    ]
     if report.shipped and report.shipped.objects:
         parts += ["", _objects(report.shipped.objects), "", _sizes(report.shipped.objects)]
     return Group(*parts)
@@ -75,9 +77,6 @@ def report_tables(report: Report) -> Group:
 
 def ordinary_tables(report: OrdinaryReport) -> Group:
     facts = {
-        "Model": f"{report.provenance.model} ({origin(report.provenance)})",
-        "Data": f"{report.dataset} (no labels)",
-        "Frames": _frames(report.overall.frames, len(report.failures), report.data_fingerprint),
         "Protocol": f"ordinary: every object is false; threshold {report.threshold:.4g}",
         "Time": f"{report.seconds_per_frame:.3f} s a frame",
     }
@@ -88,15 +87,12 @@ def ordinary_tables(report: OrdinaryReport) -> Group:
     for name, rates in [*parts, ("All frames", report.overall)]:
         on_path, everywhere = figure(rates, "false_on_path_per_frame"), figure(rates, "false_per_frame")
         table.add_row(Text(printable(name)), str(rates.frames), *on_path, everywhere[0])
-    return Group(_facts(facts), "", table)
+    return Group(_facts(report, report.overall.frames, "no labels", facts), "", table)
 
 
 def mods_tables(report: ModsReport) -> Group:
     tally = report.tally
     facts = {
-        "Model": f"{report.provenance.model} ({origin(report.provenance)})",
-        "Data": f"{report.dataset} (MODS)",
-        "Frames": _frames(tally.frames, len(report.failures), report.data_fingerprint),
         "Protocol": "mods" if report.threshold is None else f"mods, threshold {report.threshold:.4g}",
         "Water edge": f"error {tally.edge_error} px, robustness {number(tally.edge_robustness)} %",
     }
@@ -105,18 +101,20 @@ def mods_tables(report: ModsReport) -> Group:
         figures = detections.figures()
         counts = (str(figures[name]) for name in ("tp", "fp", "fn"))
         table.add_row(title, *counts, *(number(figures[name]) for name in ("precision", "recall", "f1")))
-    return Group(_facts(facts), "", table)
+    return Group(_facts(report, tally.frames, "MODS", facts), "", table)
 
 
-def _frames(measured: int, failed: int, fingerprint: str) -> str:
-    return f"{measured}{f', without {failed} that failed' if failed else ''} (fingerprint {fingerprint})"
-
-
-def _facts(facts: dict[str, str]) -> Table:
+def _facts(report: Measurement, frames: int, about: str, more: dict[str, str]) -> Table:
+    failed = f", without {len(report.failures)} that failed" if report.failures else ""
+    facts = {
+        "Model": f"{report.provenance.model} ({origin(report.provenance)})",
+        "Data": f"{report.dataset} ({about})",
+        "Frames": f"{frames}{failed} (fingerprint {report.data_fingerprint})",
+    }
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="bold")
     grid.add_column(overflow="fold")
-    for title, fact in facts.items():
+    for title, fact in (facts | more).items():
         grid.add_row(title, Text(printable(fact)))
     return grid
 
