@@ -2,6 +2,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from detecting.command import run
 from media.synthetic import (
     cut,
     jpeg_entry,
@@ -247,3 +248,19 @@ def test_a_bags_missing_part_is_named_with_its_time(tmp_path):
         "drive_2.db3: this part is missing"
         in open_recordings(find_inputs([tmp_path]).inputs).failures[str(bag)]
     )
+
+
+@pytest.mark.parametrize("name", ["a_{0}.db3", "a_2024-06-10-12-0{0}-00_{0}.bag"])
+def test_a_gap_in_the_numbers_of_loose_parts_is_named(tmp_path, name):
+    for part in 0, 1, 3:
+        (tmp_path / name.format(part)).touch()
+    [note] = find_inputs([tmp_path]).notes
+    assert f"{name.format(1)}: 1 part missing between it and {name.format(3)}" in note
+
+
+@pytest.mark.parametrize("command", ["detect -o out", "scan -o out", "evaluate", "review"])
+@pytest.mark.parametrize("address", [" ftp://admin:secret@camera.test/live", "admin:secret@camera.test"])
+def test_no_command_prints_a_password(tmp_path, monkeypatch, capsys, command, address):
+    monkeypatch.chdir(tmp_path)
+    done = run(capsys, *command.split(), address)
+    assert done.status and "secret" not in done.out + done.err

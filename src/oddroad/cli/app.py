@@ -1,6 +1,7 @@
 """The `oddroad` command."""
 
 import io
+import re
 import sys
 
 import typer
@@ -50,5 +51,6 @@ def main() -> None:
     try:
         app()
     except (OddroadError, OSError) as error:
-        err.print(printable(f"oddroad: {error}"))
+        # An address that was given in place of a folder may hold a password.
+        err.print(printable("oddroad: " + re.sub(r"(?<=\w\w:)\S*@", "***@", str(error))))
         sys.exit(2 if isinstance(error, UsageError) else 1)

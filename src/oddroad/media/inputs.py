@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -35,6 +35,7 @@ _UNREAD_SUFFIXES = frozenset(
 )
 # What a recorder or a download adds to a name until the file is complete.
 _UNFINISHED_SUFFIXES = (".temp", ".tmp", ".part", ".partial", ".crdownload", ".active")
+_BAG_PART = re.compile(r"(.*?)(?:_?\d{4}(?:-\d\d){5})?_(\d{1,4})\.(?:bag|db3|mcap)(?:\.active)?")
 _SOUND_SUFFIXES = (".m4a", ".m4b", ".mka", ".weba", ".wma")
 # An action camera's small copy of a video.
 _PROXY_SUFFIXES = (".lrv", ".lrf")
@@ -87,6 +88,7 @@ def find_inputs(paths: Iterable[Path], skip: Callable[[Path], bool] = lambda pat
             continue
         if path.is_dir():
             inputs = list(_search(path, skip, found))
+            found.notes += _absent_parts(item.path for item in inputs if item.kind == "bag")
         elif path.suffix.lower() in _UNREAD_SUFFIXES:  # a raw photo would open as its small preview
             found.problems.append(f"{path}: {path.suffix} is not read; convert it to JPEG, PNG or MP4")
             continue
@@ -218,6 +220,16 @@ def _search(root: Path, skip: Callable[[Path], bool], found: Found) -> Iterator[
             found.notes.append(
                 f"{root}: {counted(len(paths), f'{suffix} file')} passed over for readable copies"
             )
+
+
+def _absent_parts(bags: Iterable[Path]) -> Iterator[str]:
+    """With no metadata, only their numbers tell. Someone may have chosen these parts, so it is no problem."""
+    numbered = [(path, match) for path in bags if (match := _BAG_PART.fullmatch(path.name))]
+    for (before, first), (after, second) in pairwise(numbered):
+        if (before.parent, first[1]) == (after.parent, second[1]) and (
+            count := int(second[2]) - int(first[2]) - 1
+        ) > 0:
+            yield f"{before}: {counted(count, 'part')} missing between it and {after.name}, if they are one bag"
 
 
 def _first_of(paths: Sequence[Path]) -> str:

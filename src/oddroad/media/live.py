@@ -228,8 +228,9 @@ def _stream(url: str) -> Connection:
                 raise OddroadError("the stream has no video")
             stream = source.streams.video[0]
             stream.codec_context.options, pixel_aspect = dict(DECODER_LIMITS), stream.sample_aspect_ratio
-            # Some cameras declare a length for their endless MJPEG.
-            has_end = source.format.name != "mpjpeg" and (source.duration or (source.size or 0) > 0)
+            # A live playlist has a length too, and some cameras declare a vast one for what never ends.
+            is_sized = source.format.name not in ("hls", "dash", "mpjpeg") and 0 < (source.size or 0) < 10**9
+            has_end = source.duration or is_sized
             file = Path(slug(public_name(url))) if url.startswith("http") and has_end else None
             if url.startswith("http") and _is_picture(source, url):
                 source.close()
@@ -247,7 +248,7 @@ def _stream(url: str) -> Connection:
                     frames = []
                 for frame in frames:
                     origin = frame.time if origin is None else origin
-                    shown = shown + 1 / ASSUMED_FPS if frame.pts is None else frame.time - origin
+                    shown = shown + 1 / ASSUMED_FPS if frame.pts is None else max(shown, frame.time - origin)
                     yield _Stored(shown, partial(show, frame)) if file else partial(show, frame)
                 asked = time.monotonic()
             if not file:
