@@ -2,64 +2,68 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from oddroad.cli.console import err, out, say
-from oddroad.core.kinds import KINDS
+from oddroad.cli.options import with_options
+from oddroad.core.kinds import KINDS, UNNAMED
 from oddroad.core.names import counted, printable, strict_json
-from oddroad.events.event import Event
-from oddroad.review.find import UNNAMED, VERDICTS, Finder
+
+if TYPE_CHECKING:
+    from oddroad.events.event import Event
+    from oddroad.review.find import Finder
 
 _ROWS = 20
-
+_Texts = list[str] | None
 Folder = Annotated[Path, Argument(metavar="DIR", help="A folder that `oddroad scan` wrote.")]
-Words = Annotated[list[str] | None, Argument(help="What to look for, such as: a deer.", show_default=False)]
-Kinds = Annotated[
-    list[str] | None,
-    Option("--kind", metavar="K", help=f"Only this kind; repeat for more: {', '.join(KINDS)} or {UNNAMED}."),
-]
-NotKinds = Annotated[list[str] | None, Option("--not-kind", metavar="K", help="Leave out this kind.")]
-Recordings = Annotated[
-    list[str] | None,
-    Option("--recording", metavar="NAME", help="Only this recording, folder or pattern; repeat for more."),
-]
-Since = Annotated[datetime | None, Option(formats=["%Y-%m-%d"], help="From this day, in UTC.")]
-Until = Annotated[datetime | None, Option(formats=["%Y-%m-%d"], help="Up to and including this day.")]
-Limit = Annotated[int | None, Option(min=1, metavar="N", help="Only the first N events.")]
 
 
+@dataclass
+class Filters:
+    words: Annotated[_Texts, Argument(help="What to look for, such as: a deer.", show_default=False)] = None
+    kinds: Annotated[
+        _Texts, Option("--kind", metavar="K", help=f"Only this kind: {', '.join(KINDS)} or {UNNAMED}.")
+    ] = None
+    not_kinds: Annotated[_Texts, Option("--not-kind", metavar="K", help="Leave out this kind.")] = None
+    verdicts: Annotated[
+        _Texts, Option("--verdict", metavar="V", help="Only accepted, rejected, dismissed or unreviewed.")
+    ] = None
+    recordings: Annotated[
+        _Texts, Option("--recording", metavar="NAME", help="Only this recording, folder or pattern.")
+    ] = None
+    since: Annotated[datetime | None, Option(formats=["%Y-%m-%d"], help="From this day, in UTC.")] = None
+    until: Annotated[datetime | None, Option(formats=["%Y-%m-%d"], help="To the end of this day.")] = None
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="Only the first N events.")] = None
+
+    def passing(self, finder: "Finder") -> list["Event"]:
+        """Also those beyond the limit."""
+        given = {name: value for name, value in vars(self).items() if value and name != "limit"}
+        return finder.find(" ".join(given.pop("words", ())), **given)
+
+
+with_filters = with_options("filters", Filters, Filters.__annotations__)
+
+
+@with_filters
 def find(
     folder: Folder,
-    words: Words = None,
-    kinds: Kinds = None,
-    not_kinds: NotKinds = None,
-    verdicts: Annotated[
-        list[str] | None, Option("--verdict", metavar="V", help=f"Only with this one: {', '.join(VERDICTS)}.")
-    ] = None,
-    recordings: Recordings = None,
-    since: Since = None,
-    until: Until = None,
-    limit: Limit = None,
     as_json: Annotated[bool, Option("--json", help="Print lines as in events.jsonl.")] = False,
+    *,
+    filters: Filters,
 ) -> None:
-    """List a scan's events, best match first, and count them by kind."""
-    events = Finder(folder, say).find(
-        " ".join(words or ()),
-        kinds=kinds or (),
-        not_kinds=not_kinds or (),
-        verdicts=verdicts or (),
-        recordings=recordings or (),
-        since=since,
-        until=until,
-    )
+    """List a scan's events, best match first, and count them by kind. A filter may be repeated."""
+    from oddroad.review.find import Finder
+
+    events = filters.passing(Finder(folder, say))
     if as_json:
-        for event in events[:limit]:
+        for event in events[: filters.limit]:
             print(strict_json(vars(event)))
-    elif shown := events[: limit or _ROWS]:
+    elif shown := events[: filters.limit or _ROWS]:
         _print_rows(shown, folder)
         if len(shown) < len(events):
             out.print(f"and {len(events) - len(shown):,} more, which --limit shows")
@@ -70,7 +74,7 @@ def find(
     )
 
 
-def _print_rows(events: Sequence[Event], folder: Path) -> None:
+def _print_rows(events: Sequence["Event"], folder: Path) -> None:
     rows = [("Kind", "Score", "Verdict", "Day", "Where", "Close-up")]
     for event in events:
         time = None if event.time is None else f"{event.time:.1f} s"

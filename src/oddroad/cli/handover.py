@@ -6,48 +6,36 @@ from typing import Annotated, Literal
 from typer import Exit, Option
 
 from oddroad.cli.console import out, say
-from oddroad.cli.find import Folder, Kinds, Limit, NotKinds, Recordings, Since, Until, Words
+from oddroad.cli.find import Filters, Folder, with_filters
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.names import counted, printable
-from oddroad.review.find import Finder
 
 
+@with_filters
 def handover(
     folder: Folder,
     output: Annotated[
         Path, Option("--output", "-o", metavar="SET", help="A new folder, which is then yours.")
     ],
     form: Annotated[Literal["coco", "yolo", "cvat", "mcap", "geojson"], Option("--format")] = "coco",
-    words: Words = None,
-    kinds: Kinds = None,
-    not_kinds: NotKinds = None,
-    recordings: Recordings = None,
-    since: Since = None,
-    until: Until = None,
-    limit: Limit = None,
     topics: Annotated[
         list[str] | None,
         Option("--topic", metavar="TOPIC", help="For mcap: a topic or pattern to add to the camera's own."),
     ] = None,
+    *,
+    filters: Filters,
 ) -> None:
     """Write a scan's accepted events as a set for labelling, training, replay or a map."""
     from oddroad.handover.sets import check_is_new, hand_over
+    from oddroad.review.find import Finder
 
     if topics and form != "mcap":
         raise UsageError("--topic is for --format mcap")
-    if words and not limit:
+    if filters.words and not filters.limit:
         raise UsageError("words only put the events in order: say how many to take, with --limit")
     check_is_new(output)
-    finder = Finder(folder, say)
-    events = finder.find(
-        " ".join(words or ()),
-        kinds=kinds or (),
-        not_kinds=not_kinds or (),
-        verdicts=["accepted"],
-        recordings=recordings or (),
-        since=since,
-        until=until,
-    )[:limit]
+    filters.verdicts = ["accepted"]
+    events = filters.passing(finder := Finder(folder, say))[: filters.limit]
     if not events:
         raise OddroadError(
             f"no such event has been accepted, so no set was written: run oddroad review {folder}"

@@ -62,24 +62,23 @@ Command = Callable[..., None]
 
 
 def with_model_options(*, but: tuple[str, ...] = ()) -> Callable[[Command], Command]:
-    """Gives a command the model options, and hands them to it as one `detector_options` argument."""
     declared = {name: option for name, option in _MODEL_OPTIONS.items() if name not in but}
+    return with_options("detector_options", DetectorOptions, declared)
+
+
+def with_options(argument: str, holder: type, declared: dict[str, Any]) -> Callable[[Command], Command]:
+    """Gives a command these options, each a field of `holder`, and hands them to it as that one `argument`."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**arguments: Any) -> None:
-            chosen = DetectorOptions(**{name: arguments.pop(name) for name in declared})
-            command(**arguments, detector_options=chosen)
+            arguments[argument] = holder(**{name: arguments.pop(name) for name in declared})
+            command(**arguments)
 
-        own = [
-            one for one in inspect.signature(command).parameters.values() if one.name != "detector_options"
-        ]
+        own = [one for one in inspect.signature(command).parameters.values() if one.name != argument]
         added = [
             inspect.Parameter(
-                name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=getattr(DetectorOptions(), name),
-                annotation=option,
+                name, inspect.Parameter.KEYWORD_ONLY, default=getattr(holder(), name), annotation=option
             )
             for name, option in declared.items()
         ]

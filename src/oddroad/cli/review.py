@@ -3,17 +3,17 @@
 import logging
 import signal
 import webbrowser
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from oddroad.cli.console import out, say
+from oddroad.cli.find import Folder
 from oddroad.core.names import counted
 
 
 def review(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that `oddroad scan` wrote.")],
+    folder: Folder,
     port: Annotated[
         int | None,
         Option(min=0, max=65535, help="On loopback; 0 is any free one.", show_default="the folder's own"),

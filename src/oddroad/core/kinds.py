@@ -5,6 +5,8 @@ from typing import Literal, get_args
 
 Kind = Literal["animal", "debris", "roadworks", "vehicle", "person", "furniture", "surface", "artefact"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+UNNAMED = "unnamed"
+"""What filters and counts call a thing with no kind."""
 HAZARDS: tuple[Kind, ...] = ("animal", "debris")
 HARMLESS: tuple[Kind, ...] = ("roadworks", "furniture", "surface", "artefact")
 """What users set aside, so nothing is called so while it may be a hazard."""

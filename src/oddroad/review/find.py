@@ -11,7 +11,7 @@ from typing import get_args
 import numpy as np
 
 from oddroad.core.errors import UsageError
-from oddroad.core.kinds import KINDS
+from oddroad.core.kinds import KINDS, UNNAMED
 from oddroad.core.names import counted
 from oddroad.core.progress import progress_bar
 from oddroad.events.event import Event, VerdictName
@@ -21,7 +21,7 @@ from oddroad.review.search import Embedder, WordIndex
 
 _EMBEDDED_A_MESSAGE = 128  # where there is no terminal for a bar
 _LOG = logging.getLogger("oddroad")
-UNNAMED, UNREVIEWED = "unnamed", "unreviewed"
+UNREVIEWED = "unreviewed"
 VERDICTS = *get_args(VerdictName), UNREVIEWED
 
 
