@@ -90,9 +90,8 @@ def make_app(session: ReviewSession, token: str, query: PictureQuery | None = No
 
     @app.get("/api/matches")
     def matches() -> ResponseReturnValue:
-        if (
-            "done" not in session.indexer.progress
-        ):  # else matching would load the model, and might download it
+        # Any sooner, matching would load the model itself, and might download it unasked.
+        if "done" not in session.indexer.progress:
             raise UsageError("the search is not ready: search again")
         return session.matches(request.args["words"], request.args["scan"])
 

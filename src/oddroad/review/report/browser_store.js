@@ -50,7 +50,10 @@ class BrowserStore {
 
   flush() {}
 
-  onExported() {}
+  /** Returns the ids of the lines that the export has taken over. */
+  onExported() {
+    return [];
+  }
 
   /** By id, the changes that are not where they belong. */
   get unsaved() {

@@ -179,7 +179,7 @@ class Review {
     const lines = this.opinions.exported();
     if (!lines.length) return this.tell("Nothing has been judged yet.");
     download("reviewed.jsonl", lines);
-    this.store.onExported();
+    this.onNews([], this.store.onExported());
     this.tell(`Exported ${counted(lines.length, "event")}.`);
   }
 

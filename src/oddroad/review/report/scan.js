@@ -59,7 +59,7 @@ class Scan {
     const recordings = new Set([...this.summary.recordings, ...this.events].map(({ recording }) => recording));
     for (const line of lines) {
       const isMissing = !known.has(line.id) && !this.byId.has(line.id);
-      if (isMissing && line.recording && recordings.has(line.recording)) {
+      if (isMissing && OPINION.some((name) => line[name]) && line.recording && recordings.has(line.recording)) {
         this.add({ ...line, rank: null, group: null, row: this.events.length, merit: 0 });
       }
     }

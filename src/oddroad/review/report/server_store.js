@@ -82,7 +82,9 @@ class ServerStore extends BrowserStore {
   }
 
   onExported() {
-    for (const id of this.refused.keys()) this.forget(this.lines.get(id));
+    const ids = [...this.refused.keys()];
+    for (const id of ids) this.forget(this.lines.get(id));
+    return ids;
   }
 
   get unsaved() {

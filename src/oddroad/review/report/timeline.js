@@ -7,7 +7,7 @@ class Timeline {
   /** `onChoose(event)` is called for a click or key; `onOpen()` when the choice is final. */
   constructor(recording, events, onChoose, onOpen = () => {}) {
     this.element = fromTemplate("timeline");
-    this.length = events.reduce((length, event) => Math.max(length, event.end ?? 0), lengthOf(recording));
+    this.length = lengthOf(recording) || events.reduce((length, event) => Math.max(length, event.end ?? 0), 0);
     this.bars = this.layOut(events.filter((event) => event.start !== null));
     this.svg = this.element.querySelector("svg");
     if (this.length) this.draw(recording);
@@ -34,8 +34,10 @@ class Timeline {
     const bars = events
       .toSorted((a, b) => a.start - b.start || a.row - b.row)
       .map((event) => {
-        const width = Math.max(LEAST_BAR, this.x(event.end - event.start));
-        const left = Math.min(this.x(event.start), TIMELINE_WIDTH - width);
+        // An event of a drive may begin or end in another of its files.
+        const [start, end] = [Math.max(0, event.start), Math.min(this.length, event.end)];
+        const width = Math.max(LEAST_BAR, this.x(end - start));
+        const left = Math.min(this.x(start), TIMELINE_WIDTH - width);
         let lane = ends.findIndex((end) => end + 1 <= left);
         if (lane < 0) lane = ends.length < MOST_LANES ? ends.length : ends.indexOf(Math.min(...ends));
         ends[lane] = Math.max(ends[lane] ?? 0, left + width);
