@@ -1,5 +1,7 @@
 // What verdicts teach about lookalikes. It goes on from where `review/teaching.py` left off, one verdict at a time.
 
+const LIKENESSES_AT_ONCE = 100_000; // about 40 ms
+
 class Teaching {
   /** `vectors` has one for each event that the page was sent, and then for each judged thing that is absent. */
   constructor({ size, scale, pulls, nearest, absent }, vectors, events) {
@@ -8,7 +10,7 @@ class Teaching {
     this.things = [...events.slice(0, sent), ...absent.map((thing, at) => ({ ...thing, row: sent + at, group: `absent ${at}` }))];
     this.teachers = Object.fromEntries(Object.entries(nearest).map(([verdict, { rows }]) => [verdict, new Set(rows)]));
     Object.assign(this, { nearest, sent, shifts: new Float32Array(events.length) });
-    this.learn();
+    this.learn(Infinity);
   }
 
   vector(row) {
@@ -38,7 +40,9 @@ class Teaching {
     return new Map([...byValue].map(([value, rows]) => [value, new Set(rows.values())]));
   }
 
-  learn() {
+  /** A grid gives dozens of new teachers at once. Those beyond `budget` are left for later, so that keys stay quick. */
+  learn(budget = LIKENESSES_AT_ONCE) {
+    clearTimeout(this.later);
     const speakers = this.speakers("verdict");
     this.shifts.fill(0);
     for (const [verdict, { rows, likeness }] of Object.entries(this.nearest)) {
@@ -48,15 +52,19 @@ class Teaching {
       };
       rows.forEach((teacher, row) => {
         if (teacher < 0 || teachers.has(teacher)) return;
+        const others = this.pull(verdict, row) ? teachers : []; // if the nearest had no pull, no other has
         [rows[row], likeness[row]] = [-1, 0];
-        for (const other of teachers) offer(row, other, this.likeness(this.vector(other), row));
+        for (const other of others) offer(row, other, this.likeness(this.vector(other), row));
       });
-      for (const teacher of teachers) {
-        if (!before.has(teacher)) this.likenesses(this.vector(teacher)).forEach((value, row) => offer(row, teacher, value));
+      for (const teacher of [...teachers].filter((row) => !before.has(row))) {
+        if (budget > 0) this.likenesses(this.vector(teacher)).forEach((value, row) => offer(row, teacher, value));
+        else teachers.delete(teacher);
+        budget -= this.sent;
       }
       this.teachers[verdict] = teachers;
       for (let row = 0; row < this.sent; row++) this.shifts[row] += this.pull(verdict, row);
     }
+    if (budget < 0) this.later = setTimeout(() => this.learn(), 20);
   }
 
   pull(verdict, row) {

@@ -31,7 +31,9 @@ function factsOf(event) {
     placeName(event),
     `score ${shownScore(event)}`,
     isTimed && `pictured at ${clock(event.time, 1)}, frame ${event.frame}`,
-    isTimed && event.start !== null && `seen ${event.start < 0 ? "from the file before" : clock(event.start, 1)} – ${clock(event.end, 1)}`,
+    isTimed &&
+      event.start !== null &&
+      `seen ${event.start < 0 ? "from the file before" : clock(event.start, 1)} – ${clock(event.end, 1)}`,
     typeof event.distance === "number" && `${event.distance.toFixed(0)} m away`,
     event.new && "new",
     !event.rank && "not found by the last scan",
