@@ -284,7 +284,7 @@ def test_a_scan_without_events_says_what_was_seen(tab, tmp_path):
     write_sequence(tmp_path / "clean", [(0, scene())])
     scanned(record(tmp_path / "clean" / "drive" / "a.mp4", [], 3).parent.parent, tmp_path / "out")
     expect(tab(tmp_path / "out" / "report.html").locator("#nothing")).to_contain_text(
-        "Nothing odd was found 0:03 and 1 photo scanned in 2 recordings"
+        "Nothing odd was found 0:03 of video and 1 photo scanned in 2 recordings"
     )
     dark = [(time, np.zeros_like(frame)) for time, frame in drive(3, [])]
     scanned(write_video(tmp_path / "covered.mp4", dark), tmp_path / "blind")

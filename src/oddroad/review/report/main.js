@@ -13,6 +13,7 @@ const review = new Review(scan, store, opinions, teaching, new Suggestions(teach
 
 const newCount = sum(scan.events, (event) => Number(event.new ?? 0));
 Object.assign(byId("show-new"), { textContent: `${number(newCount)} new`, hidden: !newCount });
+review.filters.form.elements.new.parentElement.hidden = !newCount;
 
 let redrawing = 0;
 function drawSoon() {

@@ -1,5 +1,6 @@
 // A sheet of close-ups. It holds only as many as fit without scrolling, so that all of them are in view.
 
+const LEAST_VISIBLE_SIDE = 40;
 const VERDICT_SIGNS = { accepted: "✓", rejected: "✗", dismissed: "–" };
 
 class Sheet {
@@ -9,6 +10,7 @@ class Sheet {
 
   /** Those on the sheet that the reviewer can see. */
   get pictured() {
+    if (this.side < LEAST_VISIBLE_SIDE) return []; // squeezed by a very small window
     return [...this.tiles.keys()].filter((event) => this.pictures.hasCloseUp(event));
   }
 
@@ -88,7 +90,7 @@ class Sheet {
     while (side > least && roomAt(side) < count) side--;
     const room = roomAt(side);
     while (side < Math.min(most, height) && roomAt(side + 1) === room) side++;
-    Object.assign(this, { room, columns: Math.max(1, Math.floor(width / side)) });
+    Object.assign(this, { side, room, columns: Math.max(1, Math.floor(width / side)) });
     area.style.setProperty("--side", `${side}px`);
   }
 

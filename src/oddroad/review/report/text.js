@@ -100,7 +100,8 @@ function undoText(step, left) {
 /** How much was seen: the time in which a camera could be read and was not blind, and photos. */
 function amountText(recordings) {
   const [seconds, photos] = [sum(recordings, seenSeconds), sum(recordings, photosOf)];
-  return [(seconds > 0 || !photos) && clock(seconds), photos && counted(photos, "photo")].filter(Boolean).join(" and ");
+  if (!photos) return clock(seconds);
+  return `${seconds ? `${clock(seconds)} of video and ` : ""}${counted(photos, "photo")}`;
 }
 
 function lossText(recordings) {
