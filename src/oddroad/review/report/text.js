@@ -17,7 +17,6 @@ const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const joined = (parts) => parts.filter(Boolean).join(" · ");
 
 function clock(seconds, decimals = 0) {
-  if (seconds < 0) return `−${clock(-seconds, decimals)}`; // in the drive's file before
   const rounded = Number(seconds.toFixed(decimals));
   const [hours, minutes] = [Math.floor(rounded / 3600), Math.floor(rounded / 60) % 60];
   const rest = (rounded % 60).toFixed(decimals).padStart(decimals ? 3 + decimals : 2, "0");
