@@ -19,9 +19,8 @@ from numpy.typing import NDArray
 from scipy.special import digamma
 
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
-from oddroad.datasets.benchmarks.conventions import ComponentTrack
+from oddroad.datasets.benchmarks.conventions import ComponentTrack, Protocol
 from oddroad.evaluation.measuring.benchmark import measure
-from oddroad.evaluation.metrics.protocol import Protocol
 from oddroad.evaluation.sources.prediction import Prediction
 from oddroad.evaluation.sources.source import Provenance, ScoreSource
 

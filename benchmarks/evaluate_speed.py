@@ -12,7 +12,7 @@ import numpy as np
 
 from oddroad.datasets.benchmarks.layouts import open_benchmark
 from oddroad.evaluation.measuring.benchmark import measure
-from oddroad.evaluation.sources.source import FileSource
+from oddroad.evaluation.sources.score_files import FileSource
 
 SETS = ((20, 256, 128), (1000, 256, 128), (50, 2048, 1024))
 

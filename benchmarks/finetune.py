@@ -19,7 +19,7 @@ from oddroad.datasets.benchmarks.conventions import ComponentTrack
 from oddroad.datasets.benchmarks.layouts import open_benchmark
 from oddroad.detector import DetectorOptions
 from oddroad.evaluation.measuring.benchmark import measure
-from oddroad.evaluation.sources.opening import open_model
+from oddroad.evaluation.sources.opening import open_source
 from oddroad.training.finetuning.job import finetune
 
 POTHOLE, FRAMES, NEIGHBOURS = 11, 30, 12
@@ -57,7 +57,7 @@ def write_set(rtk, numbers, folder):
 
 
 def report(model, potholes, obstacles):
-    with open_model(DetectorOptions(model), cache=True) as source:
+    with open_source(DetectorOptions(str(model))) as source:
         for name, root in (("held-out potholes", potholes), ("obstacle21", obstacles)):
             result = measure(open_benchmark(root), source, track=ComponentTrack.OBSTACLE)
             objects = result.shipped.objects

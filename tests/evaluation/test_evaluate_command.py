@@ -14,6 +14,11 @@ from oddroad.writers.scores import write_hdf5
 FIGURES = ("ap", "fpr95", "auroc", "best_f1", "threshold", "siou", "ppv", "mean_f1")
 
 
+def made(folder):
+    folder.mkdir(parents=True)
+    return folder
+
+
 @pytest.fixture
 def report(command):
     def run(*arguments):
@@ -82,7 +87,7 @@ def test_model_options_reach_the_detector(report, road, scorers):
 @pytest.mark.parametrize(
     "write",
     [
-        lambda folder, score: write_hdf5(folder / "method" / "ObstacleTrack-all" / "0.hdf5", score - 100.0),
+        lambda folder, score: write_hdf5(made(folder / "method/ObstacleTrack-all") / "0.hdf5", score - 100.0),
         lambda folder, score: np.save(folder / "0.png.npy", score[None] * 1e9),
         lambda folder, score: save(folder / "0.png", score),
         lambda folder, score: save(folder / "0.png", score.astype(np.uint16) + 40000),

@@ -167,11 +167,10 @@ def test_a_released_folder_may_be_added_to_with_or_without_its_ledger(tmp_path, 
 
 def test_a_single_file(tmp_path):
     def export(overwrite):
-        with claim_file(path, lambda path: path.read_text() == "ours", overwrite) as file:
+        with claim_file(path, lambda path: path.read_text() == "ours", overwrite) as scratch:
             with pytest.raises(UsageError), claim_file(path, bool, True):
                 pass
-            with file.writing() as scratch:
-                scratch.write_text("ours")
+            scratch.write_text("ours")
 
     path = tmp_path / "a.onnx"
     export(False)

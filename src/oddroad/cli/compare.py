@@ -1,8 +1,7 @@
 """`oddroad compare`."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,14 +12,12 @@ from oddroad.cli import evaluate, options
 from oddroad.cli.console import out, say
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.names import strict_json
-from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
+from oddroad.datasets.benchmarks.conventions import Coding, Protocol
 from oddroad.detector import DetectorOptions
-from oddroad.evaluation.metrics.protocol import Protocol
 
 if TYPE_CHECKING:
     from oddroad.datasets.benchmarks.benchmark import Benchmark
     from oddroad.evaluation.measuring.report import Report
-    from oddroad.evaluation.reporting.comparison_folder import ComparisonFolder
     from oddroad.evaluation.sources.source import ScoreSource
 
 
@@ -57,15 +54,33 @@ def compare(
     detector_options: DetectorOptions,
 ) -> None:
     """Measure several models on several data sets, in one table."""
-    from oddroad.evaluation.measuring.benchmark import require_images
+    from oddroad.evaluation.measuring.benchmark import measure, require_images
     from oddroad.evaluation.reporting.comparison import comparison_json, comparison_tables
-    from oddroad.evaluation.sources.opening import names_model, names_scores, open_source
+    from oddroad.evaluation.reporting.comparison_folder import FILE_NAMES, ComparisonFolder
+    from oddroad.evaluation.sources.opening import as_source, names_model, open_source
+    from oddroad.writers.output import claim_folder
 
-    named = [Path(model) if names_scores(model) else model for model in models or ()]
-    rivals: list[str | Path] = list(dict.fromkeys([*named, *(scores or ())]))
+    def measure_everywhere(source: "ScoreSource", rival: str | Path) -> None:
+        titles[source.title] += 1
+        if titles[source.title] > 1:
+            source.title += f" ({rival})"
+        for benchmark in benchmarks:
+            subject = f"{source.title} on {benchmark.name}"
+            try:
+                report = measure(benchmark, source, protocol, track, by_frame=folder is not None)
+            except OddroadError as error:
+                say(f"{subject}: {error}")
+                continue
+            evaluate.name_failures(subject, report.failed)
+            say(f"{subject}: AP {report.pixels.ap:.1%}, FPR95 {report.pixels.fpr95:.2%}")
+            reports.append(report)
+            if folder:
+                folder.add(report, benchmark, source)
+
+    rivals = list(dict.fromkeys([*map(as_source, models or ()), *(scores or ())]))
     if not rivals:
         raise UsageError("name what to compare, with --model or --scores")
-    if detector_options.ignore_mask and not all(isinstance(one, str) and names_model(one) for one in rivals):
+    if detector_options.ignore_mask and not all(map(names_model, rivals)):
         raise UsageError("--ignore-mask applies only to oddroad's models, so it would favour them")
     benchmarks = _open_all(datasets, split, labels, images)
     if not all(isinstance(one, Path) for one in rivals):
@@ -75,7 +90,11 @@ def compare(
     reports: list[Report] = []
     titles: Counter[str] = Counter()
     refusals: list[Exception] = []
-    with _comparison_folder(output, overwrite, pictures, worst) as folder:
+    claim = (
+        claim_folder(output, "compare", writes=FILE_NAMES, overwrite=overwrite) if output else nullcontext()
+    )
+    with claim as claimed:
+        folder = claimed and ComparisonFolder(claimed, pictures, worst)
         for rival in rivals:
             with ExitStack() as stack:
                 chosen = replace(detector_options, model=rival)
@@ -87,10 +106,7 @@ def compare(
                     say(f"{error}" if str(rival) in str(error) else f"{rival}: {error}")
                     refusals.append(error)
                     continue
-                titles[source.title] += 1
-                if titles[source.title] > 1:
-                    source.title += f" ({rival})"
-                reports += _measure_all(source, benchmarks, protocol, track, folder)
+                measure_everywhere(source, rival)
                 del source  # or it would still be in memory while the next one loads
 
         if not reports:
@@ -101,22 +117,8 @@ def compare(
             out.print(comparison_tables(reports))
         if folder:
             say(folder.draw())
-    if len(reports) < len(rivals) * len(benchmarks) or any(report.failures for report in reports):
+    if len(reports) < len(rivals) * len(benchmarks) or any(report.failed for report in reports):
         raise Exit(1)
-
-
-@contextmanager
-def _comparison_folder(
-    path: Path | None, overwrite: bool, pictures: int, worst: int
-) -> Iterator["ComparisonFolder | None"]:
-    if path is None:
-        yield None
-        return
-    from oddroad.evaluation.reporting.comparison_folder import FILE_NAMES, ComparisonFolder
-    from oddroad.writers.output import claim_folder
-
-    with claim_folder(path, "compare", writes=FILE_NAMES, overwrite=overwrite) as output:
-        yield ComparisonFolder(output, pictures, worst)
 
 
 def _open_all(
@@ -137,28 +139,3 @@ def _open_all(
         benchmarks.append(benchmark)
     names = Counter(benchmark.name for benchmark in benchmarks)
     return [replace(one, title=str(one.root)) if names[one.name] > 1 else one for one in benchmarks]
-
-
-def _measure_all(
-    source: "ScoreSource",
-    benchmarks: list["Benchmark"],
-    protocol: Protocol,
-    track: ComponentTrack | None,
-    folder: "ComparisonFolder | None",
-) -> list["Report"]:
-    from oddroad.evaluation.measuring.benchmark import measure
-
-    reports = []
-    for benchmark in benchmarks:
-        subject = f"{source.title} on {benchmark.name}"
-        try:
-            report = measure(benchmark, source, protocol, track, by_frame=folder is not None)
-        except OddroadError as error:
-            say(f"{subject}: {error}")
-            continue
-        evaluate.name_failures(subject, report.failures)
-        say(f"{subject}: AP {report.pixels.ap:.1%}, FPR95 {report.pixels.fpr95:.2%}")
-        reports.append(report)
-        if folder:
-            folder.add(report, benchmark, source)
-    return reports

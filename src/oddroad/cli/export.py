@@ -54,6 +54,6 @@ def export(
     folder.require("export")
     if precision == "int8" and not folder.int8_ranges:
         raise UsageError(f"{folder.name} was not measured for 8 bits: use half")
-    with claim_file(output, is_export, overwrite) as file, file.writing() as scratch:
+    with claim_file(output, is_export, overwrite) as scratch:
         write(graph_of(folder), folder, scratch, precision.value, shape)
     out.print(printable(str(output)), soft_wrap=True)

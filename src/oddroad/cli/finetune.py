@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from oddroad.cli import options
-from oddroad.cli.console import out
-from oddroad.cli.evaluate import ImagesOption, LabelsOption, SplitOption, say
+from oddroad.cli.console import out, say
+from oddroad.cli.evaluate import ImagesOption, LabelsOption, SplitOption
 from oddroad.core.errors import installed, needs_extra
 from oddroad.core.names import counted, printable
 
@@ -55,6 +55,6 @@ def finetune(
     if outcome.passed_over:
         say(f"Left out: {counted(outcome.passed_over, 'frame')} beyond the limit, evenly over the set.")
     for failure in outcome.failures:
-        say(f"oddroad: left out {failure}")
+        say(f"left out {failure}")
     if outcome.failures:
         raise Exit(1)

@@ -1,10 +1,28 @@
 """The base of every checked description: recipes, settings and `model.json`."""
 
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from oddroad.core.errors import OddroadError
+
+Content = TypeVar("Content")
+
+
+def first_fault(invalid: ValidationError) -> str:
+    first = invalid.errors()[0]
+    return f"{'.'.join(map(str, first['loc'])) or 'content'}: {first['msg']}"
+
+
+def read_json(path: Path, form: type[Content]) -> Content:
+    """Raises one line that names the file and the first wrong field."""
+    try:
+        return TypeAdapter(form).validate_json(path.read_text("utf-8-sig", "replace"))
+    except OSError as error:
+        raise OddroadError(f"{path}: {error.strerror}") from None
+    except ValidationError as invalid:
+        raise OddroadError(f"{path}: {first_fault(invalid)}") from None
 
 
 class Schema(BaseModel):
@@ -16,10 +34,7 @@ class Schema(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as invalid:
-            first = invalid.errors()[0]
-            raise error(
-                f"{origin}: {'.'.join(map(str, first['loc'])) or 'content'}: {first['msg']}"
-            ) from None
+            raise error(f"{origin}: {first_fault(invalid)}") from None
 
 
 class Published(Schema):

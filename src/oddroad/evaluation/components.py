@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError
-from oddroad.datasets.benchmarks.conventions import ANOMALY, VOID, ComponentTrack
+from oddroad.datasets.benchmarks.conventions import ANOMALY, VOID, ComponentTrack, Protocol
 from oddroad.evaluation.metrics import bootstrap
 from oddroad.evaluation.metrics.bootstrap import ratio
 from oddroad.evaluation.metrics.frames import checked_frames
-from oddroad.evaluation.metrics.protocol import Protocol
 from oddroad.evaluation.metrics.regions import Regions
 
 _LEVELS = {

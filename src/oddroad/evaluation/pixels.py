@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError
-from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER
+from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, Protocol
 from oddroad.evaluation.metrics import bootstrap
 from oddroad.evaluation.metrics.bootstrap import ratio
 from oddroad.evaluation.metrics.frames import checked_frames
 from oddroad.evaluation.metrics.pools import BinnedPool, ExactPool
-from oddroad.evaluation.metrics.protocol import Protocol
 from oddroad.evaluation.metrics.scratch import scratch_parent
 
 _SCORE_BYTES_IN_MEMORY = 384 << 20

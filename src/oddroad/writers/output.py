@@ -247,30 +247,18 @@ def visit_folder(path: Path, job: Job) -> Iterator[OutputFolder]:
         yield turn.enter_context(_opened(path, job, f"visit-{lock.lock_counter}"))
 
 
-class OutputFile:
-    """From `claim_file`."""
+@contextmanager
+def claim_file(path: Path, is_ours: Callable[[Path], bool], overwrite: bool = False) -> Iterator[Path]:
+    """Holds a single file for one run, or refuses. No ledger is put beside it: `is_ours` goes by content.
 
-    def __init__(self, path: Path, is_ours: Callable[[Path], bool]) -> None:
-        self.path, self._is_ours = path, is_ours
+    Yields a scratch path with the same suffix, which becomes the file if the block succeeds.
+    """
 
-    def check(self) -> None:
-        path = self.path
-        if os.path.lexists(path) and (path.is_symlink() or not path.is_file() or not self._is_ours(path)):
+    def check() -> None:
+        if os.path.lexists(path) and (path.is_symlink() or not path.is_file() or not is_ours(path)):
             raise _not_ours(path)
 
-    @contextmanager
-    def writing(self) -> Iterator[Path]:
-        """Yields a scratch path with the same suffix, which becomes the file if the block succeeds."""
-        with atomic_path(self.path) as scratch:
-            yield scratch
-            self.check()
-
-
-@contextmanager
-def claim_file(path: Path, is_ours: Callable[[Path], bool], overwrite: bool = False) -> Iterator[OutputFile]:
-    """Holds a single file for one run, or refuses. No ledger is put beside it: `is_ours` goes by content."""
-    file = OutputFile(path, is_ours)
-    file.check()
+    check()
     if path.exists() and not overwrite:
         raise UsageError(f"{path} is an earlier result: name another file, or pass --overwrite")
     made = [folder for folder in path.parents if not folder.exists()]
@@ -279,8 +267,9 @@ def claim_file(path: Path, is_ours: Callable[[Path], bool], overwrite: bool = Fa
         path.parent.mkdir(parents=True, exist_ok=True)
         lock = _lock(lock_file, path)
         try:
-            with lock:
-                yield file
+            with lock, atomic_path(path) as scratch:
+                yield scratch
+                check()
         finally:
             with suppress(OSError):
                 lock_file.unlink()

@@ -6,8 +6,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from oddroad.core.files import atomic_path
-
 
 def write_hdf5(path: Path, score: NDArray[np.floating]) -> None:
     """Writes an H×W map in the SegmentMeIfYouCan format: one gzipped float16 dataset named `value`."""
@@ -18,5 +16,4 @@ def write_hdf5(path: Path, score: NDArray[np.floating]) -> None:
     content = BytesIO()  # HDF5 itself crashes the process when a write fails
     with h5py.File(content, "w") as file:
         file.create_dataset("value", data=value, compression="gzip", compression_opts=4)
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(content.getbuffer())
+    path.write_bytes(content.getbuffer())

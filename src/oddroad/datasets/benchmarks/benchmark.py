@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import file_digest, short_digest
 from oddroad.core.sample import Sample
-from oddroad.datasets.benchmarks.codings import read_anomalies
+from oddroad.datasets.benchmarks.codings import Table, read_anomalies
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.media.folders import natural_key
 from oddroad.media.images.stills import read_image
@@ -92,7 +92,11 @@ def set_name(root: Path) -> str:
 
 
 def file_sample(
-    name: str, image: Path | None, labels: Path | None, coding: Coding, submission_folder: str | None = None
+    name: str,
+    image: Path | None,
+    labels: Path | None,
+    coding: Coding | Table,
+    submission_folder: str | None = None,
 ) -> BenchmarkSample:
     return BenchmarkSample(
         name,
@@ -105,7 +109,10 @@ def file_sample(
 
 
 def paired_samples(
-    images: dict[str, Path], labels: dict[str, Path], coding: Coding, submission_folder: str | None = None
+    images: dict[str, Path],
+    labels: dict[str, Path],
+    coding: Coding | Table,
+    submission_folder: str | None = None,
 ) -> list[BenchmarkSample]:
     """A sample for every name on either side, so that what lacks its partner can be reported."""
     names = sorted(

@@ -12,6 +12,8 @@ from oddroad.core.errors import OddroadError, UsageError
 from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, VOID, Coding
 from oddroad.datasets.benchmarks.mask_files import NoByteValues, picture_mode, read_marks, read_values
 
+Table = NDArray[np.uint8]
+"""The label of each of a mask's 256 values."""
 _UNKNOWN = 254
 _CHOICES = (
     "say which with --labels standard (1 is an anomaly, 255 ignored), epfl (2 and up), "
@@ -19,9 +21,7 @@ _CHOICES = (
 )
 
 
-def value_table(
-    *, normal: Iterable[int], anomaly: Iterable[int], ignore: Iterable[int] = ()
-) -> NDArray[np.uint8]:
+def value_table(*, normal: Iterable[int], anomaly: Iterable[int], ignore: Iterable[int]) -> Table:
     table = np.full(256, _UNKNOWN, np.uint8)
     for values, label in (normal, INLIER), (anomaly, ANOMALY), (ignore, VOID):
         table[list(values)] = label
@@ -44,14 +44,11 @@ class MaskSurvey(NamedTuple):
     all_two_tone: bool
 
 
-def read_anomalies(path: Path, coding: Coding) -> NDArray[np.uint8]:
+def read_anomalies(path: Path, coding: Coding | Table) -> NDArray[np.uint8]:
     if coding is Coding.NONZERO:
         return read_marks(path)
-    return recoded(read_values(path), _TABLES[coding], path)
-
-
-def recoded(values: NDArray[np.uint8], table: NDArray[np.uint8], path: Path) -> NDArray[np.uint8]:
-    labels = np.asarray(cv2.LUT(values, table), np.uint8)
+    values = read_values(path)
+    labels = np.asarray(cv2.LUT(values, _TABLES[coding] if isinstance(coding, Coding) else coding), np.uint8)
     if (labels == _UNKNOWN).any():
         raise OddroadError(
             f"{path} holds values of no known meaning: {_listed(values[labels == _UNKNOWN].tolist())}"

@@ -1,4 +1,4 @@
-"""What labels mean, and which regions of them count. Light enough for `--help` to import."""
+"""What labels mean, which regions of them count, and how scores are ranked. Light enough for `--help` to import."""
 
 from enum import StrEnum
 
@@ -20,6 +20,11 @@ class ComponentTrack(StrEnum):
     @property
     def smallest_true(self) -> int:
         return 100 if self is ComponentTrack.ANOMALY else 10
+
+
+class Protocol(StrEnum):
+    EXACT = "exact"
+    SMIYC = "smiyc"
 
 
 class Coding(StrEnum):

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample, Request, file_sample
-from oddroad.datasets.benchmarks.codings import recoded, value_table
+from oddroad.datasets.benchmarks.codings import value_table
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack
 from oddroad.datasets.benchmarks.frame_names import by_name
-from oddroad.datasets.benchmarks.mask_files import read_values
 from oddroad.media.images.stills import read_image
 
 _LOST_AND_FOUND_NAME = re.compile(r"\d{4}_(\d\d_.+_\d{6}_\d{6})")
@@ -36,7 +35,7 @@ def read_fishyscapes_lost_and_found(request: Request) -> Benchmark | None:
     for name, (path, alias) in sorted(labels.items()):
         image = images.get(name)
         folder = f"LostAndFound-{image.parents[1].name}" if image else None
-        frames.append(replace(_sample(request, name, image, path), alias=alias, submission_folder=folder))
+        frames.append(replace(file_sample(name, image, path, request.coding or _TABLE, folder), alias=alias))
     return _benchmark(request, "Fishyscapes Lost & Found", frames)
 
 
@@ -49,7 +48,7 @@ def read_fishyscapes_static(request: Request) -> Benchmark | None:
     residuals = {path.name.partition("_")[0]: path for path in request.root.glob("*rgb.npz")}
     frames = []
     for match in matches:
-        sample = _sample(request, match[0], None, labels[match[0]])
+        sample = file_sample(match[0], None, labels[match[0]], request.coding or _TABLE)
         background, residual = images.get(match[2]), residuals.get(match[1])
         if background and residual:
             blended = partial(_blended, background, residual)
@@ -62,15 +61,6 @@ def _benchmark(request: Request, layout: str, frames: list[BenchmarkSample]) -> 
     split = request.chosen_split("validation")
     return Benchmark(
         request.root, layout, split, request.coding or Coding.STANDARD, ComponentTrack.ANOMALY, frames
-    )
-
-
-def _sample(request: Request, name: str, image: Path | None, labels: Path) -> BenchmarkSample:
-    sample = file_sample(name, image, labels, request.coding or Coding.STANDARD)
-    return (
-        sample
-        if request.coding
-        else replace(sample, labels=lambda: recoded(read_values(labels), _TABLE, labels))
     )
 
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from oddroad.core.errors import UsageError
 from oddroad.datasets.benchmarks.benchmark import Benchmark, Request, paired_samples
-from oddroad.datasets.benchmarks.codings import recoded, value_table
-from oddroad.datasets.benchmarks.conventions import VOID, Coding, ComponentTrack
+from oddroad.datasets.benchmarks.codings import read_anomalies, value_table
+from oddroad.datasets.benchmarks.conventions import VOID, ComponentTrack
 from oddroad.datasets.benchmarks.frame_names import pictures_below
 from oddroad.datasets.benchmarks.mask_files import read_values
 
@@ -33,10 +33,10 @@ def read_mastr(request: Request) -> Benchmark | None:
         if request.coding:
             raise UsageError("--labels does not apply to MaSTr1325, whose masks have one meaning")
         frames = [
-            replace(frame, labels=partial(_labels, path), component_labels=partial(_afloat_labels, path))
+            replace(frame, component_labels=partial(_afloat_labels, path))
             if (path := frame.label_file)
             else frame
-            for frame in paired_samples(images, labels, Coding.STANDARD)
+            for frame in paired_samples(images, labels, _TABLE)
         ]
         return Benchmark(
             request.root, "MaSTr1325", request.chosen_split("all"), "mastr", ComponentTrack.MARITIME, frames
@@ -51,10 +51,6 @@ def _named_as_in_mastr(labels: Collection[str], images: Collection[str]) -> bool
     return bool(labels) and all(re.search(r"\d[LR]?$", name) for name in labels)
 
 
-def _labels(path: Path) -> NDArray[np.uint8]:
-    return recoded(read_values(path), _TABLE, path)
-
-
 def ashore(water: NDArray[np.bool_], sky: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """All that water does not surround: whatever joins the sky or the frame's edge."""
     _, ids = cv2.connectedComponents((~water).view(np.uint8), connectivity=8)
@@ -63,7 +59,6 @@ def ashore(water: NDArray[np.bool_], sky: NDArray[np.bool_]) -> NDArray[np.bool_
 
 
 def _afloat_labels(path: Path) -> NDArray[np.uint8]:
-    values = read_values(path)
-    labels = recoded(values, _TABLE, path)
+    values, labels = read_values(path), read_anomalies(path, _TABLE)
     labels[ashore(values == _WATER, values == _SKY)] = VOID
     return labels

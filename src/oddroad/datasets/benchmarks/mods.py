@@ -10,10 +10,11 @@ from typing import Annotated, TypeVar
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, BeforeValidator, FiniteFloat, ValidationError
+from pydantic import AliasPath, BaseModel, BeforeValidator, Field, FiniteFloat
 
 from oddroad.core.errors import OddroadError
 from oddroad.core.sample import Sample
+from oddroad.core.schema import read_json
 from oddroad.datasets.benchmarks.danger_zone import danger_zone
 from oddroad.datasets.benchmarks.mods_truth import ModsBox, ModsTruth
 from oddroad.media.images.masks import read_colours, read_marked
@@ -33,7 +34,6 @@ _OFFSETS = (
 )
 
 Item = TypeVar("Item")
-Parsed = TypeVar("Parsed", bound=BaseModel)
 # A list of one may be written as its only item.
 Several = Annotated[list[Item], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 
@@ -64,12 +64,8 @@ class _Sequence(BaseModel):
     frames: Several[_Frame]
 
 
-class _Dataset(BaseModel):
-    sequences: Several[_Sequence]
-
-
 class _Annotations(BaseModel):
-    dataset: _Dataset
+    sequences: Several[_Sequence] = Field(validation_alias=AliasPath("dataset", "sequences"))
 
 
 class _Shape(BaseModel):
@@ -95,7 +91,6 @@ class ModsSample(Sample):
     """Named `sequence/stem`. MODS has no pixel labels, so `labels` marks what is below the horizon."""
 
     truth: Callable[[], ModsTruth]
-    files: tuple[Path, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +110,8 @@ def is_mods(root: Path) -> bool:
 
 
 def read_mods(root: Path) -> list[ModsSample]:
-    sequences = _parsed(root / ANNOTATIONS, _Annotations).dataset.sequences
-    coverage = _parsed(root / COVERAGE, _Coverage).sequences
+    sequences = read_json(root / ANNOTATIONS, _Annotations).sequences
+    coverage = read_json(root / COVERAGE, _Coverage).sequences
     if [len(one.frames) for one in sequences] != [len(one.frames) for one in coverage]:
         raise OddroadError(f"{ANNOTATIONS} and {COVERAGE} in {root} list different frames")
     samples = []
@@ -177,16 +172,6 @@ def _truth(frame: _Frame, shapes: _FrameShapes, rig: _Rig, horizon: Path) -> Mod
         ignored=_resized(read_marked(rig.ignore_file), (height, width)) if rig.ignore_file else None,
         exhaustive=rig.exhaustive and frame.exhaustive,
     )
-
-
-def _parsed(path: Path, model: type[Parsed]) -> Parsed:
-    if not path.is_file():
-        raise OddroadError(f"{path} is missing; it is part of MODS")
-    try:
-        return model.model_validate_json(path.read_bytes())
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise OddroadError(f"{path}: {'.'.join(map(str, first['loc'])) or 'file'}: {first['msg']}") from error
 
 
 def _read_calibration(path: Path) -> tuple[NDArray, NDArray]:

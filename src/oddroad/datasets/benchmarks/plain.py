@@ -35,10 +35,9 @@ def read_plain(request: Request) -> Benchmark | None:
     road_only = coding is Coding.LOST_AND_FOUND or (
         coding is not Coding.NONZERO and survey.share_of_255 > 0.5
     )
-    frames = paired_samples(images, labels, coding)
     frames = [
         replace(frame, alias=name_below(folder, frame.label_file)) if frame.label_file else frame
-        for frame in frames
+        for frame in paired_samples(images, labels, coding)
     ]
     track = ComponentTrack.OBSTACLE if road_only else ComponentTrack.ANOMALY
     return Benchmark(request.root, f"images + {folder.name}", split, coding, track, frames)

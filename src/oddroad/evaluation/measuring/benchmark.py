@@ -13,12 +13,11 @@ from oddroad.core.files import short_digest
 from oddroad.core.progress import progress_bar
 from oddroad.core.sample import Sample
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
-from oddroad.datasets.benchmarks.conventions import VOID, ComponentTrack
+from oddroad.datasets.benchmarks.conventions import VOID, ComponentTrack, Protocol
 from oddroad.evaluation.components import ComponentTally, flagged_at
 from oddroad.evaluation.measuring.report import AtThreshold, Failure, Report
 from oddroad.evaluation.metrics.frames import checked_score
 from oddroad.evaluation.metrics.objects import ObjectTally, regions_as_objects
-from oddroad.evaluation.metrics.protocol import Protocol
 from oddroad.evaluation.pixels import pixel_tally
 from oddroad.evaluation.sources.prediction import Prediction
 from oddroad.evaluation.sources.source import ScoreSource
@@ -37,7 +36,7 @@ def measure(
 ) -> Report:
     """Reads the frames twice, because components are counted at a threshold that all the pixels decide.
 
-    A frame that cannot be used is left out, and listed in `Report.failures`.
+    A frame that cannot be used is left out, and listed in `Report.failed`.
     `by_frame` fills `Report.by_frame`.
     """
     require_labels(benchmark)
@@ -52,7 +51,7 @@ def measure(
         samples, times, failures = each_frame(benchmark.samples, f"{benchmark.name}: pixels", rank)
         pixels = tally.metrics()
 
-    at_oracle, at_own = ComponentTally(track, protocol), ComponentTally(track, protocol)
+    at_oracle, at_shipped = ComponentTally(track, protocol), ComponentTally(track, protocol)
     objects, has_objects = ObjectTally(track), False
     for sample in tracked(samples, f"{benchmark.name}: components"):
         labels = (sample.component_labels or sample.labels)()
@@ -60,7 +59,7 @@ def measure(
         score = checked_score(prediction.score, labels, protocol)
         at_oracle.add(flagged_at(score, pixels.threshold, protocol), labels)
         if source.threshold is not None:
-            at_own.add(score > np.float64(source.threshold), labels)
+            at_shipped.add(score > np.float64(source.threshold), labels)
         has_objects = prediction.objects is not None
         if has_objects or by_frame:
             decided = decided_objects(prediction, labels, source.threshold, pixels.threshold, protocol, track)
@@ -68,19 +67,21 @@ def measure(
 
     shipped = None
     if source.threshold is not None:
-        shipped = AtThreshold(source.threshold, at_own.metrics(), objects.metrics() if has_objects else None)
+        shipped = AtThreshold(
+            source.threshold, at_shipped.metrics(), objects.metrics() if has_objects else None
+        )
     return Report(
         provenance=source.provenance(samples),
         dataset=benchmark.name,
         layout=benchmark.layout,
         split=benchmark.split,
-        coding=benchmark.coding,
+        labels=benchmark.coding,
         data_fingerprint=short_digest(benchmark.coding, *(sample.digest for sample in samples)),
         protocol=protocol,
         track=track,
         frames=len(samples),
         unlabelled=benchmark.unlabelled,
-        failures=failures,
+        failed=failures,
         seconds_per_frame=statistics.median(filter(None, times)) if any(times) else None,
         pixels=pixels,
         components=at_oracle.metrics(),
@@ -92,7 +93,7 @@ def measure(
 def decided_objects(
     prediction: Prediction,
     labels: NDArray,
-    own: float | None,
+    shipped: float | None,
     oracle: float,
     protocol: Protocol,
     track: ComponentTrack,
@@ -101,7 +102,7 @@ def decided_objects(
     if prediction.objects is not None:
         return prediction.objects
     score = checked_score(prediction.score, labels, protocol)
-    flagged = flagged_at(score, oracle, protocol) if own is None else score > np.float64(own)
+    flagged = flagged_at(score, oracle, protocol) if shipped is None else score > np.float64(shipped)
     return regions_as_objects(flagged & (labels != VOID), track)
 
 

@@ -4,9 +4,8 @@ import posixpath
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +14,7 @@ from oddroad.core.files import short_digest
 from oddroad.datasets.benchmarks.benchmark import BenchmarkSample
 from oddroad.datasets.benchmarks.ordinary import OrdinaryFrames
 from oddroad.evaluation.measuring.benchmark import each_frame
-from oddroad.evaluation.measuring.report import Measurement, without_nan
+from oddroad.evaluation.measuring.report import Measurement
 from oddroad.evaluation.metrics import bootstrap
 from oddroad.evaluation.sources.source import ModelSource
 
@@ -47,20 +46,7 @@ class OrdinaryReport(Measurement):
     subfolders: dict[str, FalseObjectRates]
     flagged: list[FalseInFrame]
     """The frames that have a false object, the worst first."""
-
-    def as_json(self) -> dict[str, Any]:
-        return without_nan(
-            {
-                **asdict(self.overall),
-                "subfolders": {name: asdict(rates) for name, rates in self.subfolders.items()},
-                "flagged": [asdict(frame) for frame in self.flagged],
-                "blind": self.blind,
-                "threshold": self.threshold,
-                **self.origin(),
-                "protocol": "ordinary",
-                "seconds_per_frame": self.seconds_per_frame,
-            }
-        )
+    protocol: str = "ordinary"
 
 
 def measure_ordinary(ordinary: OrdinaryFrames, source: ModelSource) -> OrdinaryReport:
@@ -79,7 +65,8 @@ def measure_ordinary(ordinary: OrdinaryFrames, source: ModelSource) -> OrdinaryR
         threshold=source.threshold,
         dataset=ordinary.name,
         data_fingerprint=short_digest(*(sample.digest for sample in samples)),
-        failures=failures,
+        frames=len(samples),
+        failed=failures,
         blind=blind,
         seconds_per_frame=statistics.median(times),
         overall=_rates(counts),

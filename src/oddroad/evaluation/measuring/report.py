@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
-from oddroad.datasets.benchmarks.conventions import ComponentTrack
+from oddroad.datasets.benchmarks.conventions import ComponentTrack, Protocol
 from oddroad.evaluation.components import ComponentMetrics
+from oddroad.evaluation.metrics import bootstrap
 from oddroad.evaluation.metrics.objects import FrameCounts, ObjectMetrics
-from oddroad.evaluation.metrics.protocol import Protocol
 from oddroad.evaluation.pixels import PixelMetrics
 from oddroad.evaluation.sources.source import Provenance
 
@@ -36,76 +36,65 @@ class AtThreshold:
 
 @dataclass(frozen=True)
 class Measurement:
-    """What every report says of itself."""
+    """What every report says of itself. Fields have the names of their JSON keys."""
 
     provenance: Provenance
     dataset: str
     data_fingerprint: str
-    failures: Sequence[Failure]
+    frames: int
+    failed: Sequence[Failure]
 
-    def origin(self) -> dict[str, Any]:
-        failed = [asdict(failure) for failure in self.failures]
-        data = {"dataset": self.dataset, "data_fingerprint": self.data_fingerprint, "failed": failed}
-        return asdict(self.provenance) | data
+    def as_json(self) -> dict[str, Any]:
+        values = json_values(self)
+        return values.pop("provenance") | values.pop("overall", {}) | values
 
 
 @dataclass(frozen=True)
 class Report(Measurement):
     layout: str
     split: str
-    coding: str
+    labels: str
     protocol: Protocol
     track: ComponentTrack
-    frames: int
     unlabelled: int
     seconds_per_frame: float | None
     pixels: PixelMetrics
     components: ComponentMetrics
     """At the oracle threshold, `pixels.threshold`."""
     shipped: AtThreshold | None
-    by_frame: dict[str, FrameCounts]
-    """At `deciding_threshold`."""
-
-    @property
-    def deciding_threshold(self) -> float:
-        return self.shipped.threshold if self.shipped else self.pixels.threshold
+    by_frame: dict[str, FrameCounts] = field(repr=False)
+    """At the shipped threshold, or else at the oracle."""
 
     def as_json(self) -> dict[str, Any]:
-        shipped = None
-        if self.shipped:
-            objects = asdict(self.shipped.objects) if self.shipped.objects else None
-            shipped = {
-                "threshold": self.shipped.threshold,
-                **_figures(self.shipped.components),
-                "objects": objects,
-            }
-        return without_nan(
-            {
-                **_figures(self.pixels),
-                **_figures(self.components),
-                "intervals": self.pixels.intervals | self.components.intervals,
-                "shipped": shipped,
-                **self.origin(),
-                "layout": self.layout,
-                "split": self.split,
-                "labels": self.coding,
-                "protocol": self.protocol,
-                "track": self.track,
-                "frames": self.frames,
-                "unlabelled": self.unlabelled,
-                "seconds_per_frame": self.seconds_per_frame,
-            }
-        )
+        values = super().as_json()
+        pixels, components = values.pop("pixels"), values.pop("components")
+        if shipped := values["shipped"]:
+            shipped |= shipped.pop("components")
+        return pixels | components | {"intervals": pixels["intervals"] | components["intervals"]} | values
+
+    def is_paired_with(self, other: "Report") -> bool:
+        """Only models that were measured on the very same frames share their resamples."""
+        return (self.dataset, self.data_fingerprint) == (other.dataset, other.data_fingerprint)
+
+    def less(self, baseline: "Report") -> tuple[dict[str, float], bootstrap.Intervals]:
+        """Each figure less that of a paired report, and the intervals of those differences."""
+        figures: dict[str, float] = {}
+        draws: bootstrap.Draws = {}
+        for ours, theirs, names in (
+            (self.pixels, baseline.pixels, PIXEL_FIGURES),
+            (self.components, baseline.components, COMPONENT_FIGURES),
+        ):
+            figures |= {name: getattr(ours, name) - getattr(theirs, name) for name in names}
+            draws |= {name: values - theirs.draws[name] for name, values in ours.draws.items()}
+        return figures, bootstrap.intervals(draws)
 
 
-def without_nan(value: Any) -> Any:
-    """JSON has no NaN, so an undefined figure is null."""
+def json_values(value: Any) -> Any:
+    """A dataclass gives the fields that its repr shows. JSON has no NaN, so an undefined figure is null."""
+    if is_dataclass(value):
+        value = {one.name: getattr(value, one.name) for one in fields(value) if one.repr}
     if isinstance(value, dict):
-        return {key: without_nan(item) for key, item in value.items()}
+        return {key: json_values(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [without_nan(item) for item in value]
+        return [json_values(item) for item in value]
     return None if isinstance(value, float) and math.isnan(value) else value
-
-
-def _figures(metrics: PixelMetrics | ComponentMetrics) -> dict[str, Any]:
-    return {name: value for name, value in vars(metrics).items() if name not in ("curve", "draws")}

@@ -19,18 +19,20 @@ def method_folder(title: str) -> str:
 
 
 def write_submission(
-    benchmark: Benchmark, source: ModelSource, output: OutputFolder, track: ComponentTrack, *, overwrite: bool
+    benchmark: Benchmark,
+    source: ModelSource,
+    output: OutputFolder,
+    track: ComponentTrack | None,
+    *,
+    overwrite: bool,
 ) -> list[Failure]:
     """Writes every frame that has an image, also those without labels or outside the split.
 
     Other models' and other sets' files always stay: one `outputs` folder holds them all.
     """
     frames = [frame for frame in benchmark.frames + benchmark.others if frame.image_files]
-    method = method_folder(source.title)
-    names = [
-        f"{method}/{frame.submission_folder or submission_folder(track)}/{frame.name}.hdf5"
-        for frame in frames
-    ]
+    method, usual = method_folder(source.title), submission_folder(track or benchmark.track)
+    names = [f"{method}/{frame.submission_folder or usual}/{frame.name}.hdf5" for frame in frames]
     output.check(names)
     if not overwrite and (earlier := next(filter(output.owns, names), None)):
         raise UsageError(

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError
-from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, VOID
-from oddroad.evaluation.metrics.protocol import Protocol
+from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER, VOID, Protocol
 
 
 def size_text(array: NDArray) -> str:

@@ -124,7 +124,7 @@ class ObjectTally:
             self._by_size[row] += np.bincount(chosen, minlength=len(self._edges))
         self.frames.append(matched.counts())
 
-    def metrics(self, resamples: int = bootstrap.RESAMPLES) -> ObjectMetrics:
+    def metrics(self) -> ObjectMetrics:
         tallies = np.array([(1, *astuple(counts)) for counts in self.frames], np.float64)
         true = self._by_size[0]
         recall, on_path_recall = ratio(self._by_size[1:], true).tolist()
@@ -133,7 +133,7 @@ class ObjectTally:
             **bootstrap.pooled(tallies, _statistics),
             true_objects=int(true.sum()),
             by_size=list(map(SizeRecall, self._edges, upper_edges, true.tolist(), recall, on_path_recall)),
-            intervals=bootstrap.intervals(bootstrap.resampled(tallies, _statistics, resamples)),
+            intervals=bootstrap.intervals(bootstrap.resampled(tallies, _statistics)),
         )
 
 

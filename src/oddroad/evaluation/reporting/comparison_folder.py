@@ -9,14 +9,9 @@ from oddroad.evaluation.reporting.spreadsheets import differences_csv, frames_cs
 from oddroad.evaluation.sources.source import ScoreSource
 from oddroad.writers.output import OutputFolder
 
-_TABLES = {
-    "table.md": comparison_markdown,
-    "table.csv": table_csv,
-    "frames.csv": frames_csv,
-    "differences.csv": differences_csv,
-    "results.json": lambda reports: strict_json(comparison_json(reports), indent=2) + "\n",
-}
-FILE_NAMES = (*_TABLES, "curves.png", "grid.png", "worst.png")
+FILE_NAMES = (
+    "table.md", "table.csv", "frames.csv", "differences.csv", "results.json", "curves.png", "grid.png", "worst.png",
+)  # fmt: skip
 
 
 class ComparisonFolder:
@@ -32,8 +27,12 @@ class ComparisonFolder:
     def add(self, report: Report, benchmark: Benchmark, source: ScoreSource) -> None:
         """Rewrites the tables at once, so that a run that is stopped leaves what it has finished."""
         self._reports.append(report)
-        for name, text_of in _TABLES.items():
-            self._output.write_text(name, text_of(self._reports))
+        results = comparison_json(self._reports)
+        self._output.write_text("table.md", comparison_markdown(self._reports))
+        self._output.write_text("table.csv", table_csv(results))
+        self._output.write_text("frames.csv", frames_csv(self._reports))
+        self._output.write_text("differences.csv", differences_csv(results))
+        self._output.write_text("results.json", strict_json(results, indent=2) + "\n")
         if self._pictures:
             self._pictures.add(report, benchmark, source)
 

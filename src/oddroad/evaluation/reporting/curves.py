@@ -12,11 +12,11 @@ from matplotlib.typing import LineStyleType
 
 from oddroad.core.names import printable
 from oddroad.evaluation.measuring.report import Report
+from oddroad.evaluation.reporting.comparison import by_dataset, data_note
 from oddroad.evaluation.reporting.tables import origin
 
 _SIGNATURE = "Drawn by oddroad"
 _LARGEST_BYTES = 20 << 20
-_COLOURS = [f"C{index}" for index in range(10)]
 _DASHES: tuple[LineStyleType, ...] = ("-", "--", ":", "-.")
 
 names_as_text = matplotlib.rc_context({"text.parse_math": False})
@@ -49,35 +49,28 @@ def write_curves(path: Path, report: Report) -> None:
     roc.set_title(f"AUROC {pixels.auroc:.2%}, FPR95 {pixels.fpr95:.2%}")
     roc.grid(alpha=0.3)
     figure.suptitle(printable(f"{report.provenance.model} on {report.dataset}"))
-    figure.supxlabel(
-        printable(f"{origin(report.provenance)}; {_data_note(report)}"), fontsize=8, color="0.35"
-    )
+    figure.supxlabel(printable(f"{origin(report.provenance)}; {data_note(report)}"), fontsize=8, color="0.35")
     save_figure(figure, path)
 
 
 @names_as_text
 def write_compared_curves(path: Path, reports: Sequence[Report]) -> None:
     """Precision–recall: a panel a data set, a line a model."""
-    datasets = list(dict.fromkeys(report.dataset for report in reports))
+    datasets = list(by_dataset(reports))
     models = dict.fromkeys(report.provenance.model for report in reports)
-    styles = {model: (_COLOURS[place % 10], _DASHES[place // 10 % 4]) for place, model in enumerate(models)}
+    styles = {model: (f"C{place % 10}", _DASHES[place // 10 % 4]) for place, model in enumerate(models)}
     size = 4.6 * len(datasets) + 2.6, max(4.6, 0.24 * len(models))
     figure = Figure(figsize=size, layout="constrained")
-    for axes, dataset in zip(figure.subplots(1, len(datasets), squeeze=False)[0], datasets, strict=True):
-        shown = [report for report in reports if report.dataset == dataset]
-        for report in shown:
+    for axes, (fullest, group) in zip(
+        figure.subplots(1, len(datasets), squeeze=False)[0], datasets, strict=True
+    ):
+        for report in group:
             _draw_precision(axes, report, *styles[report.provenance.model])
-        _frame_precision(axes, printable(dataset))
-        axes.text(
-            0.5, -0.17, _data_note(shown[0]), transform=axes.transAxes, ha="center", size=8, color="0.35"
-        )
+        _frame_precision(axes, printable(fullest.dataset))
+        axes.text(0.5, -0.17, data_note(fullest), transform=axes.transAxes, ha="center", size=8, color="0.35")
     lines = [Line2D([], [], color=colour, linestyle=dashes) for colour, dashes in styles.values()]
     figure.legend(lines, [printable(model) for model in models], loc="outside right upper", frameon=False)
     save_figure(figure, path)
-
-
-def _data_note(report: Report) -> str:
-    return f"{report.frames} frames, data {report.data_fingerprint}, protocol {report.protocol}"
 
 
 def _draw_precision(axes: Axes, report: Report, colour: str, dashes: LineStyleType) -> None:

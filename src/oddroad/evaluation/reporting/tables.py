@@ -1,9 +1,10 @@
 """One report as tables for a terminal."""
 
 import math
+from collections.abc import Iterable, Sequence
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
@@ -16,7 +17,15 @@ from oddroad.evaluation.metrics.objects import ObjectMetrics
 from oddroad.evaluation.pixels import PixelMetrics
 from oddroad.evaluation.sources.source import Provenance
 
-TITLES = {
+_OBJECT_TITLES = {
+    "false_per_frame": "False, a frame",
+    "false_on_path_per_frame": "False and on the path, a frame",
+    "unjudged_per_frame": "On ignored pixels, a frame",
+    "unjudged_on_path_per_frame": "On ignored pixels and the path, a frame",
+    "recall": "True objects found, %",
+    "on_path_recall": "Found by an on-path object, %",
+}
+TITLES = _OBJECT_TITLES | {
     "ap": "AP",
     "fpr95": "FPR95",
     "auroc": "AUROC",
@@ -29,16 +38,16 @@ TITLES = {
 Metrics = PixelMetrics | ComponentMetrics | ObjectMetrics | FalseObjectRates
 
 
-def number(value: float, digits: int = 1, scale: float = 100) -> str:
-    return "–" if math.isnan(value) else f"{value * scale:.{digits}f}"
+def number(value: float, name: str = "", sign: str = "") -> str:
+    """With the unit and the digits of the figure of that name."""
+    scale, digits = (1, 3) if name.endswith("per_frame") else (100, 2 if name in ("fpr95", "auroc") else 1)
+    return "–" if math.isnan(value) else f"{value * scale:{sign}.{digits}f}"
 
 
 def figure(metrics: Metrics, name: str) -> tuple[str, str]:
     """The text of a value and of its interval. Rates are in percent."""
-    scale = 1 if name.endswith("per_frame") else 100
-    digits = 3 if scale == 1 else 2 if name in ("fpr95", "auroc") else 1
-    interval = "–".join(number(end, digits, scale) for end in metrics.intervals.get(name, ()))
-    return number(getattr(metrics, name), digits, scale), interval
+    interval = "–".join(number(end, name) for end in metrics.intervals.get(name, ()))
+    return number(getattr(metrics, name), name), interval
 
 
 def origin(provenance: Provenance) -> str:
@@ -47,32 +56,26 @@ def origin(provenance: Provenance) -> str:
     return f"weights {provenance.weights_hash}, runtime {provenance.runtime}"
 
 
-def text_table(*headings: str, left: int = 1) -> Table:
-    """The first `left` columns hold names, the others numbers."""
+def text_table(headings: Sequence[str], *rows: Sequence[str]) -> Table:
+    """The first column holds names, the others numbers."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for place, heading in enumerate(headings):
-        table.add_column(Text(heading), justify="left" if place < left else "right", overflow="fold")
+        table.add_column(Text(printable(heading)), justify="right" if place else "left", overflow="fold")
+    for name, *numbers in rows:
+        table.add_row(Text(printable(name)), *numbers)
     return table
 
 
 def report_tables(report: Report) -> Group:
-    pixels = text_table("Pixels", "%", "95 % interval")
-    for name in PIXEL_FIGURES:
-        pixels.add_row(TITLES[name], *figure(report.pixels, name))
     facts = {"Protocol": f"{report.protocol}, {report.track} track"}
     if report.seconds_per_frame is not None:
         facts["Time"] = f"{report.seconds_per_frame:.3f} s a frame"
-    about = f"{report.layout}; split {report.split}; labels {report.coding}"
-    parts: list[RenderableType] = [
-        _facts(report, report.frames, about, facts),
-        "",
-        pixels,
-        "",
-        _components(report),
-    ]
-    if report.shipped and report.shipped.objects:
-        parts += ["", _objects(report.shipped.objects), "", _sizes(report.shipped.objects)]
-    return Group(*parts)
+    tables = [_figures(("Pixels", "%"), report.pixels, PIXEL_FIGURES), _components(report)]
+    if report.shipped and (objects := report.shipped.objects):
+        tables += [_figures(("Reported objects", ""), objects, _OBJECT_TITLES), _sizes(objects)]
+    return _with_facts(
+        report, f"{report.layout}; split {report.split}; labels {report.labels}", facts, *tables
+    )
 
 
 def ordinary_tables(report: OrdinaryReport) -> Group:
@@ -82,66 +85,65 @@ def ordinary_tables(report: OrdinaryReport) -> Group:
     }
     if report.blind:
         facts["Blind"] = f"{len(report.blind)} of the frames, such as {report.blind[0]}; they have no objects"
-    table = text_table("False objects a frame", "Frames", "On the path", "95 % interval", "All")
     parts = list(report.subfolders.items()) if len(report.subfolders) > 1 else []
-    for name, rates in [*parts, ("All frames", report.overall)]:
-        on_path, everywhere = figure(rates, "false_on_path_per_frame"), figure(rates, "false_per_frame")
-        table.add_row(Text(printable(name)), str(rates.frames), *on_path, everywhere[0])
-    return Group(_facts(report, report.overall.frames, "no labels", facts), "", table)
+    rows = (
+        (
+            name,
+            str(rates.frames),
+            *figure(rates, "false_on_path_per_frame"),
+            figure(rates, "false_per_frame")[0],
+        )
+        for name, rates in [*parts, ("All frames", report.overall)]
+    )
+    headings = "False objects a frame", "Frames", "On the path", "95 % interval", "All"
+    return _with_facts(report, "no labels", facts, text_table(headings, *rows))
 
 
 def mods_tables(report: ModsReport) -> Group:
-    tally = report.tally
     facts = {
         "Protocol": "mods" if report.threshold is None else f"mods, threshold {report.threshold:.4g}",
-        "Water edge": f"error {tally.edge_error} px, robustness {number(tally.edge_robustness)} %",
+        "Water edge": f"error {report.edge_error} px, robustness {number(report.edge_robustness)} %",
     }
-    table = text_table("Obstacles", "TP", "FP", "FN", "Precision %", "Recall %", "F1 %")
-    for title, detections in ("Overall", tally.overall), ("Danger zone", tally.danger_zone):
-        figures = detections.figures()
+    table = text_table(("Obstacles", "TP", "FP", "FN", "Precision %", "Recall %", "F1 %"))
+    for title, figures in ("Overall", report.overall), ("Danger zone", report.danger_zone):
         counts = (str(figures[name]) for name in ("tp", "fp", "fn"))
         table.add_row(title, *counts, *(number(figures[name]) for name in ("precision", "recall", "f1")))
-    return Group(_facts(report, tally.frames, "MODS", facts), "", table)
+    return _with_facts(report, "MODS", facts, table)
 
 
-def _facts(report: Measurement, frames: int, about: str, more: dict[str, str]) -> Table:
-    failed = f", without {len(report.failures)} that failed" if report.failures else ""
+def _with_facts(report: Measurement, about: str, more: dict[str, str], *tables: Table) -> Group:
+    failed = f", without {len(report.failed)} that failed" if report.failed else ""
     facts = {
         "Model": f"{report.provenance.model} ({origin(report.provenance)})",
         "Data": f"{report.dataset} ({about})",
-        "Frames": f"{frames}{failed} (fingerprint {report.data_fingerprint})",
+        "Frames": f"{report.frames}{failed} (fingerprint {report.data_fingerprint})",
     }
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="bold")
     grid.add_column(overflow="fold")
     for title, fact in (facts | more).items():
         grid.add_row(title, Text(printable(fact)))
-    return grid
+    return Group(grid, *(part for table in tables for part in ("", table)))
+
+
+def _figures(headings: tuple[str, str], metrics: Metrics, names: Iterable[str]) -> Table:
+    return text_table(
+        (*headings, "95 % interval"), *((TITLES[name], *figure(metrics, name)) for name in names)
+    )
 
 
 def _components(report: Report) -> Table:
     columns = {f"% at oracle {report.pixels.threshold:.4g}": report.components}
     if report.shipped:
         columns[f"% at own {report.shipped.threshold:.4g}"] = report.shipped.components
-    table = text_table("Components", *(heading for title in columns for heading in (title, "interval")))
+    table = text_table(("Components", *(heading for title in columns for heading in (title, "interval"))))
     for name in COMPONENT_FIGURES:
         table.add_row(TITLES[name], *(cell for metrics in columns.values() for cell in figure(metrics, name)))
     return table
 
 
-def _objects(objects: ObjectMetrics) -> Table:
-    table = text_table("Reported objects", "", "95 % interval")
-    table.add_row("False, a frame", *figure(objects, "false_per_frame"))
-    table.add_row("False and on the path, a frame", *figure(objects, "false_on_path_per_frame"))
-    table.add_row("On ignored pixels, a frame", *figure(objects, "unjudged_per_frame"))
-    table.add_row("On ignored pixels and the path, a frame", *figure(objects, "unjudged_on_path_per_frame"))
-    table.add_row("True objects found, %", *figure(objects, "recall"))
-    table.add_row("Found by an on-path object, %", *figure(objects, "on_path_recall"))
-    return table
-
-
 def _sizes(objects: ObjectMetrics) -> Table:
-    table = text_table("Size in pixels", "True objects", "Found %", "On the path %")
+    table = text_table(("Size in pixels", "True objects", "Found %", "On the path %"))
     for size in objects.by_size:
         span = (
             f"{size.min_pixels:,}–{size.max_pixels - 1:,}"

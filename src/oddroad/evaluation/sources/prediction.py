@@ -1,13 +1,16 @@
 """What measuring needs of a method's answer. It is stored losslessly, so cached figures equal fresh ones."""
 
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from io import BytesIO
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from oddroad.core.cache import Cache
 from oddroad.core.detected_object import DetectedObject
 
 
@@ -36,3 +39,26 @@ class Prediction:
             for (box, peak, on_path), mask in zip(objects, masks, strict=True)
         ]
         return cls(score, objects, seconds, blind)
+
+
+class PredictionStore:
+    """Measuring reads each twice. What the cache does not take goes to `scratch`, so that none is made twice."""
+
+    def __init__(self, scratch: IO[bytes], cache: Cache | None) -> None:
+        self._scratch, self._cache = scratch, cache
+        self._places: dict[str, tuple[int, int]] = {}
+
+    def get_or_make(self, key: str, make: Callable[[], Prediction]) -> Prediction:
+        if key in self._places:
+            offset, size = self._places[key]
+            self._scratch.seek(offset)
+            return Prediction.from_bytes(self._scratch.read(size))
+        if self._cache and (packed := self._cache.get(key)):
+            return Prediction.from_bytes(packed)
+        prediction = make()
+        packed = prediction.to_bytes()
+        if self._cache:
+            self._cache.put(key, packed)
+        if not (self._cache and self._cache.keep(key)):
+            self._places[key] = self._scratch.seek(0, os.SEEK_END), self._scratch.write(packed)
+        return prediction

@@ -8,8 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.files import file_digest, short_digest
 from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample, set_name
 from oddroad.datasets.benchmarks.frame_names import files_of_frames, name_below
+from oddroad.evaluation.sources.prediction import Prediction
+from oddroad.evaluation.sources.source import Provenance, ScoreSource, at_label_size
 from oddroad.media.arrays import check_size
 from oddroad.media.folders import files_below
 from oddroad.media.images.masks import read_score_picture
@@ -20,13 +23,15 @@ if TYPE_CHECKING:
 _ARRAY_SUFFIXES = (".hdf5", ".h5", ".npy")
 
 
-class ScoreFolder:
+class FileSource(ScoreSource):
     """Finds a frame's file at any depth, as `NAME.hdf5` or `NAME.jpg.hdf5`."""
 
-    def __init__(self, folder: Path, sets: Sequence[Benchmark]) -> None:
+    def __init__(
+        self, folder: Path, sets: Sequence[Benchmark], *, threshold: float | None, resize: bool
+    ) -> None:
         if not folder.is_dir():
             raise UsageError(f"--scores: {folder} is not a folder")
-        self._folder = folder
+        self.title, self.threshold, self._resize = str(folder), threshold, resize
         names = {
             path: name_below(folder, path)
             for path in files_below(folder)
@@ -45,10 +50,18 @@ class ScoreFolder:
                         "put each set's in a subfolder of its name"
                     )
 
-    def find(self, sample: BenchmarkSample) -> Path:
+    def predict(self, sample: BenchmarkSample, labels: NDArray) -> Prediction:
+        path = self._find(sample)
+        return Prediction(at_label_size(read_scores(path), labels, str(path), resize=self._resize))
+
+    def provenance(self, samples: Sequence[BenchmarkSample]) -> Provenance:
+        digests = (file_digest(self._find(sample)) for sample in samples)
+        return Provenance(self.title, scores_hash=short_digest(*digests))
+
+    def _find(self, sample: BenchmarkSample) -> Path:
         paths = self._by_labels[sample.label_file]
         if not paths:
-            raise OddroadError(f"no score file in {self._folder} has its name")
+            raise OddroadError(f"no score file in {self.title} has its name")
         if len(paths) > 1:
             raise OddroadError(f"both {paths[0]} and {paths[1]} could be its scores; keep one")
         return paths[0]

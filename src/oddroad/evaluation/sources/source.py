@@ -1,24 +1,19 @@
-"""Where scores come from: a detector, a researcher's function, or a folder of files."""
+"""Where scores come from: a detector here, and beside it a researcher's function or a folder of files."""
 
-import hashlib
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError
-from oddroad.core.files import file_digest, short_digest
+from oddroad.core.files import short_digest
 from oddroad.core.masks import resized
-from oddroad.datasets.benchmarks.benchmark import Benchmark, BenchmarkSample
-from oddroad.detector import Detector
+from oddroad.datasets.benchmarks.benchmark import BenchmarkSample
+from oddroad.detector import Detector, DetectorOptions
 from oddroad.evaluation.metrics.frames import as_floats, size_text
-from oddroad.evaluation.sources.prediction import Prediction
-from oddroad.evaluation.sources.score_files import ScoreFolder, read_scores
-from oddroad.evaluation.sources.store import PredictionStore
-from oddroad.evaluation.sources.user_function import UserFunction
+from oddroad.evaluation.sources.prediction import Prediction, PredictionStore
 
 _STORE_VERSION = 1
 """Of a prediction's stored form, and of how a sample's image is made from its files."""
@@ -30,6 +25,11 @@ class Provenance:
     weights_hash: str | None = None
     runtime: str | None = None
     scores_hash: str | None = None
+
+
+def model_provenance(detector: Detector, options: DetectorOptions) -> Provenance:
+    title = f"{detector.name} + inpaint filter" if options.inpaint_filter else detector.name
+    return Provenance(title, detector.weights_hash, detector.runtime_name)
 
 
 class ScoreSource(ABC):
@@ -48,9 +48,10 @@ class ScoreSource(ABC):
 class ModelSource(ScoreSource):
     threshold: float
 
-    def __init__(self, detector: Detector, store: PredictionStore, title: str) -> None:
-        self.detector, self.title, self.threshold = detector, title, float(detector.threshold)
-        self._store = store
+    def __init__(self, options: DetectorOptions, store: PredictionStore) -> None:
+        self._detector, self._store = options.load(), store
+        self._provenance = model_provenance(self._detector, options)
+        self.title, self.threshold = self._provenance.model, self._detector.threshold
 
     def stored(self, sample: BenchmarkSample, *, with_score: bool = True) -> Prediction:
         """Without the score, which is then 1×1, an entry takes next to no room."""
@@ -58,80 +59,29 @@ class ModelSource(ScoreSource):
         def run() -> Prediction:
             image = sample.image()
             started = time.perf_counter()
-            result = self.detector(image)
+            result = self._detector(image)
             seconds = time.perf_counter() - started
             score = result.score if with_score else result.score[:1, :1]
             return Prediction(score, result.objects, seconds, bool(result.blind))
 
-        key = short_digest(_STORE_VERSION, self.detector.fingerprint, sample.image_digest, with_score)
+        key = short_digest(_STORE_VERSION, self._detector.fingerprint, sample.image_digest, with_score)
         return self._store.get_or_make(key, run)
 
     def predict(self, sample: BenchmarkSample, labels: NDArray) -> Prediction:
         prediction = self.stored(sample)
-        _require_one_size(prediction.score, labels)
+        require_one_size(prediction.score, labels, "the image")
         return prediction
 
     def provenance(self, samples: Sequence[BenchmarkSample]) -> Provenance:
-        return Provenance(self.title, self.detector.weights_hash, self.detector.runtime_name)
+        return replace(self._provenance, model=self.title)
 
 
-class FunctionSource(ScoreSource):
-    """Its store must last for one run only: nobody can tell which files and settings a function reads."""
-
-    def __init__(
-        self, function: UserFunction, store: PredictionStore, *, threshold: float | None, resize: bool
-    ) -> None:
-        self.title, self.threshold = function.name, threshold
-        self._function, self._store, self._resize = function, store, resize
-        self._score_digests: dict[str, str] = {}
-
-    def predict(self, sample: BenchmarkSample, labels: NDArray) -> Prediction:
-        def run() -> Prediction:
-            image = sample.image()
-            _require_one_size(image, labels)
-            started = time.perf_counter()
-            score = self._function(image)
-            seconds = time.perf_counter() - started
-            self._score_digests[sample.image_digest] = hashlib.sha256(score.tobytes()).hexdigest()
-            return Prediction(score, None, seconds)
-
-        prediction = self._store.get_or_make(sample.image_digest, run)
-        score = _at_label_size(prediction.score, labels, f"the score of {self.title}", resize=self._resize)
-        return replace(prediction, score=score)
-
-    def provenance(self, samples: Sequence[BenchmarkSample]) -> Provenance:
-        digests = (self._score_digests[sample.image_digest] for sample in samples)
-        return Provenance(self.title, runtime="python", scores_hash=short_digest(*digests))
+def require_one_size(array: NDArray, labels: NDArray, subject: str, fix: str = "") -> None:
+    if array.shape != labels.shape:
+        raise OddroadError(f"{subject} is {size_text(array)} but the labels are {size_text(labels)}{fix}")
 
 
-class FileSource(ScoreSource):
-    def __init__(
-        self, folder: Path, sets: Sequence[Benchmark], *, threshold: float | None, resize: bool
-    ) -> None:
-        self.title, self.threshold = str(folder), threshold
-        self._files, self._resize = ScoreFolder(folder, sets), resize
-
-    def predict(self, sample: BenchmarkSample, labels: NDArray) -> Prediction:
-        path = self._files.find(sample)
-        return Prediction(_at_label_size(read_scores(path), labels, str(path), resize=self._resize))
-
-    def provenance(self, samples: Sequence[BenchmarkSample]) -> Provenance:
-        digests = (file_digest(self._files.find(sample)) for sample in samples)
-        return Provenance(self.title, scores_hash=short_digest(*digests))
-
-
-def _require_one_size(image: NDArray, labels: NDArray) -> None:
-    if image.shape[:2] != labels.shape:
-        height, width = image.shape[:2]
-        raise OddroadError(f"the image is {width}×{height} but the labels are {size_text(labels)}")
-
-
-def _at_label_size(score: NDArray, labels: NDArray, subject: str, *, resize: bool) -> NDArray:
-    if score.shape == labels.shape:
-        return score
+def at_label_size(score: NDArray, labels: NDArray, subject: str, *, resize: bool) -> NDArray:
     if not resize:
-        raise OddroadError(
-            f"{subject} is {size_text(score)} but the labels are {size_text(labels)}; "
-            "--resize-scores resizes it bilinearly"
-        )
+        require_one_size(score, labels, subject, "; --resize-scores resizes it bilinearly")
     return resized(as_floats(score), labels.shape)
