@@ -182,7 +182,7 @@ def write_scan(folder, score, on_path, named, vectors):
             for one in events[::100]
         ],
     }
-    embeddings = Embeddings.gathered("space", {one.id: row for one, row in zip(events, vectors, strict=True)})
+    embeddings = Embeddings("space", {one.id: row for one, row in zip(events, vectors, strict=True)})
     (sightings := folder / "draft").touch()
     scan = rank(ScanFolder(folder, summary, events, embeddings, VerdictLog(folder), sightings, ""))
     with visit_folder(folder, "scan") as output:

@@ -131,7 +131,11 @@ def test_the_log_is_read_as_an_editor_saves_it(tmp_path, saved):
     say(tmp_path, note="mine")
     watching.refresh()
     for reader in (watching, VerdictLog(tmp_path)):
-        assert (reader.of("a").opinion(), len(reader.history), reader.damage) == (OWNERS, 3, [])
+        assert (reader.of("a").model_dump(include=set(OWNERS)), len(reader.history), reader.damage) == (
+            OWNERS,
+            3,
+            [],
+        )
 
 
 @pytest.mark.slow

@@ -26,14 +26,13 @@ def handover(
     filters: Filters,
 ) -> None:
     """Write a scan's accepted events as a set for labelling, training, replay or a map."""
-    from oddroad.handover.sets import check_is_new, hand_over
+    from oddroad.handover.sets import hand_over
     from oddroad.review.find import Finder
 
     if topics and form != "mcap":
         raise UsageError("--topic is for --format mcap")
     if filters.words and not filters.limit:
         raise UsageError("words only put the events in order: say how many to take, with --limit")
-    check_is_new(output)
     filters.verdicts = ["accepted"]
     events = filters.passing(finder := Finder(folder, say))[: filters.limit]
     if not events:

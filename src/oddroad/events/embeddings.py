@@ -4,13 +4,13 @@ import base64
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
 
 from oddroad.core.appearance import unit
 
@@ -24,53 +24,39 @@ Vectors = NDArray[np.float32]
 class Embeddings:
     space: str = ""
     """The model that made them. Vectors of two spaces cannot be compared."""
-    ids: Sequence[str] = ()
-    vectors: Vectors = field(default_factory=lambda: np.zeros((0, 0), np.float32))
-    """N×D, of unit length; all zero for an event that has none."""
-    merits: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
+    vectors: Mapping[str, Vectors] = field(default_factory=dict)
+    """By event, of unit length. Some events have none."""
+    merits: Mapping[str, float] = field(default_factory=dict)
+    """Of every event, once they are ranked."""
 
     @classmethod
     def read(cls, path: Path) -> "Embeddings":
         """Empty if the file is missing or damaged: the next scan makes it again."""
         try:
-            with safe_open(path, "numpy") as file:
-                names = json.loads(file.get_tensor("names").tobytes())
-                vectors = file.get_tensor("vectors").astype(np.float32)
-                return cls(names["space"], names["ids"], vectors, file.get_tensor("merits").copy())
+            saved = load_file(path)
+            names, rows = json.loads(saved["names"].tobytes()), saved["vectors"].astype(np.float32)
+            vectors = dict(compress(zip(names["ids"], rows, strict=True), rows.any(axis=1)))
+            return cls(
+                names["space"], vectors, dict(zip(names["ids"], saved["merits"].tolist(), strict=True))
+            )
         except (OSError, SafetensorError, ValueError, KeyError):
             return cls()
 
-    @classmethod
-    def gathered(cls, space: str, vectors: Mapping[str, Vectors]) -> "Embeddings":
-        """With no merits yet."""
-        return cls(space, list(vectors), stacked(list(vectors), vectors))
-
     def to_bytes(self) -> bytes:
-        names = json.dumps({"space": self.space, "ids": list(self.ids)}).encode()
-        vectors = self.vectors.astype(np.float16)
-        return save({"names": np.frombuffer(names, np.uint8), "vectors": vectors, "merits": self.merits})
+        ids, merits = list(self.merits), np.fromiter(self.merits.values(), np.float32)
+        names = np.frombuffer(json.dumps({"space": self.space, "ids": ids}).encode(), np.uint8)
+        return save({"names": names, "vectors": self.stacked(ids).astype(np.float16), "merits": merits})
 
-    @cached_property
-    def rows(self) -> dict[str, int]:
-        return {name: row for row, name in enumerate(self.ids)}
+    @property
+    def size(self) -> int:
+        return len(next(iter(self.vectors.values()), ()))
 
-    def of(self, event_id: str) -> Vectors | None:
-        row = self.rows.get(event_id)
-        return self.vectors[row] if row is not None and self.vectors[row].any() else None
-
-    def known(self) -> dict[str, Vectors]:
-        rows = np.flatnonzero(self.vectors.any(axis=1)).tolist()
-        return {self.ids[row]: self.vectors[row] for row in rows}
-
-
-def stacked(ids: Sequence[str], vectors: Mapping[str, Vectors]) -> Vectors:
-    """A row for each id, zero where it has no vector."""
-    size = len(next(iter(vectors.values()), ()))
-    rows = np.zeros((len(ids), size), np.float32)
-    for row, name in enumerate(ids):
-        if name in vectors:
-            rows[row] = vectors[name]
-    return rows
+    def stacked(self, ids: Sequence[str]) -> Vectors:
+        """A row for each id, zero where it has no vector."""
+        zero = np.zeros(self.size, np.float32)
+        return np.array([self.vectors.get(name, zero) for name in ids], np.float32).reshape(
+            len(ids), self.size
+        )
 
 
 def as_bytes(vectors: Vectors) -> bytes:

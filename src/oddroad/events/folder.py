@@ -2,17 +2,20 @@
 
 import json
 import os
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import cast
+from typing import TypeVar, cast
+
+from pydantic import TypeAdapter
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.names import strict_json
 from oddroad.events.embeddings import EMBEDDINGS, Embeddings
 from oddroad.events.event import EVENT, Event
 from oddroad.events.migration import migrated
-from oddroad.events.sightings import SIGHTINGS, SampledFrame, read_frames
+from oddroad.events.sightings import FRAME, SIGHTINGS, SampledFrame
 from oddroad.events.summary import Summary
 from oddroad.events.verdicts import VerdictLog
 from oddroad.media.inputs import find_inputs, open_recordings
@@ -20,6 +23,8 @@ from oddroad.media.recording import Recording
 from oddroad.writers.output import OutputFolder
 
 EVENTS, SUMMARY = "events.jsonl", "scan.json"
+_KEYS = re.compile(rb'"(?:event|recording)": "([^"]+)"')
+_Record = TypeVar("_Record")
 
 
 @dataclass(eq=False)
@@ -59,7 +64,7 @@ class ScanFolder:
                 summary, stamp = json.loads((path / SUMMARY).read_bytes()), _stamp(path)
             except (ValueError, KeyError, TypeError) as error:
                 raise OddroadError(f"{path / SUMMARY} is damaged: delete it, and scan again") from error
-            events = list(_read_events(path / EVENTS))
+            events = list(_read(path / EVENTS, EVENT))
         embeddings = Embeddings.read(path / EMBEDDINGS)
         return cls(path, summary, events, embeddings, VerdictLog(path), path / SIGHTINGS, stamp, is_read_only)
 
@@ -95,7 +100,7 @@ class ScanFolder:
     def frames(self, keys: Collection[str] | None = None) -> Iterator[SampledFrame]:
         """All that are saved, or those of the events and recordings with these ids."""
         if self.sightings.is_file() and (keys is None or keys):
-            yield from read_frames(self.sightings, keys)
+            yield from _read(self.sightings, FRAME, keys)
 
     def recording_of(self, seen: Event | SampledFrame) -> Recording | None:
         """To read its frames again. None if it is gone or has changed, and for a photo."""
@@ -139,13 +144,11 @@ def _stamp(path: Path) -> str:
         return ""
 
 
-def _read_events(path: Path) -> Iterator[Event]:
+def _read(path: Path, form: TypeAdapter[_Record], keys: Collection[str] | None = None) -> Iterator[_Record]:
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
-            try:
-                if line.strip():
-                    yield EVENT.validate_json(line)
-            except ValueError:
-                raise OddroadError(
-                    f"{path}, line {number}: not an event as `oddroad scan` writes it"
-                ) from None
+            if line.strip() and (keys is None or any(key.decode() in keys for key in _KEYS.findall(line))):
+                try:
+                    yield form.validate_json(line)
+                except ValueError:
+                    raise OddroadError(f"{path}, line {number}: not as `oddroad scan` writes it") from None

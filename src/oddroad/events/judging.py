@@ -92,14 +92,10 @@ class VerdictWriter:
         self.add(event, before, said | {"former_id": None if line.id == event.id else line.id})
 
     def add(self, event: Event, before: Verdict, said: Mapping[str, Any]) -> None:
-        values = {
-            **vars(event),
-            **before.model_dump(include={*OPINION, "judged", "changed"}),
-            **said,
-        }
+        values = {**vars(event), **before.model_dump(include={*OPINION, "judged", "changed"}), **said}
         values["thing"] = before.thing or thing_of(event.id)
         speaker = event.group or event.id, values["verdict"]
-        if speaker not in self._spoken_for and (vector := self._embeddings.of(event.id)) is not None:
+        if speaker not in self._spoken_for and (vector := self._embeddings.vectors.get(event.id)) is not None:
             values |= {"embedding": as_text(vector), "space": self._embeddings.space}
             self._spoken_for.add(speaker)
         self._lines.append(Verdict.model_validate(values))

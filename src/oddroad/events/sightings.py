@@ -1,9 +1,7 @@
 """`sightings.jsonl`: where each event was in each sampled frame, with whatever else was flagged there."""
 
-import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from pydantic import TypeAdapter
 
@@ -12,7 +10,6 @@ from oddroad.events.event import Event
 from oddroad.writers.coco import Rle
 
 SIGHTINGS = "sightings.jsonl"
-_KEYS = re.compile(rb'"(?:event|recording)": "([^"]+)"')
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class SampledFrame:
     flagged: list[Flagged]
 
     def line(self) -> bytes:
-        return strict_json(_FRAME.dump_python(self)).encode() + b"\n"
+        return strict_json(FRAME.dump_python(self)).encode() + b"\n"
 
     def is_best_of(self, event: Event) -> bool:
         """Asked of a frame in which the event was seen."""
@@ -47,7 +44,7 @@ class SampledFrame:
         )
 
 
-_FRAME = TypeAdapter(SampledFrame)
+FRAME = TypeAdapter(SampledFrame)
 
 
 def worth_keeping(frames: Iterable[SampledFrame]) -> Iterator[SampledFrame]:
@@ -58,11 +55,3 @@ def worth_keeping(frames: Iterable[SampledFrame]) -> Iterator[SampledFrame]:
         if has_event or showing == (frame.recording, frame.topic):
             yield frame
         showing = (frame.recording, frame.topic) if has_event else None
-
-
-def read_frames(path: Path, keys: Collection[str] | None = None) -> Iterator[SampledFrame]:
-    """All frames, or those of the events and recordings with these ids."""
-    with path.open("rb") as file:
-        for line in file:
-            if keys is None or any(key.decode() in keys for key in _KEYS.findall(line)):
-                yield _FRAME.validate_json(line)

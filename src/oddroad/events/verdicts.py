@@ -80,9 +80,6 @@ class Verdict(Schema):
     """Base 64 of signed bytes. One event of each group has it, and teaches even when it is no longer found."""
     space: str | None = None
 
-    def opinion(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in OPINION}
-
     def event(self) -> Event | None:
         """As much of its event as it holds. None if it has no place."""
         if self.source is None or None in (self.box, self.width, self.height):

@@ -54,16 +54,12 @@ def hand_over(
         return len({mark.owner for scene in scenes for mark in scene.marks if mark.owner})
 
 
-def check_is_new(target: Path) -> None:
-    """Hidden files do not count: a run that was killed leaves one, and a set has none."""
-    if target.exists() and (not target.is_dir() or any(target.glob("[!.]*"))):
-        raise UsageError(f"{target} is already there, and a set is written only once: name a new folder")
-
-
 @contextmanager
 def _new_folder(target: Path) -> Iterator[Path]:
-    """An empty folder that is there already is filled and not replaced, since it may be a mounted volume."""
-    check_is_new(target)
+    """An empty folder is filled and not replaced, since it may be a mounted volume."""
+    # Hidden files do not count: a run that was killed leaves one, and a set has none.
+    if target.exists() and (not target.is_dir() or any(target.glob("[!.]*"))):
+        raise UsageError(f"{target} is already there, and a set is written only once: name a new folder")
     home = target if target.exists() else target.parent
     home.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".handover-", dir=home) as scratch:

@@ -26,7 +26,7 @@ class PictureQuery:
         """Of the oddest object in the picture or, if the model flags none, of the picture's middle."""
         image = decode_image(BytesIO(picture), "the picture")
         model, space = scan.summary["model"], scan.embeddings.space
-        if not scan.embeddings.vectors.any():
+        if not scan.embeddings.vectors:
             raise UsageError("this scan has no embeddings: scan the recordings again")
         with self._lock:
             if self._detector is None or self._detector.weights_hash != space:
@@ -36,7 +36,7 @@ class PictureQuery:
             objects = self._detector(image).objects
             box, mask = (objects[0].box, objects[0].mask) if objects else _middle(*image.shape[:2])
             vector = embed_close_up(self._detector, image, box, mask)
-        if vector is None or len(vector) != scan.embeddings.vectors.shape[1]:
+        if vector is None or len(vector) != scan.embeddings.size:
             raise UsageError("the model finds nothing to compare in this picture")
         return vector
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddroad.events.embeddings import Embeddings, stacked
 from oddroad.events.event import by_place_and_score
 from oddroad.events.folder import ScanFolder
 from oddroad.review.lookalikes import arrange
@@ -15,7 +14,7 @@ from oddroad.review.teaching import Examples
 def rank(scan: ScanFolder) -> ScanFolder:
     events, space = sorted(scan.events, key=by_place_and_score), scan.embeddings.space
     ids = [event.id for event in events]
-    vectors = stacked(ids, scan.embeddings.known())
+    vectors = scan.embeddings.stacked(ids)
     leaders, merits = arrange(events, vectors, stretches(events, scan.summary["recordings"]))
     events = [
         replace(event, group=ids[leader] if vector.any() else None)
@@ -24,4 +23,5 @@ def rank(scan: ScanFolder) -> ScanFolder:
     priorities = merits + Examples.of(events, vectors, space, scan.log).shifts()
     order = np.argsort(-priorities, kind="stable")
     ranked = [replace(events[row], rank=place) for place, row in enumerate(order, 1)]
-    return replace(scan, events=ranked, embeddings=Embeddings(space, ids, vectors, merits))
+    embeddings = replace(scan.embeddings, merits=dict(zip(ids, merits.tolist(), strict=True)))
+    return replace(scan, events=ranked, embeddings=embeddings)

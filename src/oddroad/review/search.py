@@ -50,10 +50,8 @@ class WordIndex:
         # The second serves for a folder that is read-only.
         self._stores = folder / "search", cache_root() / "search" / short_digest(folder.resolve())
         self._files_read: set[Path] = set()
-        self._blocks: list[NDArray[np.float32]] = []
-        self._rows: dict[str | None, int] = {}
-        self._row_count = 0
-        self._lock, self._loading = threading.RLock(), threading.Lock()
+        self._vectors: dict[str, NDArray[np.float32]] = {}
+        self._reading, self._loading = threading.Lock(), threading.Lock()
 
     def download_size(self) -> str | None:
         """What the first search will download. None if nothing. Raises if the extra is not installed."""
@@ -71,14 +69,14 @@ class WordIndex:
     ) -> None:
         """Embeds the close-ups that are new. What is done is saved, even if this is interrupted."""
         embedder, waiting = self.load(), self._waiting(events)
-        unsaved: dict[str, NDArray[np.float16]] = {}
+        unsaved: list[str] = []
         try:
             for start in range(0, len(waiting), _BATCH):
                 on_progress(start, len(waiting))
                 if pictures := self._pictures(waiting[start : start + _BATCH]):
                     vectors = embedder.embed_pictures(list(pictures.values())).astype(np.float16)
-                    self._add(list(pictures), vectors)
-                    unsaved |= zip(pictures, vectors, strict=True)
+                    self._vectors.update(zip(pictures, vectors.astype(np.float32), strict=True))
+                    unsaved += pictures
                 if len(unsaved) >= _BATCH * _BATCHES_A_FILE:
                     self._save(unsaved)
         finally:
@@ -88,12 +86,9 @@ class WordIndex:
     def match(self, words: str, events: Sequence[Event]) -> NDArray[np.float32]:
         """A cosine for each event; NaN for one that is not embedded."""
         [phrase] = self.load().embed_phrases([_PROMPT.format(valid_unicode(words).strip(" ."))])
-        with self._lock:
-            self._read_new_files()
-            cosines = np.concatenate(
-                [*(block @ phrase for block in self._blocks), [np.nan]], dtype=np.float32
-            )
-            return cosines[[self._rows.get(event.crop, -1) for event in events]]
+        self._read_new_files()
+        vectors = (self._vectors.get(event.crop or "") for event in events)
+        return np.fromiter((np.nan if one is None else one.dot(phrase) for one in vectors), np.float32)
 
     def load(self) -> Embedder:
         with self._loading:
@@ -102,7 +97,7 @@ class WordIndex:
 
     def _waiting(self, events: Iterable[Event]) -> list[str]:
         self._read_new_files()
-        return list({event.crop: None for event in events if event.crop and event.crop not in self._rows})
+        return list({event.crop: None for event in events if event.crop and event.crop not in self._vectors})
 
     def _pictures(self, names: Iterable[str]) -> dict[str, NDArray[np.uint8]]:
         """Those that can be read."""
@@ -113,21 +108,16 @@ class WordIndex:
                     pictures[name] = read_image(path)
         return pictures
 
-    def _add(self, names: Sequence[str], vectors: NDArray[np.float16]) -> None:
-        with self._lock:
-            self._blocks.append(vectors.astype(np.float32))
-            self._rows.update((name, row) for row, name in enumerate(names, self._row_count))
-            self._row_count += len(vectors)
-
     def _read_new_files(self) -> None:
-        with self._lock:
+        with self._reading:
             for path in {path for store in self._stores for path in store.glob(_SAVED)} - self._files_read:
                 self._files_read.add(path)
                 with suppress(OSError, SafetensorError):  # the close-ups of a damaged file are embedded again
                     saved = load(path.read_bytes())
-                    self._add(saved["names"].tobytes().decode().split("\0"), saved["vectors"])
+                    names = saved["names"].tobytes().decode().split("\0")
+                    self._vectors.update(zip(names, saved["vectors"].astype(np.float32), strict=True))
 
-    def _save(self, unsaved: dict[str, NDArray[np.float16]]) -> None:
+    def _save(self, unsaved: list[str]) -> None:
         """Each file is written once, so searches that run side by side lose nothing."""
         if not unsaved:
             return
@@ -135,7 +125,8 @@ class WordIndex:
         store = own if os.access(own if own.exists() else self._folder, os.W_OK) else spare
         path = store / _SAVED.replace("*", uuid.uuid4().hex[:16])
         names = np.frombuffer("\0".join(unsaved).encode(), np.uint8)
+        vectors = np.array([self._vectors[name] for name in unsaved], np.float16)
         self._files_read.add(path)
         with atomic_path(path) as scratch:
-            scratch.write_bytes(save({"names": names, "vectors": np.stack(list(unsaved.values()))}))
+            scratch.write_bytes(save({"names": names, "vectors": vectors}))
         unsaved.clear()

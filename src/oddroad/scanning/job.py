@@ -182,8 +182,8 @@ class _Scan:
         events = earlier.marked_new([*earlier.events, *(one.event for one in self._tracked.values())])
         # Where there are more events than places, the ranking must first say which get pictures or clips.
         pictured, filmed = (self._tracked if len(events) <= most else () for most in self._places)
-        vectors = before.embeddings.known() if before.embeddings.space == space else {}
-        embeddings = Embeddings.gathered(space, vectors | self._illustrate(Wanted(pictured, filmed)))
+        vectors = before.embeddings.vectors if before.embeddings.space == space else {}
+        embeddings = Embeddings(space, {**vectors, **self._illustrate(Wanted(pictured, filmed))})
         summary = self._summary(events, earlier)
         return replace(before, summary=summary, events=events, embeddings=embeddings, sightings=sightings)
 

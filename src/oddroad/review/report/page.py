@@ -10,7 +10,7 @@ import numpy as np
 
 from oddroad.core.kinds import KINDS
 from oddroad.core.names import strict_json
-from oddroad.events.embeddings import BYTE_SCALE, as_bytes, stacked
+from oddroad.events.embeddings import BYTE_SCALE, as_bytes
 from oddroad.events.event import Event
 from oddroad.events.folder import ScanFolder
 from oddroad.events.kept import no_longer_found
@@ -46,12 +46,11 @@ class Page:
         ]
         self.events = listed + no_longer_found(scan)
         ids = [event.id for event in self.events]
-        self._vectors = stacked(ids, scan.embeddings.known())
+        self._vectors = scan.embeddings.stacked(ids)
         self._vector_bytes = as_bytes(self._vectors)
         fields = [field.name for field in dataclasses.fields(Event) if field.name not in OPINION]
         columns = {name: _column(self.events, name) for name in fields}
-        rows = (scan.embeddings.rows.get(name) for name in ids)
-        merits = [0 if row is None else round(float(scan.embeddings.merits[row]), 6) for row in rows]
+        merits = [round(scan.embeddings.merits.get(name, 0), 6) for name in ids]
         self._table = _script_text({"columns": columns, "merits": merits})
 
     def examples(self) -> Examples:
