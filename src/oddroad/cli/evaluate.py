@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,16 +30,13 @@ TrackOption = Annotated[
     ComponentTrack | None,
     Option(help="Sets the smallest components that count. By default, the data set's own."),
 ]
-SplitOption = Annotated[
-    str | None, Option(help="Such as validation, test or test-no-known.", rich_help_panel="Data")
-]
+_data_option = partial(Option, rich_help_panel="Data")
+SplitOption = Annotated[str | None, _data_option(help="Such as validation, test or test-no-known.")]
 LabelsOption = Annotated[
-    Coding | None,
-    Option(help="What the masks' values mean, where that is ambiguous.", rich_help_panel="Data"),
+    Coding | None, _data_option(help="What the masks' values mean, where that is ambiguous.")
 ]
 ImagesOption = Annotated[
-    Path | None,
-    Option(help="For Fishyscapes: the root of LostAndFound or Cityscapes.", rich_help_panel="Data"),
+    Path | None, _data_option(help="For Fishyscapes: the root of LostAndFound or Cityscapes.")
 ]
 CacheOption = Annotated[bool, Option(help="Keep a model's results, and reuse those of earlier runs.")]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON, with rates as fractions.")]
@@ -72,10 +70,8 @@ def evaluate(
     images: ImagesOption = None,
     ordinary: Annotated[
         bool,
-        Option(
-            "--ordinary",
-            help="Every picture is a frame with no anomaly, even if some look like labels.",
-            rich_help_panel="Data",
+        _data_option(
+            "--ordinary", help="Every picture is a frame with no anomaly, even if some look like labels."
         ),
     ] = False,
     *,

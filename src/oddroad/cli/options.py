@@ -11,36 +11,11 @@ from typer import Option
 from oddroad.detector import DetectorOptions
 
 PANEL = "Model"
+_option = functools.partial(Option, rich_help_panel=PANEL)
 
-Model = Annotated[
-    str, Option("--model", "-m", help="A model's name, folder or exported file.", rich_help_panel=PANEL)
-]
-Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.", rich_help_panel=PANEL)]
-Runtime = Annotated[str, Option(help="auto, eager, compiled or onnx.", rich_help_panel=PANEL)]
-Threshold = Annotated[
-    float | None, Option(help="Use this threshold in place of the model's own.", rich_help_panel=PANEL)
-]
-FalseAlarms = Annotated[
-    float | None,
-    Option(
-        help="Set the threshold for this many false on-path objects a clean frame.", rich_help_panel=PANEL
-    ),
-]
-InpaintFilter = Annotated[
-    bool,
-    Option("--inpaint-filter", help="Lower the score of what inpainting explains.", rich_help_panel=PANEL),
-]
-Inpainter = Annotated[Path | None, Option(help="Your own inpainter, as an ONNX file.", rich_help_panel=PANEL)]
-IgnoreMask = Annotated[
-    Path | None, Option(help="An image that is white where nothing is reported.", rich_help_panel=PANEL)
-]
-Segmenter = Annotated[
-    str | None,
-    Option(help="Your own segmenter: a transformers name or folder, or an ONNX file.", rich_help_panel=PANEL),
-]
-ClassMap = Annotated[
-    Path | None, Option(help="JSON that names that segmenter's classes in our terms.", rich_help_panel=PANEL)
-]
+Model = Annotated[str, _option("--model", "-m", help="A model's name, folder or exported file.")]
+Device = Annotated[str, _option(help="auto, cpu, cuda or cuda:N.")]
+IgnoreMask = Annotated[Path | None, _option(help="An image that is white where nothing is reported.")]
 Overwrite = Annotated[
     bool,
     Option("--overwrite", help="Start afresh: replace what oddroad wrote there before, and nothing else."),
@@ -49,14 +24,22 @@ Overwrite = Annotated[
 _MODEL_OPTIONS = {
     "model": Model,
     "device": Device,
-    "runtime": Runtime,
-    "threshold": Threshold,
-    "false_alarms": FalseAlarms,
-    "inpaint_filter": InpaintFilter,
-    "inpainter": Inpainter,
+    "runtime": Annotated[str, _option(help="auto, eager, compiled or onnx.")],
+    "threshold": Annotated[float | None, _option(help="Use this threshold in place of the model's own.")],
+    "false_alarms": Annotated[
+        float | None, _option(help="Set the threshold for this many false on-path objects a clean frame.")
+    ],
+    "inpaint_filter": Annotated[
+        bool, _option("--inpaint-filter", help="Lower the score of what inpainting explains.")
+    ],
+    "inpainter": Annotated[Path | None, _option(help="Your own inpainter, as an ONNX file.")],
     "ignore_mask": IgnoreMask,
-    "segmenter": Segmenter,
-    "class_map": ClassMap,
+    "segmenter": Annotated[
+        str | None, _option(help="Your own segmenter: a transformers name or folder, or an ONNX file.")
+    ],
+    "class_map": Annotated[
+        Path | None, _option(help="JSON that names that segmenter's classes in our terms.")
+    ],
 }
 Command = Callable[..., None]
 

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -40,16 +40,12 @@ class Ledger:
         status = content.stat()
         self._insert(name, file_digest(content), kind, status.st_size, status.st_mtime_ns)
 
-    def knows(self, kind: str) -> bool:
-        return bool(self._database.execute("SELECT 1 FROM kinds WHERE kind = ?", (kind,)).fetchall())
-
-    def open_account(self, kind: str, inherits: bool) -> None:
-        """A job `inherits` results that were there before the ledger, of whose files nothing is known."""
-        if inherits:
-            self._database.execute("INSERT OR REPLACE INTO heirs VALUES (?)", (kind,))
-        self._database.execute("INSERT OR REPLACE INTO kinds VALUES (?)", (kind,))
-
-    def inherits(self, kind: str) -> bool:
+    def inherits(self, kind: str, holds_results: Callable[[], bool]) -> bool:
+        """Whether the folder held results when the job first came, so that nothing is known of their files."""
+        if not self._database.execute("SELECT 1 FROM kinds WHERE kind = ?", (kind,)).fetchall():
+            if holds_results():
+                self._database.execute("INSERT OR REPLACE INTO heirs VALUES (?)", (kind,))
+            self._database.execute("INSERT OR REPLACE INTO kinds VALUES (?)", (kind,))
         return bool(self._database.execute("SELECT 1 FROM heirs WHERE kind = ?", (kind,)).fetchall())
 
     def has(self, name: str) -> bool:

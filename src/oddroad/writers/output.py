@@ -18,7 +18,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import atomic_path, file_digest, short_digest
@@ -49,7 +49,7 @@ class OutputFolder:
     ) -> None:
         self.path, self.has_begun = path, False
         self._job, self._ledger, self._overwrite, self._keep = job, ledger, overwrite, keep
-        self._writes, self._inherits = writes, ledger.inherits(job)
+        self._writes, self._inherits = writes, ledger.inherits(job, lambda: holds_results(path, job))
         self.scratch = scratch
         """A folder on the same disk for temporary files. The next run clears it, if this one is killed."""
 
@@ -278,11 +278,8 @@ def claim_file(path: Path, is_ours: Callable[[Path], bool], overwrite: bool = Fa
 
 @contextmanager
 def _opened(path: Path, job: Job, role: str, **options: Any) -> Iterator[OutputFolder]:
-    scratch, file, travelling = (
-        path / PRIVATE / f"scratch-{role}",
-        path / PRIVATE / "ledger.sqlite",
-        path / _TRAVELLING_LEDGER,
-    )
+    scratch = path / PRIVATE / f"scratch-{role}"
+    file, travelling = path / PRIVATE / "ledger.sqlite", path / _TRAVELLING_LEDGER
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
     try:
@@ -290,8 +287,6 @@ def _opened(path: Path, job: Job, role: str, **options: Any) -> Iterator[OutputF
             with atomic_path(file) as copy:
                 shutil.copyfile(travelling, copy)
         with closing(Ledger(path, file)) as ledger:
-            if not ledger.knows(job):
-                ledger.open_account(job, holds_results(path, job))
             output = OutputFolder(path, job, ledger, scratch, **options)
             try:
                 yield output
@@ -302,13 +297,11 @@ def _opened(path: Path, job: Job, role: str, **options: Any) -> Iterator[OutputF
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _lock(file: Path, output: Path) -> ExitStack:
-    held = ExitStack()
+def _lock(file: Path, output: Path) -> AcquireReturnProxy:
     try:
-        held.enter_context(FileLock(file).acquire(timeout=0))
+        return FileLock(file).acquire(timeout=0)
     except Timeout:
         raise UsageError(f"another run of oddroad is writing to {output}") from None
-    return held
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from oddroad.datasets.benchmarks.plain import read_plain
 from oddroad.datasets.benchmarks.road_anomaly import read_road_anomaly
 from oddroad.datasets.benchmarks.smiyc import read_smiyc
 
-# Each returns None for a folder that is not its own. The most particular come first.
+# Each returns None for a folder of another layout. The most particular come first.
 _READERS = (
     read_smiyc,
     read_fishyscapes_lost_and_found,

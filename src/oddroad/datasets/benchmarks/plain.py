@@ -18,7 +18,7 @@ from oddroad.datasets.benchmarks.frame_names import (
 _MASK_FOLDERS = ("labels_masks", "masks", "labels")
 _MASK_ENDINGS = (
     "_labels_semantic",
-    *(joint + word for word in ("mask", "labels", "label", "gt") for joint in "_-."),
+    *(separator + word for word in ("mask", "labels", "label", "gt") for separator in "_-."),
 )
 
 

@@ -79,11 +79,10 @@ def measure_ordinary(ordinary: OrdinaryFrames, source: ModelSource) -> OrdinaryR
 
 def _by_subfolder(counts: Sequence[FalseInFrame]) -> dict[str, list[FalseInFrame]]:
     """Divides the frames at the first level where their folders differ."""
-    folders = [PurePosixPath(one.frame).parent.parts for one in counts]
     shared = len(PurePosixPath(posixpath.commonpath([posixpath.dirname(one.frame) for one in counts])).parts)
     groups = defaultdict(list)
-    for folder, one in zip(folders, counts, strict=True):
-        groups["/".join(folder[: shared + 1]) or "."].append(one)
+    for one in counts:
+        groups["/".join(PurePosixPath(one.frame).parent.parts[: shared + 1]) or "."].append(one)
     return groups
 
 
