@@ -6,6 +6,7 @@ from collections import defaultdict
 
 import pytest
 from detecting.command import run
+from mcap.reader import make_reader
 from media.synthetic import (
     LATENCY_NS,
     drive,
@@ -21,6 +22,9 @@ from review.fleet import DOG, judge, record, scanned, thing
 from rosbags.highlevel import AnyReader
 from rosbags.interfaces import QosDurability
 
+from oddroad.media.bags.storage import Channel
+from oddroad.writers.mcap import write_mcap
+
 
 def accept(log, out):
     [event] = scanned(log, out)
@@ -33,7 +37,7 @@ def excerpt(capsys, out, *options):
     done = run(capsys, "handover", out, "-o", out.parent / "set", "--format", "mcap", *options)
     assert (done.status, done.err) == (0, "")
     topics = defaultdict(dict)
-    with AnyReader(list(out.parent.glob("set/*"))) as reader:
+    with AnyReader(list(out.parent.glob("set/*.mcap"))) as reader:
         for connection, time, data in reader.messages():
             topics[connection.topic][time] = reader.deserialize(data, connection.msgtype)
         return topics, {connection.topic: connection for connection in reader.connections}
@@ -90,6 +94,30 @@ def test_other_topics_come_only_when_named_and_latched_ones_come_at_the_start(tm
     assert connections["/tf_static"].ext.offered_qos_profiles[0].durability == QosDurability.TRANSIENT_LOCAL
     done = run(capsys, "handover", out, "-o", tmp_path / "typo", "--format", "mcap", "--topic", "/gsp")
     assert done.status == 2 and "/gsp" in done.err and not (tmp_path / "typo").exists()
+
+
+def test_a_topic_with_no_ros_form_goes_beside_the_excerpt(tmp_path, capsys):
+    with write_foxglove(tmp_path / "plain", {"/front": drive(3, [thing(DOG, 1)])}).open("rb") as file:
+        logged = [
+            (
+                Channel(one.topic, schema.name, "protobuf", schema.data, "protobuf"),
+                message.log_time,
+                message.data,
+            )
+            for schema, one, message in make_reader(file).iter_messages()
+        ]
+    lidar = logged[0][0]._replace(topic="/lidar", message_type="foxglove.PointCloud")
+    marks = Channel("/marks", "foxglove.ImageAnnotations", "json", b"{}", "jsonschema")
+    others = [(lidar, log_ns(1), b"points"), (marks, log_ns(2), b"{}")]
+    write_mcap(tmp_path / "a.mcap", logged + others)
+    out = accept(tmp_path / "a.mcap", tmp_path / "out")
+    done = run(capsys, "handover", out, "-o", tmp_path / "set", "--format", "mcap", "--topic", "*")
+    assert done.status == 0 and "Wrote 1 event" in done.out and "/lidar, /marks" in done.err
+    [path] = tmp_path.glob("set/*.mcap")
+    with AnyReader([path]) as reader:
+        assert set(reader.topics) == {"/front", "/front/oddroad"}
+    with (path.parent / "other-topics" / path.name).open("rb") as file:
+        assert [message.data for *_, message in make_reader(file).iter_messages()] == [b"points", b"{}"]
 
 
 def test_an_excerpt_of_a_video_has_its_pictures(tmp_path, capsys):

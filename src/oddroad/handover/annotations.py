@@ -8,9 +8,10 @@ from oddroad.core.names import UniqueNames
 from oddroad.events.event import Event, stem_of
 from oddroad.events.folder import ScanFolder
 from oddroad.events.migration import is_known_by_path
-from oddroad.events.sightings import SampledFrame
+from oddroad.events.sightings import Flagged, SampledFrame
 from oddroad.writers.coco import coco_writer
-from oddroad.writers.foxglove import LabelledBox, write_annotation_log
+from oddroad.writers.foxglove import LabelledBox, annotations_as_json
+from oddroad.writers.mcap import Logged, write_mcap
 from oddroad.writers.output import OutputFolder
 
 ANNOTATIONS, COCO = "annotations", "coco.json"
@@ -33,7 +34,7 @@ def write_best_frames(output: OutputFolder, scan: ScanFolder) -> None:
     pictured = {event.id: event for event in scan.events if event.image}
     with output.writing(COCO) as scratch, coco_writer(scratch, DESCRIPTION) as coco:
         for frame in scan.frames(pictured):
-            seen = [(scan.by_id[item.event], item) for item in frame.flagged if item.event in scan.by_id]
+            seen = _seen(scan, frame)
             if best := next((event for event, _ in seen if event.image and frame.is_best_of(event)), None):
                 coco.add_image(
                     Path(best.image or "").name, frame.width, frame.height, **origin_of(best, frame)
@@ -51,7 +52,6 @@ def clocks_of(frame: SampledFrame) -> tuple[int, int]:
 def write_annotations(output: OutputFolder, scan: ScanFolder) -> None:
     """One MCAP for each log that has events. Release 0.1's stay, since it saved no sightings."""
     sources = {event.recording: event.source for event in scan.events if event.time is not None}
-    unidentified = {name for name, source in sources.items() if is_known_by_path(name, source)}
     wanted = set()
     names = UniqueNames()  # cameras of one log that were scanned in different runs get a file each
     for recording, frames in groupby(scan.frames(), lambda frame: frame.recording):
@@ -59,15 +59,20 @@ def write_annotations(output: OutputFolder, scan: ScanFolder) -> None:
             continue
         name = f"{ANNOTATIONS}/{names.claim(Path(f'{stem_of(sources[recording])}-{recording}'))}.mcap"
         wanted.add(name)
-        if recording in unidentified:
-            continue
-        with output.writing(name) as scratch:
-            messages = ((f"{one.topic or ''}/oddroad", *clocks_of(one), _boxes(scan, one)) for one in frames)
-            write_annotation_log(scratch, messages)
+        if not is_known_by_path(recording, sources[recording]):
+            with output.writing(name) as scratch:
+                write_mcap(scratch, (_annotations(scan, frame) for frame in frames))
     for name in set(output.names(f"{ANNOTATIONS}/*")) - wanted:
         output.remove(name)
 
 
-def _boxes(scan: ScanFolder, frame: SampledFrame) -> list[LabelledBox]:
-    seen = ((scan.by_id[item.event], item) for item in frame.flagged if item.event in scan.by_id)
-    return [LabelledBox(item.box, f"#{event.rank} {item.score:.1f}", event.on_path) for event, item in seen]
+def _annotations(scan: ScanFolder, frame: SampledFrame) -> Logged:
+    boxes = [
+        LabelledBox(item.box, f"#{event.rank} {item.score:.1f}", event.on_path)
+        for event, item in _seen(scan, frame)
+    ]
+    return annotations_as_json(f"{frame.topic or ''}/oddroad", *clocks_of(frame), boxes)
+
+
+def _seen(scan: ScanFolder, frame: SampledFrame) -> list[tuple[Event, Flagged]]:
+    return [(scan.by_id[item.event], item) for item in frame.flagged if item.event in scan.by_id]

@@ -1,13 +1,10 @@
-"""An MCAP in the profile of ROS 2, the only one that `rosbags` opens. Other messages are converted to it."""
+"""Messages in the encoding of ROS 2, the only one that `rosbags` opens in an MCAP."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mcap.writer import Writer
 from rosbags.interfaces import Nodetype
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
@@ -15,65 +12,47 @@ from rosbags.typesys.store import Typestore
 
 from oddroad.core.errors import OddroadError
 from oddroad.media.bags.fields import DEFINITIONS, MALFORMED, read_fields, type_of
-from oddroad.media.bags.storage import SECOND, Channel
+from oddroad.media.bags.messages import is_camera
+from oddroad.media.bags.storage import SECOND, Channel, Message
 from oddroad.writers.foxglove import ROS_DEFINITIONS
+from oddroad.writers.mcap import Logged
 
 _CALIBRATION = (
     "builtin_interfaces/Time timestamp\nstring frame_id\nuint32 width\nuint32 height\n"
     "string distortion_model\nfloat64[] d\nfloat64[9] k\nfloat64[9] r\nfloat64[12] p"
 )
-# Reliable. The durability is 1 for a topic whose last messages go to late subscribers, and else 2.
-_QOS = (
-    "- {history: 1, depth: 10, reliability: 1, durability: %d, deadline: {sec: 0, nsec: 0},"
-    " lifespan: {sec: 0, nsec: 0}, liveliness: 1, liveliness_lease_duration: {sec: 0, nsec: 0},"
-    " avoid_ros_namespace_conventions: false}"
-)
 
 
-class Ros2Writer:
-    def __init__(self, writer: Writer, notify: Callable[[str], object]) -> None:
-        self._writer, self._notify = writer, notify
-        self._channels: dict[Channel, int] = {}
+def encoded(topic: str, name: str, log_ns: int, fields: Mapping[str, Any]) -> Logged:
+    return (
+        _channel(topic, name, _store()),
+        log_ns,
+        bytes(_store().serialize_cdr(_message(name, fields), name)),
+    )
 
-    def add(self, topic: str, message_type: str, log_ns: int, fields: Mapping[str, Any]) -> None:
-        data = _store().serialize_cdr(_message(message_type, fields), message_type)
-        self._write(_channel(topic, message_type, _store()), log_ns, data)
 
-    def copy(self, channel: Channel, log_ns: int, data: bytes) -> None:
+def has_ros_form(channel: Channel) -> bool:
+    is_known = is_camera(channel) or type_of(channel) == "foxglove_msgs/CameraCalibration"
+    return is_known or channel.encoding in ("cdr", "ros1")
+
+
+def converted(logged: Iterable[tuple[Channel, Message]], notify: Callable[[str], object]) -> Iterator[Logged]:
+    """Those that have a ROS form."""
+    for channel, message in logged:
         name = type_of(channel).replace("/", "/msg/")
         try:
-            if channel.encoding == "ros1":
+            if channel.encoding == "cdr":
+                yield channel, message.log_ns, message.data
+            elif channel.encoding == "ros1":
                 store = _store_of_ros1(name, channel.schema)
-                self._write(_channel(channel.topic, name, store), log_ns, store.ros1_to_cdr(data, name))
-            elif channel.encoding != "cdr" and name in _store().fielddefs:
-                fields = {key.lower(): value for key, value in read_fields(channel, data).items()}
-                self.add(channel.topic, name, log_ns, fields | {"timestamp": ros_time(fields["stamp_ns"])})
-            else:
-                self._write(channel, log_ns, data)
-                if channel.encoding != "cdr":
-                    self._notify(f"{channel.topic} is not in ROS's encoding, so rosbags refuses its excerpts")
+                data = bytes(store.ros1_to_cdr(message.data, name))
+                yield _channel(channel.topic, name, store), message.log_ns, data
+            elif has_ros_form(channel):
+                fields = {key.lower(): value for key, value in read_fields(channel, message.data).items()}
+                fields["timestamp"] = ros_time(fields["stamp_ns"])
+                yield encoded(channel.topic, name, message.log_ns, fields)
         except (OddroadError, SerdeError, TypesysError, *MALFORMED):
-            self._notify(f"messages of {channel.topic} are corrupt, and were left out")
-
-    def _write(self, channel: Channel, log_ns: int, data: bytes | memoryview) -> None:
-        if channel not in self._channels:
-            schema = self._writer.register_schema(
-                channel.message_type, channel.schema_encoding, channel.schema
-            )
-            metadata = {"offered_qos_profiles": _QOS % (1 if channel.topic.endswith("tf_static") else 2)}
-            self._channels[channel] = self._writer.register_channel(
-                channel.topic, channel.encoding, schema, metadata
-            )
-        self._writer.add_message(self._channels[channel], log_ns, bytes(data), publish_time=log_ns)
-
-
-@contextmanager
-def ros2_writer(path: Path, notify: Callable[[str], object]) -> Iterator[Ros2Writer]:
-    with path.open("wb") as file:
-        writer = Writer(file)
-        writer.start(profile="ros2", library="oddroad")
-        yield Ros2Writer(writer, notify)
-        writer.finish()
+            notify(f"messages of {channel.topic} are corrupt, and were left out")
 
 
 def ros_time(nanoseconds: int) -> dict[str, int]:

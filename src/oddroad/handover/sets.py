@@ -19,7 +19,6 @@ from oddroad.handover.coco import write_coco
 from oddroad.handover.cvat import write_cvat, write_labels
 from oddroad.handover.excerpts import write_excerpt
 from oddroad.handover.geojson import write_geojson
-from oddroad.handover.ros2 import ros2_writer
 from oddroad.handover.scenes import Accepted, Scene, as_accepted, by_camera, kept_picture, scenes_of
 from oddroad.handover.yolo import write_yolo
 from oddroad.media.bags.topic import BagTopic
@@ -111,11 +110,10 @@ def _write_excerpts(
                 notify_once(f"{event.source} is gone or has changed, and an excerpt needs it: {_IF_MOVED}")
             else:
                 stem = f"{stem_of(event.source, event.topic)}-{event.time:09.3f}s-{slug(thing.category)}"
-                with ros2_writer(folder / f"{stem}-{slug(event.id)}.mcap", notify_once) as writer:
-                    write_excerpt(writer, thing, recording, topics)
+                write_excerpt(folder / f"{stem}-{slug(event.id)}.mcap", thing, recording, topics, notify_once)
     if not any(folder.iterdir()):
         raise OddroadError(_NOTHING_WRITTEN)
-    return len(list(folder.iterdir()))
+    return len(list(folder.glob("*.mcap")))
 
 
 def _matching(topics: Collection[str], patterns: Collection[str]) -> set[str]:

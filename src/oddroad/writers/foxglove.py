@@ -1,14 +1,13 @@
-"""An MCAP of `foxglove.ImageAnnotations`, to play beside the log that they were found in."""
+"""`foxglove.ImageAnnotations`, to play beside the log that they were found in."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from mcap.writer import Writer
-
 from oddroad.core.overlay import OFF_PATH_COLOUR, ON_PATH_COLOUR
+from oddroad.media.bags.storage import SECOND, Channel
+from oddroad.writers.mcap import Logged
 
 _LINE_LOOP = 2
 _SCHEMA_NAME = "foxglove.ImageAnnotations"
@@ -64,18 +63,16 @@ def image_annotations(stamp: dict[str, int], boxes: Sequence[LabelledBox]) -> di
     return {"circles": [], "points": points, "texts": texts}
 
 
-def write_annotation_log(path: Path, frames: Iterable[tuple[str, int, int, Sequence[LabelledBox]]]) -> None:
-    """Of each frame its topic, log time, stamp and boxes. A viewer shows these until the topic's next message."""
-    with path.open("wb") as file:
-        writer = Writer(file)
-        writer.start(library="oddroad")
-        definition = {"title": _SCHEMA_NAME, **_json_schema("foxglove_msgs/ImageAnnotations")}
-        schema = writer.register_schema(_SCHEMA_NAME, "jsonschema", json.dumps(definition).encode())
-        channel_of = cache(lambda topic: writer.register_channel(topic, "json", schema))
-        for topic, log_ns, stamp_ns, boxes in frames:
-            message = image_annotations({"sec": stamp_ns // 10**9, "nsec": stamp_ns % 10**9}, boxes)
-            writer.add_message(channel_of(topic), log_ns, json.dumps(message).encode(), publish_time=log_ns)
-        writer.finish()
+def annotations_as_json(topic: str, log_ns: int, stamp_ns: int, boxes: Sequence[LabelledBox]) -> Logged:
+    """A viewer shows the boxes until the topic's next message."""
+    message = image_annotations({"sec": stamp_ns // SECOND, "nsec": stamp_ns % SECOND}, boxes)
+    return _json_channel(topic), log_ns, json.dumps(message).encode()
+
+
+@cache
+def _json_channel(topic: str) -> Channel:
+    schema = {"title": _SCHEMA_NAME, **_json_schema("foxglove_msgs/ImageAnnotations")}
+    return Channel(topic, _SCHEMA_NAME, "json", json.dumps(schema).encode(), "jsonschema")
 
 
 def _json_schema(ros_type: str) -> dict[str, Any]:
