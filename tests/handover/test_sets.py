@@ -94,9 +94,18 @@ def test_yolo_splits_by_recording_and_teaches_nothing_unreviewed(out, tmp_path, 
     assert seen == {(LABEL, 4, 44, 4 + DOG, 56), ("anomaly", 30, 44, 30 + SKIP, 56)}
 
 
-def test_yolo_of_one_recording_has_no_val_and_says_so(out, tmp_path, capsys):
-    assert "val is empty" in hand_over(capsys, out, tmp_path, "yolo", "--recording", "b.mp4").err
-    assert [len(list(tmp_path.glob(f"images/{split}/*"))) for split in ("train", "val")] == [3, 0]
+def test_yolo_of_one_event_has_a_val_to_start_with_and_says_that_it_flatters(out, tmp_path, capsys):
+    assert "will flatter" in hand_over(capsys, out, tmp_path, "yolo", "--recording", "b.mp4").err
+    assert [len(list(tmp_path.glob(f"images/{split}/*"))) for split in ("train", "val")] == [2, 1]
+
+
+def test_yolo_of_one_drive_holds_out_whole_events_and_no_class_altogether(tmp_path, capsys):
+    things = [thing(DOG, 0, left=4), thing(CONE, 4, left=4), thing(CONE, 5, left=84), thing(SKIP, 9)]
+    for event in scanned(record(tmp_path / "a.mp4", things), tmp_path / "out"):
+        judge(tmp_path / "out", event, verdict="accepted", label="deer" if event["start"] > 8 else "tyre")
+    hand_over(capsys, tmp_path / "out", tmp_path / "set", "yolo")
+    held_out = sorted(int(path.stem[-5:]) for path in tmp_path.glob("set/labels/val/*"))
+    assert held_out == [4000, 4500, 5000, 5500, 6000]
 
 
 @pytest.mark.slow
@@ -107,7 +116,7 @@ def test_a_thing_across_a_cut_is_one_track_and_on_one_side_of_the_split(tmp_path
     assert len({event["recording"] for event in events}) == 2
     for event in events:
         judge(out, event, verdict="accepted")
-    assert "val is empty" in hand_over(capsys, out, tmp_path / "yolo", "yolo").err
+    assert "of one drive" in hand_over(capsys, out, tmp_path / "yolo", "yolo").err
     hand_over(capsys, out, tmp_path / "coco", "coco")
     coco = COCO(tmp_path / "coco" / INSTANCES)
     assert len(coco.anns) == sum(event["sightings"] for event in events)

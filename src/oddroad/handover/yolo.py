@@ -1,13 +1,15 @@
 """Scenes in the layout of Ultralytics."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import yaml
 
 from oddroad.core.names import counted, printable
 from oddroad.core.overlay import encode_jpeg
-from oddroad.handover.scenes import Scene, classes_of
+from oddroad.handover.scenes import Accepted, Scene, classes_of
 from oddroad.media.images.stills import read_image
 
 _VALIDATION_SHARE = 0.2
@@ -16,12 +18,12 @@ _PADDING_GREY = 114  # which YOLO sees around every picture
 
 def write_yolo(folder: Path, scenes: Sequence[Scene], notify: Callable[[str], object]) -> None:
     """Moves the pictures from `images/` into their splits."""
-    classes, validation = classes_of(scenes), _validation_drives(scenes)
+    classes, validation = classes_of(scenes), _held_out(scenes, notify)
     for name in ("images/train", "images/val", "labels/train", "labels/val"):
         (folder / name).mkdir(parents=True)
     painted = 0
     for scene in scenes:
-        split = "val" if scene.drive in validation else "train"
+        split = "val" if scene in validation else "train"
         picture = (folder / "images" / scene.name).rename(folder / "images" / split / scene.name)
         if not all(mark.owner for mark in scene.marks):
             _paint_out(picture, scene)
@@ -30,21 +32,39 @@ def write_yolo(folder: Path, scenes: Sequence[Scene], notify: Callable[[str], ob
     # With no `path`, Ultralytics looks beside this file, so the set may be moved.
     settings = {
         "train": "images/train",
-        "val": "images/val",
+        "val": "images/val" if validation else "images/train",  # it does not start with none
         "names": dict(enumerate(map(printable, classes))),
     }
     (folder / "data.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
     if painted:
         notify(f"in {counted(painted, 'frame')}, things that are not reviewed or not wanted are painted grey")
-    if not validation:
-        notify("all frames are of one drive, so val is empty: add frames of another before you train")
 
 
-def _validation_drives(scenes: Sequence[Scene]) -> set[str]:
-    """Frames of one drive are too alike to lie on both sides. Its id is a hash, so the order is random."""
-    drives = sorted({scene.drive for scene in scenes})
-    count = max(1, round(_VALIDATION_SHARE * len(drives)))
-    return set(drives[:count]) if len(drives) > 1 else set()
+def _held_out(scenes: Sequence[Scene], notify: Callable[[str], object]) -> set[Scene]:
+    """Whole drives if possible, since frames of one are much alike; else whole events; else frames."""
+    drives = defaultdict(list)
+    for scene in sorted(scenes, key=lambda scene: scene.drive):  # a hash, so the order is random
+        drives[scene.drive].append(scene)
+    groups = list(drives.values())
+    if len(groups) == 1:
+        events = _by_shared_things(scenes)
+        groups = events if len(events) > 1 else [[scene] for scene in scenes]
+        notify("all frames are of one drive, so val is much like train, and its scores will flatter")
+    # A class that lay in val alone would never be learned.
+    holders = Counter(name for group in groups for name in classes_of(group))
+    groups.sort(key=lambda group: all(holders[name] > 1 for name in classes_of(group)))
+    count = max(1, round(_VALIDATION_SHARE * len(groups)))
+    return set(chain(*groups[-count:])) if len(groups) > 1 else set()
+
+
+def _by_shared_things(scenes: Sequence[Scene]) -> list[list[Scene]]:
+    """In groups, of which no two show the same thing."""
+    groups: dict[frozenset[Accepted], list[Scene]] = {}
+    for scene in scenes:
+        things = frozenset(mark.owner for mark in scene.marks if mark.owner)
+        linked = [others for others in groups if others & things]
+        groups[things.union(*linked)] = [*chain(*map(groups.pop, linked)), scene]
+    return list(groups.values())
 
 
 def _paint_out(picture: Path, scene: Scene) -> None:
