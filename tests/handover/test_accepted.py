@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from unicodedata import normalize
 
 import pytest
 from pycocotools.coco import COCO
@@ -41,8 +42,10 @@ def test_labels_are_categories_and_the_rest_is_marked_as_not_reviewed(out):
 def test_labels_that_differ_in_case_are_one_category(out, tmp_path):
     copy = shutil.copytree(out.parent, tmp_path / "copy")
     events = [json.loads(line) for line in (copy / "events.jsonl").read_text().splitlines()]
-    judge(copy, first(events, SKIP), label=LABEL.upper())
+    judge(copy, first(events, SKIP), label=normalize("NFD", LABEL.upper()))
     assert [name for name, _, crowd in marks(copy / "accepted" / "coco.json") if not crowd] == [LABEL] * 2
+    with (copy / "accepted" / "events.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert {row["label"] for row in csv.DictReader(file)} == {f"'{LABEL}"}
 
 
 def test_a_rejected_neighbour_is_background_and_an_edited_file_is_spared(tmp_path):

@@ -141,6 +141,12 @@ def test_what_a_filter_leaves_out_is_not_background(tmp_path, capsys):
     assert marks == {("anomaly", 0), ("not wanted", 1)}
 
 
+def test_a_verdict_may_be_chosen(out, tmp_path, capsys):
+    hand_over(capsys, out, tmp_path, "coco", "--verdict", "unreviewed")
+    marks = [item for item in COCO(tmp_path / INSTANCES).anns.values() if not item["iscrowd"]]
+    assert [(item["bbox"][2], item["attributes"]["reviewed"]) for item in marks] == [(CONE, False)] * 3
+
+
 def test_cvat_has_each_label_that_its_tracks_use_and_the_frame_numbers_of_the_video(out, tmp_path, capsys):
     hand_over(capsys, out, tmp_path, "cvat")
     labels = json.loads((tmp_path / "labels.json").read_text())

@@ -25,7 +25,7 @@ def handover(
     *,
     filters: Filters,
 ) -> None:
-    """Write a scan's accepted events as a set for labelling, training, replay or a map."""
+    """Write a scan's events as a set for another tool: the accepted ones, unless --verdict names others."""
     from oddroad.handover.sets import hand_over
     from oddroad.review.find import Finder
 
@@ -33,13 +33,12 @@ def handover(
         raise UsageError("--topic is for --format mcap")
     if filters.words and not filters.limit:
         raise UsageError("words only put the events in order: say how many to take, with --limit")
-    filters.verdicts = ["accepted"]
+    filters.verdicts = filters.verdicts or ["accepted"]
     events = filters.passing(finder := Finder(folder, say))[: filters.limit]
     if not events:
-        raise OddroadError(
-            f"no such event has been accepted, so no set was written: run oddroad review {folder}"
-        )
-    count = hand_over(finder.scan, {event.id for event in events}, output, form, topics or (), say)
+        verdicts = " or ".join(filters.verdicts)
+        raise OddroadError(f"no such event is {verdicts}, so no set was written: run oddroad review {folder}")
+    count = hand_over(finder.scan, events, output, form, topics or (), say)
     out.print(printable(f"Wrote {counted(count, 'event')} to {output}, as {form}."), soft_wrap=True)
     if count < len(events):
         say(f"{counted(len(events) - count, 'event')} could not be put in the set")

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -52,12 +52,17 @@ def read_kept(scan: ScanFolder, thing: str) -> Kept | None:
 
 
 def accepted_things(scan: ScanFolder) -> list[Kept]:
-    """In the order in which they were first judged. One that is not yet in `kept/` is as the scan has it."""
+    """In the order in which they were first judged."""
     events = {
         thing: event
         for thing, verdict in scan.log.latest.items()
         if verdict.verdict == ACCEPTED and (event := scan.event_of(thing) or verdict.event())
     }
+    return as_kept(scan, events)
+
+
+def as_kept(scan: ScanFolder, events: Mapping[str, Event]) -> list[Kept]:
+    """Of events by their things. One that is not in `kept/` is as the scan has it."""
     kept = {thing: own for thing in events if (own := read_kept(scan, thing))}
     wanting = {
         thing: event

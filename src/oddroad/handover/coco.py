@@ -16,8 +16,9 @@ def write_coco(path: Path, scenes: Mapping[str, Scene]) -> None:
             origin = origin_of(scene.first, scene.frame) | {"source": scene.source}
             coco.add_image(name, scene.frame.width, scene.frame.height, **origin)
             for sighting, category, owner in scene.marks:
-                attributes: dict[str, Any] = {"on_path": sighting.on_path, "reviewed": owner is not None}
+                attributes: dict[str, Any] = {"on_path": sighting.on_path, "reviewed": False}
                 if owner:
                     attributes |= attributes_of(owner.event) | {"track_id": owner.number}
+                    attributes["reviewed"] = owner.event.verdict is not None
                     attributes |= {"note": owner.event.note} if owner.event.note else {}
                 coco.add_object(sighting.mask, sighting.score, category, owner is None, **attributes)

@@ -8,7 +8,7 @@ from oddroad.core.names import counted, slug, strict_json
 from oddroad.events.folder import ScanFolder
 from oddroad.handover.scenes import Accepted
 
-_PROPERTIES = "id", "kind", "note", "utc", "score", "on_path", "source", "topic", "photo", "time"
+_PROPERTIES = "id", "kind", "verdict", "note", "utc", "score", "on_path", "source", "topic", "photo", "time"
 
 
 def write_geojson(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from oddroad.core.boxes import box_iou
 from oddroad.core.files import short_digest
@@ -24,9 +25,12 @@ class Accepted:
     kept: Kept
     event: Event
     """The kept one, with its present id, kind, label and note."""
-    category: str
     number: int
     """Of its track, from 1, in the order of acceptance."""
+
+    @property
+    def category(self) -> str:
+        return self.event.label or ("false alarm" if self.event.verdict == REJECTED else ANOMALY)
 
 
 class Mark(NamedTuple):
@@ -61,13 +65,14 @@ class Scene:
 
 
 def as_accepted(scan: ScanFolder, things: Iterable[Kept]) -> Iterator[Accepted]:
-    """Labels that differ only in case are one category, in the first spelling."""
+    """Labels that differ only in case, or in how an accent is encoded, get the first spelling."""
     spellings = {ANOMALY: ANOMALY}
     for number, kept in enumerate(things, 1):
-        latest = scan.event_of(kept.thing) or replace(kept.event, id=scan.log.latest[kept.thing].id)
+        name = scan.log.latest.get(kept.thing, kept.event).id
+        latest = scan.event_of(kept.thing) or replace(kept.event, id=name)
         event = scan.with_opinion(replace(kept.event, id=latest.id, kind=latest.kind))
-        label = event.label or ANOMALY
-        yield Accepted(kept, event, spellings.setdefault(label.casefold(), label), number)
+        label = event.label and spellings.setdefault(normalize("NFC", event.label).casefold(), event.label)
+        yield Accepted(kept, replace(event, label=label), number)
 
 
 def scenes_of(scan: ScanFolder, accepted: Iterable[Accepted]) -> list[Scene]:

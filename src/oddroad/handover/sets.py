@@ -12,9 +12,10 @@ from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.names import counted, slug
 from oddroad.core.overlay import encode_jpeg
 from oddroad.core.progress import progress_bar
-from oddroad.events.event import stem_of
+from oddroad.events.event import Event, stem_of
 from oddroad.events.folder import ScanFolder
-from oddroad.events.kept import accepted_things
+from oddroad.events.kept import accepted_things, as_kept
+from oddroad.events.verdicts import ACCEPTED
 from oddroad.handover.coco import write_coco
 from oddroad.handover.cvat import write_cvat, write_labels
 from oddroad.handover.excerpts import write_excerpt
@@ -31,10 +32,17 @@ Notify = Callable[[str], object]
 
 
 def hand_over(
-    scan: ScanFolder, ids: Collection[str], target: Path, form: str, topics: Collection[str], notify: Notify
+    scan: ScanFolder,
+    events: Sequence[Event],
+    target: Path,
+    form: str,
+    topics: Collection[str],
+    notify: Notify,
 ) -> int:
-    """Returns how many of the accepted events with these ids are in the set."""
-    accepted = [thing for thing in as_accepted(scan, accepted_things(scan)) if thing.event.id in ids]
+    """Returns how many of the events are in the set."""
+    ids, others = {event.id for event in events}, [event for event in events if event.verdict != ACCEPTED]
+    things = accepted_things(scan) + as_kept(scan, {event.id: event for event in others})
+    accepted = [thing for thing in as_accepted(scan, things) if thing.event.id in ids]
     with _new_folder(target) as folder:
         if form == "geojson":
             write_geojson(folder, scan, accepted, notify)
