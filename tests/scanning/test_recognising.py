@@ -6,7 +6,7 @@ import shutil
 import pytest
 import zstandard
 from media.synthetic import drive, jpeg_entry, write_messages, write_sequence
-from review.fleet import CONE, DOG, SKIP, accepted, first, judge, kind_of, scanned, thing
+from review.fleet import CONE, DOG, SKIP, accepted, first, judge, kind_of, record, scanned, thing
 
 from oddroad.events.folder import ScanFolder
 from oddroad.events.kept import accepted_things
@@ -56,6 +56,26 @@ def test_verdicts_follow_a_bags_unchanged_parts(tmp_path, change):
     assert [frame.log_ns for _, frame in read] == [frame.log_ns for frame in kept.frames]
 
 
+@pytest.mark.parametrize("is_forgotten", [False, True])
+def test_a_verdict_on_an_event_with_no_saved_frame_follows_too(tmp_path, is_forgotten):
+    """It ranks beyond the top; or its pictures went when the folder began afresh."""
+    bag, other, out = tmp_path / "logs" / "bag", tmp_path / "logs" / "other.mp4", tmp_path / "out"
+    record(other, [thing(SKIP, 1)])
+    add_part(bag, 1, [thing(CONE, 1)])
+    cone = first(scanned(bag.parent, out, top=1), CONE)
+    assert cone["image"] is None
+    judge(out, cone, verdict="rejected", note="mine")
+    if is_forgotten:
+        scanned(other, out, overwrite=True)
+    add_part(bag, 0, [thing(DOG, 1)])
+    events = scanned(bag, out, top=1)
+    assert sorted((kind_of(event), event["note"]) for event in events) == [
+        (CONE, "mine"),
+        (DOG, None),
+        (SKIP, None),
+    ]
+
+
 def test_the_events_of_a_part_that_is_gone_are_set_aside(tmp_path):
     bag, out = tmp_path / "bag", tmp_path / "out"
     gone, _ = add_part(bag, 0, [thing(CONE, 1)]), add_part(bag, 1, [thing(DOG, 2)])
@@ -65,12 +85,15 @@ def test_the_events_of_a_part_that_is_gone_are_set_aside(tmp_path):
     assert kind_of(json.loads((out / "replaced.jsonl").read_text())) == CONE
 
 
-def test_another_thing_on_the_same_clock_takes_no_verdict(tmp_path):
-    bag, out = tmp_path / "bag", tmp_path / "out"
+@pytest.mark.parametrize("top", [1, 2])
+def test_another_thing_on_the_same_clock_takes_no_verdict(tmp_path, top):
+    bag, out = tmp_path / "logs" / "bag", tmp_path / "out"
+    record(tmp_path / "logs" / "other.mp4", [thing(32, 1)])
     add_part(bag, 0, [thing(SKIP, 1)])
-    judge(out, scanned(bag, out)[0], verdict="rejected")
+    judge(out, first(scanned(bag.parent, out, top=top), SKIP), verdict="rejected")
     add_part(bag, 0, [thing(DOG, 1)])
-    assert [event["verdict"] for event in scanned(bag, out)] == [None]
+    for _ in range(2):
+        assert [event["verdict"] for event in scanned(bag, out)] == [None, None]
 
 
 def test_verdicts_follow_a_sequence_that_grows(tmp_path):

@@ -42,7 +42,8 @@ class EarlierScans:
         self._changed: dict[tuple[str, str | None], list[Recording]] = defaultdict(list)
         entries = {(one["recording"], one["topic"]): one for one in scan.summary["recordings"]}
         self._adds = bool(scan.stamp) and any((one.identity, one.topic) not in entries for one in recordings)
-        for recording, identity in recognised(recordings, scan):
+        replaced = {line["id"] for line in read_lines(scan.path / REPLACED)}
+        for recording, identity in recognised(recordings, scan, replaced):
             self._changed[identity, recording.topic].append(recording)
             self.former[recording.label].add(identity)
         for one in recordings:

@@ -16,7 +16,7 @@ from oddroad.core.boxes import square_around
 from oddroad.core.detected_object import DetectedObject
 from oddroad.core.errors import OddroadError
 from oddroad.core.files import short_digest
-from oddroad.core.masks import fitted
+from oddroad.core.masks import Box, fitted
 from oddroad.core.names import slug
 from oddroad.core.overlay import draw_overlay, encode_jpeg
 from oddroad.core.scorer import Rgb
@@ -154,11 +154,14 @@ def _stills(image: Rgb, tracked: Tracked, names: PictureNames, missing: set[str]
     if names.image in missing:
         files[names.image] = encode_jpeg(image, 95)
     if names.crop in missing:
-        window = square_around(tracked.event.box, image.shape, CONTEXT, _LEAST_CROP)
-        files[names.crop] = encode_jpeg(_card(image[window], SIDE), 80)
+        files[names.crop] = encode_jpeg(crop_of(image, tracked.event.box), 80)
     if names.overlay in missing:
         files[names.overlay] = encode_jpeg(_overlay(image, tracked), 75)
     return files
+
+
+def crop_of(image: Rgb, box: Box) -> Rgb:
+    return _card(image[square_around(box, image.shape, CONTEXT, _LEAST_CROP)], SIDE)
 
 
 def _overlay(image: Rgb, tracked: Tracked) -> Rgb:
