@@ -35,7 +35,7 @@ class Embeddings:
         try:
             saved = load_file(path)
             names, rows = json.loads(saved["names"].tobytes()), saved["vectors"].astype(np.float32)
-            vectors = dict(compress(zip(names["ids"], rows, strict=True), rows.any(axis=1)))
+            vectors = dict(compress(zip(names["ids"], rows, strict=True), rows.any(1).flat))
             return cls(
                 names["space"], vectors, dict(zip(names["ids"], saved["merits"].tolist(), strict=True))
             )
