@@ -251,11 +251,21 @@ def test_a_bags_missing_part_is_named_with_its_time(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a_{0}.db3", "a_2024-06-10-12-0{0}-00_{0}.bag"])
-def test_a_gap_in_the_numbers_of_loose_parts_is_named(tmp_path, name):
-    for part in 0, 1, 3:
-        (tmp_path / name.format(part)).touch()
-    [note] = find_inputs([tmp_path]).notes
-    assert f"{name.format(1)}: 1 part missing between it and {name.format(3)}" in note
+@pytest.mark.parametrize(
+    ("command", "resumes", "status"), [("scan", 9, 1), ("detect", 9, 1), ("scan", 900, 0)]
+)
+def test_a_gap_among_loose_parts_is_a_problem(tmp_path, capsys, name, command, resumes, status):
+    (tmp_path / "in").mkdir()
+    for part, start in (0, 0), (1, 3), (3, resumes):
+        path = tmp_path / name.format(part)
+        written = write_messages(
+            path if path.suffix == ".bag" else path.with_suffix(""),
+            [jpeg_entry(scene(), start + time) for time in range(3)],
+        )
+        next(written.glob("*.db3"), written).rename(tmp_path / "in" / path.name)
+    done = run(capsys, command, *sorted((tmp_path / "in").iterdir(), reverse=True), "-o", tmp_path / "out")
+    named = f"1 part missing between it and {name.format(3)}; 4.0 s unreadable" in " ".join(done.err.split())
+    assert (done.status, named) == (status, bool(status))
 
 
 @pytest.mark.parametrize("command", ["detect -o out", "scan -o out", "evaluate", "review"])

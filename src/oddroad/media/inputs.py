@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -36,6 +36,8 @@ _UNREAD_SUFFIXES = frozenset(
 # What a recorder or a download adds to a name until the file is complete.
 _UNFINISHED_SUFFIXES = (".temp", ".tmp", ".part", ".partial", ".crdownload", ".active")
 _BAG_PART = re.compile(r"(.*?)(?:_?\d{4}(?:-\d\d){5})?_(\d{1,4})\.(?:bag|db3|mcap)(?:\.active)?")
+# Numbered bags that lie closer have nothing between them; those further apart are separate recordings.
+_FRAME_SECONDS, _PART_SECONDS = 0.25, 120.0
 _SOUND_SUFFIXES = (".m4a", ".m4b", ".mka", ".weba", ".wma")
 # An action camera's small copy of a video.
 _PROXY_SUFFIXES = (".lrv", ".lrf")
@@ -88,7 +90,6 @@ def find_inputs(paths: Iterable[Path], skip: Callable[[Path], bool] = lambda pat
             continue
         if path.is_dir():
             inputs = list(_search(path, skip, found))
-            found.notes += _absent_parts(item.path for item in inputs if item.kind == "bag")
         elif path.suffix.lower() in _UNREAD_SUFFIXES:  # a raw photo would open as its small preview
             found.problems.append(f"{path}: {path.suffix} is not read; convert it to JPEG, PNG or MP4")
             continue
@@ -114,7 +115,7 @@ def open_recordings(
     If `topics` are named, files with several cameras give only those. Without `sequence_fps` images are no
     sequence, and each gets a slot of its own at `rate`.
     """
-    opened, images = Opened(), []
+    opened, images, bags = Opened(), [], []
     wanted = {topic.lstrip("/") for topic in topics}
     present: set[str] = set()
     known: set[str] = set()
@@ -122,6 +123,7 @@ def open_recordings(
         if item.kind == "image":
             images.append(item.path)
             continue
+        bags += [item.path] * (item.kind == "bag")
         try:
             cameras = _open_input(item, sequence_fps, rate)
         except OddroadError as error:
@@ -134,6 +136,8 @@ def open_recordings(
         unknown = ", ".join(topic for topic in topics if topic.lstrip("/") in missing)
         if present or not opened.failures:
             raise UsageError(f"no camera topic {unknown}; there are: {', '.join(sorted(present)) or 'none'}")
+    if len(bags) > 1:
+        opened.recordings = list(_with_absent_parts(opened.recordings, bags))
     images.sort(key=lambda path: (path.parent, natural_key(path)))
     for folder, group in groupby(images, key=lambda path: path.parent):
         opened.recordings.append(open_sequence(folder, list(group), sequence_fps, rate))
@@ -222,14 +226,27 @@ def _search(root: Path, skip: Callable[[Path], bool], found: Found) -> Iterator[
             )
 
 
-def _absent_parts(bags: Iterable[Path]) -> Iterator[str]:
-    """With no metadata, only their numbers tell. Someone may have chosen these parts, so it is no problem."""
-    numbered = [(path, match) for path in bags if (match := _BAG_PART.fullmatch(path.name))]
-    for (before, first), (after, second) in pairwise(numbered):
-        if (before.parent, first[1]) == (after.parent, second[1]) and (
-            count := int(second[2]) - int(first[2]) - 1
-        ) > 0:
-            yield f"{before}: {counted(count, 'part')} missing between it and {after.name}, if they are one bag"
+def _with_absent_parts(recordings: Sequence[Recording], bags: Iterable[Path]) -> Iterator[Recording]:
+    """With no metadata, a gap both in their numbers and in their clocks tells."""
+    from oddroad.media.bags.topic import BagTopic
+
+    bags = sorted(bags, key=lambda path: (path.parent, natural_key(path)))
+    numbered = [(str(path), match) for path in bags if (match := _BAG_PART.fullmatch(path.name))]
+    gaps = {
+        before: (after, int(second[2]) - int(first[2]) - 1)
+        for (before, first), (after, second) in pairwise(numbered)
+        if (Path(before).parent, first[1]) == (Path(after).parent, second[1])
+    }
+    parts = {one.source: one for one in recordings if isinstance(one, BagTopic)}
+    for one in recordings:
+        after, count = gaps.get(one.source, ("", 0))
+        if count > 0 and after in parts:
+            resumes = parts[one.source].seconds(parts[after].start_ns)
+            if _FRAME_SECONDS < resumes - one.duration <= count * max(2 * one.duration, _PART_SECONDS):
+                absent = f"{counted(count, 'part')} missing between it and {Path(after).name}"
+                damage = "; ".join(filter(None, [one.damage, absent]))
+                one = replace(one, damage=damage, unreadable=(*one.unreadable, (one.duration, resumes)))
+        yield one
 
 
 def _first_of(paths: Sequence[Path]) -> str:

@@ -22,7 +22,7 @@ def own_cache(tmp_path, monkeypatch):
 def drives(folder, clips=(), **tags):
     """Each as its files' names and starts."""
     for name, frames in dict(clips).items():
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         write_tracks(
             folder / name, frames, tags={"title": name} | {key: own[name] for key, own in tags.items()}
         )
@@ -44,6 +44,8 @@ def drives(folder, clips=(), **tags):
         ("2024_0610_235957_001.MP4", "2024_0611_000000_002.MP4", "2024_0611_000003_003.MP4"),
         ("20240610_120000_NF.mp4", "20240610_120003_EF.mp4", "20240610_120006_NF.mp4"),
         ("Normal/NO20240610-120000.mp4", "Event/EV20240610-120003.mp4", "Normal/NO20240610-120006.mp4"),
+        ("Movie/20240610120000_1F.mp4", "Movie/RO/20240610120003_3F.mp4", "Movie/20240610120006_5F.mp4"),
+        ("Normal/F/NO240610-120000.mp4", "Event/F/EV240610-120003.mp4", "Normal/F/NO240610-120006.mp4"),
         ("100MEDIA/DJI_0998.mp4", "100MEDIA/DJI_0999.mp4", "101MEDIA/DJI_0001.mp4"),
     ],
 )
@@ -83,6 +85,19 @@ def test_two_cameras_or_videos_in_one_folder_stay_apart(tmp_path, names):
 )
 def test_unrelated_clips_are_not_joined(tmp_path, clips):
     assert len(drives(tmp_path, clips)) == 2
+
+
+def test_a_rear_camera_with_a_like_view_is_not_taken_for_the_front(tmp_path):
+    like = [(0.7 * front + 0.3 * rear).astype(np.uint8) for front, rear in zip(FRONT, REAR, strict=True)]
+    names = [f"2024_0610_12000{time}.mp4" for time in ("0_001", "3_003", "0_002", "3_004")]
+    clips = zip(names, (FRONT[:30], FRONT[30:60], like[:30], like[30:60]), strict=True)
+    assert drives(tmp_path, clips) == [[(names[0], 0), (names[1], 3)], [(names[2], 0), (names[3], 3)]]
+
+
+def test_a_clip_in_another_folder_joins_by_its_creation_time(tmp_path):
+    clips = {"UNSVD/GRMN1.mp4": FRONT[:30], "EVENT/GRMN2.mp4": FRONT[30:60], "UNSVD/GRMN3.mp4": FRONT[60:]}
+    tags = {name: f"2024-06-10T12:00:0{3 * place}Z" for place, name in enumerate(clips)}
+    assert drives(tmp_path, clips, creation_time=tags) == [list(zip(clips, (0, 3, 6), strict=True))]
 
 
 def test_clocks_bridge_a_lost_moment_and_overrule_a_still_picture(tmp_path):

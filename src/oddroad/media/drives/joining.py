@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,10 +17,10 @@ from oddroad.media.context import start_in_tags
 from oddroad.media.drives.drive import Drive, Part
 from oddroad.media.drives.names import Name, predecessors
 from oddroad.media.drives.pictures import LONGEST_OVERLAP, Fit, Seam, seam_between
-from oddroad.media.recording import Reading, Recording
+from oddroad.media.recording import Reading, Recording, Stretch
 from oddroad.media.video.track import Video
 
-_SEAM_VERSION = 1
+_SEAM_VERSION = 2
 # In seconds. A clip's clock has whole seconds, and a recorder may lose a few while it begins a file.
 _TICK, _LONGEST_GAP = 1.0, 5.0
 # Clocks further apart than this overrule the pictures. Nearer ones may be those of a program that cut the drive.
@@ -28,84 +29,81 @@ _APART = 30.0
 
 class _Link(NamedTuple):
     doubt: float
-    before: int
-    after: int
     step: float
     """Seconds from the start of the one to the start of the other."""
+    is_sure: bool = True
 
 
 def join(recordings: Sequence[Recording]) -> list[Drive]:
     """In the order of their first parts."""
-    following: dict[int, _Link] = {}
+    following: dict[int, tuple[int, float]] = {}
     continuing: set[int] = set()
-    for link in sorted(_links(recordings)):
-        if link.before not in following and link.after not in continuing and not _loops(link, following):
-            following[link.before] = link
-            continuing.add(link.after)
+    for link, before, after in sorted(_links(recordings)):
+        last = after
+        while last in following:
+            last = following[last][0]
+        if before not in following and after not in continuing and last != before:
+            following[before] = after, link.step
+            continuing.add(after)
     drives = []
     for place, recording in enumerate(recordings):
         if place not in continuing:
             parts = [Part(recording)]
-            while step := following.get(place):
-                later = _led_in(recordings[step.after], recordings[place])
-                parts.append(Part(later, round(parts[-1].start + step.step, 6)))
-                place = step.after
+            while place in following:
+                earlier, (place, step) = recordings[place], following[place]
+                parts.append(Part(_led_in(recordings[place], earlier), round(parts[-1].start + step, 6)))
             drives.append(Drive(parts))
     return drives
 
 
-def _loops(link: _Link, following: dict[int, _Link]) -> bool:
-    place = link.after
-    while place in following:
-        place = following[place].after
-    return place == link.before
-
-
-def _links(recordings: Sequence[Recording]) -> Iterator[_Link]:
+def _links(recordings: Sequence[Recording]) -> Iterator[tuple[_Link, int, int]]:
     cameras = defaultdict(list)
     for place, recording in enumerate(recordings):
         if isinstance(recording, Video | BagTopic):
             cameras[type(recording), recording.topic].append(place)
     for places in cameras.values():
         own = [recordings[place] for place in places]
-        names = [
-            Name.of(Path(recording.source).absolute().parent.resolve() / Path(recording.source).name)
-            for recording in own
-        ]
-        for after, earlier in enumerate(
-            predecessors(names, [one.duration for one in own], _LONGEST_GAP + _TICK)
-        ):
+        names = [Name.of(Path(one.source)) for one in own]
+        for after, earlier in enumerate(predecessors(names, list(map(_span, own, names)))):
+            is_settled = False
             for before in earlier:
-                link = None
+                if is_settled and not names[after].is_beside(names[before]):
+                    break  # the other cameras' clips of that minute need not be decoded
                 with suppress(OddroadError, OSError):  # reading it will name the cause
-                    link = _link(own[before], own[after], names[before], names[after])
-                if link:
-                    yield _Link(link[0], places[before], places[after], link[1])
-                    if names[after].time and names[after].series == names[before].series:
-                        break  # the other cameras' clips of that minute need not be decoded
+                    if link := _link(own[before], own[after], names[before], names[after]):
+                        is_settled |= link.is_sure
+                        yield link, places[before], places[after]
 
 
-def _link(before: Recording, after: Recording, name_before: Name, name: Name) -> tuple[float, float] | None:
+def _span(recording: Recording, name: Name) -> Stretch | None:
+    """In seconds on the camera's clock, whatever its zone."""
+    tagged = start_in_tags(recording.tags, recording.duration) if isinstance(recording, Video) else None
+    if not (moment := name.time or tagged):
+        return None
+    start = moment.replace(tzinfo=UTC).timestamp()
+    return start, start + recording.duration
+
+
+def _link(before: Recording, after: Recording, name_before: Name, name: Name) -> _Link | None:
+    is_beside = name.is_beside(name_before)
     if isinstance(before, BagTopic) and isinstance(after, BagTopic):
         step = before.seconds(after.start_ns)
-        is_next = (name.folder, name.series) == (name_before.folder, name_before.series)
-        meets = is_next and step > 0 and -_TICK <= step - before.duration <= _LONGEST_GAP
+        meets = is_beside and step > 0 and -_TICK <= step - before.duration <= _LONGEST_GAP
         sizes = {_frame_shape(one) for one in (before, after) if meets} - {None}
-        return (abs(step - before.duration), step) if meets and len(sizes) < 2 else None
+        return _Link(abs(step - before.duration), step) if meets and len(sizes) < 2 else None
     assert isinstance(before, Video) and isinstance(after, Video)
-    gap, in_series = _gap(before, after, name_before, name), name.series == name_before.series
-    clocks_meet = gap is not None and -LONGEST_OVERLAP - _TICK <= gap <= _LONGEST_GAP
+    gap = _gap(before, after, name_before, name)
     if (gap is not None and abs(gap) > _APART) or before.identity == after.identity:
         return None
-    seam = _seam(before, after, may_overlap=gap is not None and gap < -_TICK / 2)
-    if clocks_meet and in_series and name.folder == name_before.folder:
-        needed = Fit.ALIKE
+    if gap is not None and -LONGEST_OVERLAP - _TICK <= gap <= _LONGEST_GAP:
+        seam, needed = _seam(before, after, gap), Fit.ALIKE if is_beside else Fit.MOVING
     else:
-        needed = Fit.STILL if name.counts_on_from(name_before) and gap is None else Fit.MOVING
+        is_next = is_beside and name_before.numbers in name.one_lower() and gap is None
+        seam, needed = _seam(before, after, None), Fit.STILL if is_next else Fit.MOVING
     if seam.fit < needed:
         return None
     lost = gap if gap and gap > _TICK * (seam.fit > Fit.ALIKE) and seam.fit < Fit.MOVING else 0.0
-    return seam.distance, before.duration - seam.overlap + lost
+    return _Link(seam.distance, before.duration - seam.overlap + lost, seam.fit > Fit.ALIKE)
 
 
 def _gap(before: Video, after: Video, name_before: Name, name: Name) -> float | None:
@@ -118,14 +116,10 @@ def _gap(before: Video, after: Video, name_before: Name, name: Name) -> float | 
     return None
 
 
-def _seam(before: Video, after: Video, may_overlap: bool) -> Seam:
+def _seam(before: Video, after: Video, gap: float | None) -> Seam:
     """Cached, so that scanning a folder again decodes nothing."""
-    key = short_digest(
-        _SEAM_VERSION, before.identity, after.identity, before.topic, before.duration, may_overlap
-    )
-    made = Cache("seams").get_or_make(
-        key, lambda: json.dumps(seam_between(before, after, may_overlap)).encode()
-    )
+    key = short_digest(_SEAM_VERSION, before.identity, after.identity, before.topic, before.duration, gap)
+    made = Cache("seams").get_or_make(key, lambda: json.dumps(seam_between(before, after, gap)).encode())
     return Seam(*json.loads(made))
 
 

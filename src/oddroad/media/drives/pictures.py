@@ -13,7 +13,8 @@ from oddroad.media.video.track import Video
 
 LONGEST_OVERLAP = 5.0
 """Dash cameras begin a clip with the last second or few of the one before."""
-_NEAR_SECONDS = 0.2
+_NEAR_SECONDS, _CLOCK_SLACK = 0.2, 1.2
+_PROBES_A_SECOND = 4
 _THUMBNAIL = 64, 36
 # In grey levels: what encoding a picture anew does to its thumbnail, usually and at the most.
 _NOISE, _MOST_NOISE = 0.6, 4.0
@@ -46,8 +47,8 @@ class _Strip(NamedTuple):
     shape: tuple[int, ...]
 
 
-def seam_between(before: Video, after: Video, may_overlap: bool) -> Seam:
-    """Seconds of video are decoded only if the clips do not meet end to end, or their clocks say `may_overlap`."""
+def seam_between(before: Video, after: Video, gap: float | None) -> Seam:
+    """`gap` is what their clocks put between them, to a second."""
     step = before.duration - before.last_time
     near = max(_NEAR_SECONDS, step) + step / 2
     tail, head = _strip(before, before.last_time - near, math.inf), _strip(after, 0, near)
@@ -58,17 +59,22 @@ def seam_between(before: Video, after: Video, may_overlap: bool) -> Seam:
     behind = [_distance(last, one) for one in tail.pictures[-2::-1]]
     ahead = [_distance(first, one) for one in head.pictures[1:]]
     motion, next_step = max([0, *behind, *ahead]), max([0, *behind[:1], *ahead[:1]])
-    if (may_overlap or distance > next_step + _NOISE) and (overlap := _overlap(before, after)):
-        return Seam(Fit.MOVING, 0.0, overlap)
+    # Seconds of video are decoded only if clocks tell of an overlap, or the clips jump within the same light.
+    jumps = distance > next_step + _NOISE and _distance(np.sort(last), np.sort(first)) <= contrast / 2
+    reach = LONGEST_OVERLAP if gap is None else min(LONGEST_OVERLAP, _CLOCK_SLACK - gap)
+    if reach > 0 and (jumps or (gap or 0) < -0.5):
+        probes = _strip(after, 0, reach + near, _PROBES_A_SECOND)
+        nearest, time = min(zip((_distance(last, one) for one in probes.pictures), probes.times, strict=True))
+        if nearest <= 1.25 * motion + _NOISE and (overlap := _overlap(before, after, time + 2 * near)):
+            return Seam(Fit.MOVING, 0.0, overlap)
     # Unrelated pictures differ by more than their own contrast, as do a clip's own if it is all noise.
     if distance <= min(1.25 * motion, 0.9 * contrast) + _NOISE:
         return Seam(Fit.MOVING if motion > _NOISE else Fit.STILL, distance)
     return Seam(Fit.ALIKE if distance <= 0.6 * contrast + _NOISE else Fit.NONE, distance)
 
 
-def _overlap(before: Video, after: Video) -> float:
+def _overlap(before: Video, after: Video, reach: float) -> float:
     """Only where every repeated frame is the same, since those of the later clip will be passed over."""
-    reach = min(LONGEST_OVERLAP + _NEAR_SECONDS, after.duration)
     tail, head = _strip(before, before.duration - reach, math.inf), _strip(after, 0, reach)
     errors = {
         count: _largest_error(tail.pictures[-count:], head.pictures[:count])
@@ -79,9 +85,9 @@ def _overlap(before: Video, after: Video) -> float:
     return before.duration - tail.times[-count] + head.times[0] if is_clear else 0.0
 
 
-def _strip(video: Video, start: float, end: float) -> _Strip:
+def _strip(video: Video, start: float, end: float, rate: float = _MILLISECONDS) -> _Strip:
     times, pictures, shape = [], [], ()
-    for frame in Reading(video, _MILLISECONDS, max(0, round(start * _MILLISECONDS)), end * _MILLISECONDS):
+    for frame in Reading(video, rate, max(0, round(start * rate)), end * rate):
         grey, shape = cv2.cvtColor(frame.image, cv2.COLOR_RGB2GRAY), frame.image.shape
         times.append(frame.time or 0.0)
         pictures.append(cv2.resize(grey, _THUMBNAIL, interpolation=cv2.INTER_AREA).ravel())
