@@ -72,7 +72,7 @@ def lost_and_found(detector, data):
     tracker, flagged, reported, still = Tracker(detector), [], [], None
     for number, frame in enumerate(frames_of(data / "dev/fishyscapes-lost-found/images")):
         alone = detector(frame.image)
-        for frames, result in ((flagged, alone), (reported, tracker.follow(alone, number / 10, frame.image))):
+        for frames, result in ((flagged, alone), (reported, tracker.follow(alone, number / 10))):
             boxes = (found.box for found in result.objects + result.pending)
             frames += [number] * any(holds(EMBLEM, *box[:2]) and holds(EMBLEM, *box[2:]) for box in boxes)
         if number == 2:
@@ -91,7 +91,7 @@ def standstill(detector, image):
     results, tracker, ids = [detector(frame) for frame in frames], Tracker(detector), []
     x0, y0, x1, y1 = next(found.box for found in results[0].objects if found.on_path)
     for number, choice in enumerate(rng.integers(len(frames), size=3000)):
-        objects = tracker.follow(results[choice], number / 5, frames[choice]).objects
+        objects = tracker.follow(results[choice], number / 5).objects
         ids.append({found.id for found in objects if holds(found.box, (x0 + x1) / 2, (y0 + y1) / 2)})
     seen = sum(map(bool, ids[1:]))
     print(f"still for 10 minutes: reported in {seen} of 2999 frames after the first, ids {set().union(*ids)}")
@@ -106,7 +106,7 @@ def cost(data):
         start = process_time()
         result = detector(frame.image)
         middle = process_time()
-        tracker.follow(result, frame.time, frame.image)
+        tracker.follow(result, frame.time)
         detecting, tracking = detecting + middle - start, tracking + process_time() - middle
     print(
         f"fast takes {1e3 * detecting / len(frames):.1f} ms a frame on one thread, and tracking "

@@ -180,7 +180,6 @@ def test_stored_observations_replay_as_they_were_tracked_live():
     *steps, found = replay(((seen, n / 2, n) for n, seen in enumerate(stored)), Tracks())
     assert steps[3:6] == [Step(3, [0]), Step(4, [1, 0]), Step(5, [0])]
     assert (found.first.tag, found.last.tag, found.sightings, found.is_on_path) == (2, 7, 6, True)
-    assert np.linalg.norm(found.embedding) == pytest.approx(1)
 
 
 def test_a_video_is_streamed_with_ids_and_metres(tmp_path):

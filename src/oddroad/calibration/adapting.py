@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import cv2
 import numpy as np
 
 from oddroad.calibration.recurrence import STRETCHES, Drive
-from oddroad.calibration.thresholds import fit_decision, on_path_peaks
+from oddroad.calibration.thresholds import fit_decision
 from oddroad.core.appearance import unit
 from oddroad.core.decision import Decision
 from oddroad.core.detected_object import union_mask
@@ -122,12 +123,12 @@ class Adapter:
             scores_from(one | its, one["frames"].shape[1:3])[0] for one, its in zip(seen, maps, strict=True)
         ]
 
-    def _result(self, seen: Arrays, scores: Scores) -> Result:
+    def _result(self, decision: Decision, seen: Arrays, scores: Scores) -> Result:
         result = build_result(
             scores.score,
             scores.layout,
             scores.score.shape,
-            self.base.info.decision,
+            decision,
             ignored=self.ignored,
             tokens=scores.tokens,
             far_tokens=scores.far_tokens,
@@ -139,7 +140,7 @@ class Adapter:
         surface, rest = [], []
         for frame, mask in labelled:
             seen = self._see(frame)
-            result = self._result(seen, *self._scores([seen], self.old_memory))
+            result = self._result(self.base.info.decision, seen, *self._scores([seen], self.old_memory))
             tokens, is_flagged = _flagged_tokens(result)
             share = resized(mask.astype(np.float32), tokens.shape[:2], cv2.INTER_AREA)
             is_surface = share > 0.9
@@ -180,8 +181,8 @@ class Adapter:
             raise OddroadError(
                 f"the footage gave {len(seen)} frames that show anything, and adapting needs at least {FEWEST_FRAMES}"
             )
-        old_scores, old = self._scores(seen, self.old_memory), self.base.info.decision
-        results = list(map(self._result, seen, old_scores))
+        old = self.base.info.decision
+        results = list(map(partial(self._result, old), seen, self._scores(seen, self.old_memory)))
         if self._sides:
             self.memory[SURFACES] = self._surfaces(results)
         suspicious = [
@@ -202,8 +203,8 @@ class Adapter:
             decision = decision.model_copy(update={"threshold": threshold})
         self._write(self._with(drive, np.ones(len(seen), bool)), decision, output)
         before, after = (
-            len(on_path_peaks(scores, its_decision, ignored=self.ignored)) / len(seen)
-            for scores, its_decision in ((old_scores, old), (held_out, decision))
+            sum(found.on_path for result in group for found in result.objects) / len(seen)
+            for group in (results, map(partial(self._result, decision), seen, held_out))
         )
         return Adaptation(
             len(seen), len(inferred) - len(seen), drive.has_travelled, decision.threshold, before, after

@@ -10,7 +10,7 @@ from oddroad.core.decision import Decision
 from oddroad.core.detected_object import DetectedObject
 from oddroad.core.labels import TRAFFIC
 from oddroad.core.masks import Mask, resized
-from oddroad.core.objects import build_result, join_fragments
+from oddroad.core.objects import build_result, join_fragments, regions
 from oddroad.core.result import Result
 from oddroad.core.scorer import Scores
 
@@ -27,10 +27,6 @@ class CleanFrame:
     shape: tuple[int, int]
     """The size at which objects are found."""
     blind: bool = False
-
-
-def _as_frames(frames: Sequence[CleanFrame | Scores]) -> list[CleanFrame]:
-    return [one if isinstance(one, CleanFrame) else CleanFrame(one, one.score.shape) for one in frames]
 
 
 @dataclass(frozen=True)
@@ -58,15 +54,14 @@ class _Counter:
         if not (self.road_only and alarms) or frame.scores.layout is None:
             return alarms
         traffic = resized(frame.scores.layout, frame.shape, cv2.INTER_NEAREST_EXACT) == TRAFFIC
-        return [found for found in alarms if not traffic[_window(found)][found.box_mask].any()]
+        return [found for found in alarms if not traffic[found.mask].any()]
 
-    def peaks(self, frames: Sequence[CleanFrame], decision: Decision) -> list[float]:
-        return [
-            found.score
+    def count(self, frames: Sequence[CleanFrame], decision: Decision) -> int:
+        return sum(
+            len(self.alarms(self.result(frame, decision).objects, frame))
             for frame in frames
             if frame.scores.score.max() > decision.threshold
-            for found in self.alarms(self.result(frame, decision).objects, frame)
-        ]
+        )
 
     def changes(self, frame: CleanFrame, outline: float) -> Iterator[tuple[float, int]]:
         """Each score at which a falling threshold changes the frame's count, and by how much.
@@ -83,29 +78,10 @@ class _Counter:
             before = count
 
 
-def _window(found: DetectedObject) -> tuple[slice, slice]:
-    x0, y0, x1, y1 = found.box
-    return slice(y0, y1), slice(x0, x1)
-
-
 def _fragments(found: DetectedObject, result: Result) -> Iterator[DetectedObject]:
-    _, ids, stats, _ = cv2.connectedComponentsWithStats(found.box_mask.astype(np.uint8))
-    for number, (x, y, width, height, _) in enumerate(stats.tolist()[1:], 1):
-        left, top = found.box[0] + x, found.box[1] + y
-        mask = ids[y : y + height, x : x + width] == number
-        part = replace(found, box=(left, top, left + width, top + height), box_mask=mask)
-        yield replace(part, score=float(result.score[_window(part)][mask].max()))
-
-
-def on_path_peaks(
-    frames: Sequence[CleanFrame | Scores],
-    decision: Decision,
-    *,
-    road_only: bool = False,
-    ignored: Mask | None = None,
-) -> list[float]:
-    """The score of each object that would count as a false alarm. Bare `Scores` count at their own size."""
-    return _Counter(road_only, ignored).peaks(_as_frames(frames), decision)
+    for (x0, y0, x1, y1), mask in regions(found.mask):
+        peak = float(result.score[y0:y1, x0:x1][mask].max())
+        yield replace(found, box=(x0, y0, x1, y1), box_mask=mask, score=peak)
 
 
 def _curve_to_outline(
@@ -130,7 +106,8 @@ def fit_decision(
     ignored: Mask | None = None,
 ) -> Decision:
     """The lowest threshold, clear of any peak, from which on there are at most `false_alarms` objects a frame."""
-    clean, counter = _as_frames(frames), _Counter(road_only, ignored)
+    clean = [one if isinstance(one, CleanFrame) else CleanFrame(one, one.score.shape) for one in frames]
+    counter = _Counter(road_only, ignored)
     scores = np.concatenate([one.scores.score[::2, ::2].ravel() for one in clean])
     spread = float(scores.std()) or 1
     margin = ROUNDING * spread
@@ -145,7 +122,7 @@ def fit_decision(
         worst = curve[-1][1] if curve else 0
         if worst > HIGHEST_RATE:
             break
-        count = len(counter.peaks(clean, Decision(threshold=threshold, outline=outline)))
+        count = counter.count(clean, Decision(threshold=threshold, outline=outline))
         # Objects merge as the threshold falls, and a lower count for that reason is no improvement.
         curve.append((threshold, max(worst, count / len(clean))))
     kept = np.unique(np.geomspace(1, len(curve), 2 * LEVELS).round().astype(int) - 1)

@@ -45,7 +45,7 @@ def _joined(parts: Sequence[DetectedObject]) -> DetectedObject:
     return replace(max(parts, key=lambda part: part.score), box=box, box_mask=mask)
 
 
-def _regions(flagged: Mask) -> Iterator[tuple[Box, Mask]]:
+def regions(flagged: Mask) -> Iterator[tuple[Box, Mask]]:
     left, top, width, height = cv2.boundingRect(flagged.view(np.uint8))
     if not width:
         return
@@ -102,7 +102,7 @@ def build_result(
     if road_only and ground:
         flagged &= drivable
     fragments = []
-    for box, mask in _regions(flagged):
+    for box, mask in regions(flagged):
         if not (ground and ground.is_ego(box, mask)):
             peak = float(score[box[1] : box[3], box[0] : box[2]][mask].max())
             on_path = road_only or not ground or ground.is_on_path(box, mask)

@@ -26,7 +26,7 @@ class FrameRecord:
     def of(cls, frame: Frame, result: Result, was_seen: bool) -> "FrameRecord":
         flagged = [*result.objects, *result.faint]
         masks = [encode_box_mask(found.box_mask, found.box, found.frame_shape) for found in flagged]
-        observed = observe(result, frame.image).to_json()
+        observed = observe(result).to_json()
         return cls(frame.index, frame.time or 0.0, frame.stamp_ns, frame.log_ns, observed, masks, was_seen)
 
     @property

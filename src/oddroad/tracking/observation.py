@@ -107,14 +107,13 @@ class Observation:
         return cls(tuple(values["shape"]), sightings, glimpse, values["blind"])
 
 
-def observe(result: Result, frame: NDArray[np.uint8] | None = None) -> Observation:
-    """The sightings are of `result.objects` and then `result.faint`. `frame` stands in for `result.image`."""
-    frame = result.image if frame is None else frame
+def observe(result: Result) -> Observation:
+    """The sightings are of `result.objects` and then `result.faint`."""
     decision = result.decision or Decision()
     strong = decision.threshold + _STRONG * decision.spread
     sightings = [_sighting(found, 1.0, found.score >= strong) for found in result.objects]
     sightings += [_sighting(found, faint_weight(found, result)) for found in result.faint]
-    glimpse = None if frame is None or result.blind else _glimpse(frame, result)
+    glimpse = None if result.image is None or result.blind else _glimpse(result.image, result)
     return Observation(
         (result.score.shape[0], result.score.shape[1]), tuple(sightings), glimpse, result.blind
     )

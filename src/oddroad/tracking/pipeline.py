@@ -61,7 +61,7 @@ def track(
     try:
         for frame, result in results:
             count += 1
-            held.append((frame, tracker.follow(result, time_of(frame), frame.image), tracker.pending_tracks))
+            held.append((frame, tracker.follow(result, time_of(frame)), tracker.pending_tracks))
             while held and (len(held) > most_held or not any(map(is_undecided, held[0][2]))):
                 yield _backfilled(*held.popleft())
     except Exception as error:

@@ -71,7 +71,6 @@ class Track:
     _run_on_path: int = 0
     _longest_run_on_path: int = 0
     _recent_embedding: NDArray[np.float32] | None = field(default=None, repr=False)
-    _summed_embedding: NDArray[np.float32] | None = field(default=None, repr=False)
     _kind_votes: NDArray[np.float64] = field(default_factory=lambda: np.zeros(len(KINDS)), repr=False)
 
     def add(self, seen: Seen) -> None:
@@ -100,18 +99,8 @@ class Track:
             self._kind_votes += np.multiply(sighting.kind_chances, size(sighting))
         if sighting.embedding is not None:
             embedding = sighting.embedding.astype(np.float32)
-            if self._recent_embedding is None or self._summed_embedding is None:
-                self._recent_embedding = self._summed_embedding = embedding
-            else:
-                self._recent_embedding = unit(
-                    _EMBEDDING_MEMORY * self._recent_embedding + (1 - _EMBEDDING_MEMORY) * embedding
-                )
-                self._summed_embedding = self._summed_embedding + embedding
-
-    @property
-    def embedding(self) -> NDArray[np.float32] | None:
-        """A unit vector: the mean over its sightings."""
-        return None if self._summed_embedding is None else unit(self._summed_embedding)
+            before = embedding if self._recent_embedding is None else self._recent_embedding
+            self._recent_embedding = unit(_EMBEDDING_MEMORY * before + (1 - _EMBEDDING_MEMORY) * embedding)
 
     @property
     def kind_chances(self) -> tuple[float, ...] | None:

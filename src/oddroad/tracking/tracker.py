@@ -1,17 +1,15 @@
 """Frame and time in, a result with ids and metres out."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from time import monotonic
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from oddroad.core.detected_object import DetectedObject
 from oddroad.core.errors import UsageError
 from oddroad.core.result import Result
-from oddroad.media.images.stills import ImageInput, as_rgb
+from oddroad.media.images.stills import ImageInput
 from oddroad.tracking.camera import CORRIDOR, Camera, check_number
 from oddroad.tracking.observation import observe
 from oddroad.tracking.track import Track
@@ -50,21 +48,15 @@ class Tracker:
     def update(self, frame: ImageInput, time: float | None = None) -> Result:
         """`time` is in seconds from any start. Without it, the moment of the call is taken."""
         time = monotonic() - self._started if time is None else time
-        image = as_rgb(frame)
-        return self.follow(self.detector(image), time, image)
+        return self.follow(self.detector(frame), time)
 
-    def follow(self, result: Result, time: float, frame: NDArray[np.uint8] | None = None) -> Result:
+    def follow(self, result: Result, time: float) -> Result:
         """As `update`, for a result that the detector has already given."""
         if self.camera:
             self.camera.check_shape(result.score.shape)
-        observation = observe(result, frame)
+        observation = observe(result)
         update = self.tracks.update(observation, time)
-        by_status: dict[str, list[DetectedObject]] = {
-            "reported": [],
-            "pending": [],
-            "fixture": [],
-            "faint": [],
-        }
+        by_status: dict[str, list[DetectedObject]] = defaultdict(list)
         self.pending_tracks = []
         for found, sighting, track, status in zip(
             [*result.objects, *result.faint],
@@ -92,5 +84,4 @@ class Tracker:
             pending=by_status["pending"],
             fixtures=by_status["fixture"],
             faint=by_status["faint"],
-            image=frame if result.image is None else result.image,
         )
