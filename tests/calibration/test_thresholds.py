@@ -7,7 +7,7 @@ from oddroad.calibration.thresholds import CleanFrame, fit_decision
 from oddroad.core.decision import Decision
 from oddroad.core.labels import ROAD
 from oddroad.core.sample import Sample
-from oddroad.training.validation import HeldOut
+from oddroad.training.validation import Validation
 
 LOW, SHAPE = (30, 40), (150, 200)
 LAYOUT = np.full(LOW, ROAD, np.uint8)
@@ -66,7 +66,7 @@ def test_rounding_does_not_tip_a_clean_frames_peak_over_the_threshold(outline, r
 def held_out(*frames):
     """In each frame, the first blob is a true object."""
     labels = np.uint8(blobs(1).score > 0)
-    return HeldOut([Sample("frame", None, labels.copy)] * len(frames), frames)
+    return Validation([Sample("frame", None, labels.copy)] * len(frames), frames)
 
 
 def test_the_threshold_lies_between_true_and_false_objects_even_below_zero():

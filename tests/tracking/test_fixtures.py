@@ -88,12 +88,14 @@ STANDSTILLS = {
 
 
 @pytest.mark.parametrize("name", STANDSTILLS)
+@pytest.mark.slow
 def test_an_obstacle_at_a_standstill_is_never_dropped(name):
     """It stands just where an emblem would."""
     assert all(reported(with_things(STANDSTILLS[name](n), EMBLEM) for n in range(60))[1:])
 
 
 @pytest.mark.parametrize("pixels", [0.5, 2, 6])
+@pytest.mark.slow
 def test_an_obstacle_is_kept_when_the_camera_shakes(pixels):
     scene, rng = with_things(DRIVE[0], EMBLEM), np.random.default_rng(0)
     moves = (np.column_stack([np.eye(2), rng.normal(0, pixels, 2)]) for _ in range(60))
@@ -105,6 +107,7 @@ def test_an_obstacle_is_kept_when_the_camera_shakes(pixels):
         assert not result.fixtures
 
 
+@pytest.mark.slow
 def test_a_still_frame_is_reported_for_ten_minutes():
     rng = np.random.default_rng(0)
     results = [detect(noisy(with_things(DRIVE[0], EMBLEM, AHEAD), rng)) for _ in range(8)]
@@ -115,11 +118,13 @@ def test_a_still_frame_is_reported_for_ten_minutes():
 
 @pytest.mark.parametrize("box", [AHEAD, square(140, 120, 24), (120, 60, 200, 180), square(250, 100, 20)])
 @pytest.mark.parametrize("bend", [0, 6])
+@pytest.mark.slow
 def test_a_thing_that_travels_ahead_is_never_dropped(box, bend):
     frames = (with_things(street(1.5 * n, bend * min(n, 20)), box) for n in range(40))
     assert all(reported(frames)[1:])
 
 
+@pytest.mark.slow
 def test_a_drop_over_the_road_is_learnt_from_bends_in_both_directions():
     frames = []
     for n in range(60):

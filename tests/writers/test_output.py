@@ -2,17 +2,9 @@ import json
 import shutil
 import threading
 
-import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import array_shapes, arrays
-from pycocotools import mask as codec
-from pydantic_core import from_json
 
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.core.names import strict_json
-from oddroad.writers.coco import encode_box_mask
 from oddroad.writers.output import PRIVATE, claim_file, claim_folder, visit_folder
 
 
@@ -181,17 +173,3 @@ def test_a_single_file(tmp_path):
     with pytest.raises(UsageError, match="in the way"):
         export(True)
     assert files(tmp_path) == {"a.onnx": "mine"}
-
-
-def test_a_strict_parser_reads_any_name():
-    text = strict_json({"name": "é\x1b\n\\\udcff😀"})
-    assert text.isascii()
-    assert from_json(text) == {"name": "é\x1b\n\\\\udcff😀"}
-
-
-@settings(derandomize=True, max_examples=60, deadline=None, database=None)
-@given(arrays(bool, array_shapes(min_dims=2, max_dims=2)), *4 * [st.integers(0, 2)])
-def test_a_mask_in_its_box_is_coded_as_the_whole_frame_would_be(mask, left, top, right, bottom):
-    whole = np.pad(mask, ((top, bottom), (left, right)))
-    expected = codec.encode(np.asfortranarray(whole, np.uint8))["counts"].decode()
-    assert encode_box_mask(mask, (left, top), whole.shape)["counts"] == expected

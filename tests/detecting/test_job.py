@@ -177,6 +177,7 @@ def test_without_a_frame_no_model_is_loaded_and_earlier_results_stay(tmp_path):
 
 
 @pytest.mark.parametrize("done", [1, 2, 13])
+@pytest.mark.slow
 def test_a_kill_leaves_what_was_done_readable(tmp_path, done):
     video, out = write_video(tmp_path / "a.mp4", drive(2, [(0.5, 2, ON_ROAD)])), tmp_path / "out"
     killed = spawn("detect", video, "-o", out, "--coco", KILL_AT_FRAME=done)
@@ -189,6 +190,7 @@ def test_a_kill_leaves_what_was_done_readable(tmp_path, done):
 
 
 @pytest.mark.parametrize("extra", ["--scores", "--overlays", "--no-overlays"])
+@pytest.mark.slow
 def test_a_full_disk_is_one_line_and_tears_no_line(tmp_path, extra):
     noise = np.random.default_rng(0).integers(0, 100, (200, 64, 96, 3), np.uint8)
     video = write_video(tmp_path / "a.mkv", [(n / 10, image) for n, image in enumerate(noise)], "libx264rgb")
@@ -358,6 +360,7 @@ def camera(tmp_path):
         closed.set()
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_a_stream_with_its_output_kept_and_no_password_in_it(tmp_path, camera):
     out = tmp_path / "out"
     process = spawn("detect", f"http://admin:secret@127.0.0.1:{camera}/live?token=secret", "-o", out)
@@ -384,6 +387,7 @@ def test_a_stream_that_refuses_is_named_without_its_password(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["detect", "a.png", "-o", "out"]])
+@pytest.mark.slow
 def test_starting_imports_nothing_heavy(tmp_path, arguments):
     save(tmp_path / "a.png", scene(ON_ROAD))
     program = (

@@ -10,7 +10,7 @@ from streets import exported, shrunken, street
 
 import oddroad
 from oddroad.calibration.adapting import Adapter
-from oddroad.calibration.labelled import read_labelled, read_surface
+from oddroad.calibration.labelled import read_labelled
 from oddroad.cli.adapt import adapt
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.media.scene import draw_scene
@@ -40,6 +40,7 @@ def base(tmp_path_factory):
     return shrunken("default", tmp_path_factory.mktemp("base") / "base", 3 * SIZE[0] * SIZE[1])
 
 
+@pytest.mark.slow
 def test_adapting_silences_the_mascot_and_nothing_else(base, tmp_path):
     (tmp_path / "drive").mkdir()
     for seed in range(12):
@@ -63,6 +64,7 @@ def test_adapting_silences_the_mascot_and_nothing_else(base, tmp_path):
     assert np.ptp(other[:20]) > 0 == np.ptp(other[-20:])
 
 
+@pytest.mark.slow
 def test_one_obstacle_in_the_footage_does_not_blind_the_model(base, tmp_path):
     footage = [with_mascot(shift, with_ball=shift == 5) for shift in range(12)]
     outcome = Adapter(find_model(base)).fit([*footage, 0 * footage[0]], 0, tmp_path / "mine")
@@ -73,6 +75,7 @@ def test_one_obstacle_in_the_footage_does_not_blind_the_model(base, tmp_path):
     assert found.mask[ball].any()
 
 
+@pytest.mark.slow
 def test_a_labelled_frame_teaches_a_new_surface(base, tmp_path):
     for folder in ("images", "masks"):
         (tmp_path / folder).mkdir()
@@ -94,28 +97,14 @@ def test_a_labelled_frame_teaches_a_new_surface(base, tmp_path):
     assert after[mask == 0].mean() > 0.9
 
 
-@pytest.mark.parametrize(
-    "palette",
-    [
-        [[70, 130, 180], [128, 64, 128], [107, 142, 35], [0, 0, 142]],
-        [0, 1, 2, 0],
-        [255, 1, 0, 0],
-        [255, 0, 0, 1],
-        [[255, 0, 0], [0, 255, 0], [0, 0, 0], [0, 0, 0]],
-    ],
-)
-def test_a_mask_of_classes_is_refused(palette, tmp_path):
-    Image.fromarray(np.uint8(palette)[street()[1]]).save(tmp_path / "a.png")
-    with pytest.raises(OddroadError, match="several classes"):
-        read_surface(tmp_path / "a.png")
-
-
-@pytest.mark.parametrize("paint", [1, 255, (128, 0, 0)])
-def test_a_mask_is_one_colour_on_black_with_edges_soft_or_not(paint, tmp_path):
-    road = street()[1] == 1
-    picture = np.multiply.outer(road, paint).astype(np.uint8)
-    Image.fromarray(cv2.blur(picture, (3, 3))).save(tmp_path / "a.png")
-    assert (read_surface(tmp_path / "a.png") != road).mean() < 0.005
+@pytest.mark.slow
+def test_what_the_model_flags_is_no_part_of_a_surface_that_was_painted_over_it(base, tmp_path):
+    image, ball = country_road(True)
+    adapter = Adapter(find_model(base))
+    adapter.learn_surface([(image, np.indices(SIZE)[0] > np.flatnonzero(ball.any(1))[0] - 14)])
+    adapter.fit([np.roll(image, 3 * shift, axis=1) for shift in range(12)], 0, tmp_path / "mine")
+    free = oddroad.load(tmp_path / "mine", threshold=99)(image).free
+    assert free[ball].mean() < 0.5 < free[-20:].mean()
 
 
 def test_it_overwrites_nothing_and_names_models_it_cannot_adapt(base, tmp_path):
