@@ -16,12 +16,11 @@ def rank(scan: ScanFolder) -> ScanFolder:
     ids = [event.id for event in events]
     vectors = scan.embeddings.stacked(ids)
     leaders, merits = arrange(events, vectors, stretches(events, scan.summary["recordings"]))
-    events = [
-        replace(event, group=ids[leader] if vector.any() else None)
-        for event, leader, vector in zip(events, leaders, vectors, strict=True)
-    ]
+    groups = [ids[leader] if has else None for leader, has in zip(leaders, vectors.any(axis=1), strict=True)]
+    # Copying an event is slow, and teaching reads the groups only of the judged.
+    events = [replace(one, group=groups[row]) if one.verdict else one for row, one in enumerate(events)]
     priorities = merits + Examples.of(events, vectors, space, scan.log).shifts()
     order = np.argsort(-priorities, kind="stable")
-    ranked = [replace(events[row], rank=place) for place, row in enumerate(order, 1)]
+    ranked = [replace(events[row], rank=place, group=groups[row]) for place, row in enumerate(order, 1)]
     embeddings = replace(scan.embeddings, merits=dict(zip(ids, merits.tolist(), strict=True)))
     return replace(scan, events=ranked, embeddings=embeddings)

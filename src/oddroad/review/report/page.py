@@ -7,6 +7,7 @@ from importlib import resources
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oddroad.core.kinds import KINDS
 from oddroad.core.names import strict_json
@@ -28,7 +29,6 @@ _SCRIPTS = (
     *("words", "search", "summary", "review", "controls", "main"),
 )
 _TOO_LONG_FOR_JAVASCRIPT = ("stamp_ns", "log_ns")
-_RECURRING = ("source", "topic", "recording", "group", "kind")
 # The script looks a verdict's pull up by likeness, so that the ranking's formula is written only in Python.
 _KINSHIPS = kinship(np.linspace(0, 1, 1001, dtype=np.float32)).astype(np.float64)
 
@@ -78,12 +78,12 @@ class Page:
                 "pulls": {name: (weight * _KINSHIPS).round(3).tolist() for name, weight in WEIGHTS.items()},
                 "size": self._vectors.shape[1],
                 "scale": BYTE_SCALE,
+                "sent": len(self.events),
                 "absent": [
                     verdict.model_dump(include={"verdict", "label", "kind"}) for verdict in examples.absent
                 ],
                 "nearest": {
-                    name: {"rows": rows.tolist(), "likeness": likeness.astype(np.float64).round(3).tolist()}
-                    for name, (rows, likeness) in examples.nearest.items()
+                    name: _pulled(rows, likeness) for name, (rows, likeness) in examples.nearest.items()
                 },
             },
         }
@@ -120,15 +120,21 @@ def opinion_row(event_id: str, verdict: Verdict) -> dict[str, Any]:
     return {"id": event_id, **verdict.model_dump(mode="json", include={*OPINION, "changed"})}
 
 
+def _pulled(teachers: NDArray[np.intp], likeness: NDArray[np.float32]) -> list[tuple[int, int, float]]:
+    """The row, teacher and likeness of each event that a verdict moves."""
+    rows = np.flatnonzero(likeness > RELATED).tolist()
+    return [(row, int(teachers[row]), round(float(likeness[row]), 3)) for row in rows]
+
+
 def _column(events: Sequence[Event], name: str) -> dict[str, list[Any]]:
     """Values that recur, such as a recording's name, are given once, with each event's place among them."""
     values = [getattr(event, name) for event in events]
     if name in _TOO_LONG_FOR_JAVASCRIPT:
         values = [value if value is None else str(value) for value in values]
-    if name not in _RECURRING:
-        return {"values": values}
     places = {value: place for place, value in enumerate(dict.fromkeys(values))}
-    return {"values": list(places), "places": [places[value] for value in values]}
+    if len(places) > len(values) / 10:
+        return {"values": values}
+    return {"values": list(places), "places": [places[value] for value in values] if len(places) > 1 else []}
 
 
 def _without_paths(summary: Mapping[str, Any]) -> dict[str, Any]:

@@ -35,7 +35,7 @@ class Scan {
     }
     for (const [name, { values, places }] of Object.entries(columns)) {
       const get = function () {
-        return values[places ? places[this.row] : this.row];
+        return values[places ? (places[this.row] ?? 0) : this.row];
       };
       if (name !== "id") Object.defineProperty(ScanEvent.prototype, name, { get });
     }

@@ -4,12 +4,17 @@ const LIKENESSES_AT_ONCE = 100_000; // about 40 ms
 
 class Teaching {
   /** `vectors` has one for each event that the page was sent, and then for each judged thing that is absent. */
-  constructor({ size, scale, pulls, nearest, absent }, vectors, events) {
+  constructor({ size, scale, pulls, nearest, absent, sent }, vectors, events) {
     Object.assign(this, { size, scale, pulls, events, vectors });
-    const sent = nearest.accepted.rows.length;
-    this.things = [...events.slice(0, sent), ...absent.map((thing, at) => ({ ...thing, row: sent + at, group: `absent ${at}` }))];
-    this.teachers = Object.fromEntries(Object.entries(nearest).map(([verdict, { rows }]) => [verdict, new Set(rows)]));
-    Object.assign(this, { nearest, sent, shifts: new Float32Array(events.length) });
+    const absentThings = absent.map((thing, at) => ({ ...thing, row: sent + at, group: `absent ${at}` }));
+    this.things = [...events.slice(0, sent), ...absentThings];
+    Object.assign(this, { sent, nearest: {}, teachers: {}, shifts: new Float32Array(events.length) });
+    for (const [verdict, pulled] of Object.entries(nearest)) {
+      const [rows, likeness] = [new Int32Array(sent).fill(-1), new Float32Array(sent)];
+      for (const [row, teacher, value] of pulled) [rows[row], likeness[row]] = [teacher, value];
+      this.nearest[verdict] = { rows, likeness };
+      this.teachers[verdict] = new Set(pulled.map(([, teacher]) => teacher));
+    }
     this.learn(Infinity);
   }
 
@@ -47,6 +52,7 @@ class Teaching {
     this.shifts.fill(0);
     for (const [verdict, { rows, likeness }] of Object.entries(this.nearest)) {
       const [before, teachers] = [this.teachers[verdict], speakers.get(verdict) ?? new Set()];
+      if (!before.size && !teachers.size) continue;
       const offer = (row, teacher, value) => {
         if (value > likeness[row]) [rows[row], likeness[row]] = [teacher, value];
       };
