@@ -16,7 +16,7 @@ def rank(scan: ScanFolder) -> ScanFolder:
     ids = [event.id for event in events]
     vectors = scan.embeddings.stacked(ids)
     leaders, merits = arrange(events, vectors, stretches(events, scan.summary["recordings"]))
-    groups = [ids[leader] if has else None for leader, has in zip(leaders, vectors.any(axis=1), strict=True)]
+    groups = [ids[leader] if vector.any() else None for leader, vector in zip(leaders, vectors, strict=True)]
     # Copying an event is slow, and teaching reads the groups only of the judged.
     events = [replace(one, group=groups[row]) if one.verdict else one for row, one in enumerate(events)]
     priorities = merits + Examples.of(events, vectors, space, scan.log).shifts()
