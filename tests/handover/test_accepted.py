@@ -3,9 +3,12 @@
 import csv
 import json
 import shutil
+import sys
 from unicodedata import normalize
 
 import pytest
+from media.synthetic import scene
+from PIL import Image
 from pycocotools.coco import COCO
 from review.fleet import CONE, DOG, SKIP, accepted, first, judge, record, scanned, thing
 
@@ -75,6 +78,20 @@ def test_an_event_beyond_the_top_gets_its_picture_from_the_recording(tmp_path):
     assert first(events, CONE)["image"] is None
     judge(tmp_path / "out", first(events, CONE), verdict="accepted")
     assert accepted(tmp_path / "out") == [CONE]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a file name that is not UTF-8")
+@pytest.mark.parametrize("name", ["b\udcff.mp4", "b\udcff.png", "photos/b.png"])
+def test_so_does_a_photo_and_a_file_whose_name_is_not_unicode(tmp_path, name):
+    best, path = record(tmp_path / "logs/a.mp4", [thing(SKIP, 0)]), tmp_path / "logs" / name
+    if path.suffix == ".mp4":
+        record(tmp_path / "b.mp4", [thing(CONE, 0)]).rename(path)
+    else:
+        path.parent.mkdir(exist_ok=True)
+        Image.fromarray(scene(thing(CONE, 0)[2])).save(path)
+    _, event = scanned(best.parent, tmp_path / "out", top=1)
+    judge(tmp_path / "out", event, verdict="accepted")
+    assert (event["image"], accepted(tmp_path / "out")) == (None, [CONE])
 
 
 def test_the_table_keeps_text_as_text(out):

@@ -47,6 +47,11 @@ def valid_unicode(text: str) -> str:
     return _LONE_SURROGATE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def path_named(text: str) -> Path:
+    """Undoes `valid_unicode`."""
+    return Path(re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda match: chr(int(match[1], 16)), text))
+
+
 def resolved(path: str | Path) -> str:
     """One spelling of a path, fit for JSON."""
     return valid_unicode(str(Path(path).resolve()))

@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar, cast
@@ -11,15 +12,18 @@ from typing import TypeVar, cast
 from pydantic import TypeAdapter
 
 from oddroad.core.errors import OddroadError, UsageError
-from oddroad.core.names import strict_json
+from oddroad.core.names import path_named, strict_json
+from oddroad.core.overlay import encode_jpeg
 from oddroad.events.embeddings import EMBEDDINGS, Embeddings
 from oddroad.events.event import EVENT, Event
 from oddroad.events.migration import migrated
 from oddroad.events.sightings import FRAME, SIGHTINGS, SampledFrame
 from oddroad.events.summary import Summary
 from oddroad.events.verdicts import VerdictLog
+from oddroad.media.identity import content_id
+from oddroad.media.images.stills import read_image
 from oddroad.media.inputs import find_inputs, open_recordings
-from oddroad.media.recording import Recording
+from oddroad.media.recording import Recording, frames_at
 from oddroad.writers.output import OutputFolder
 
 EVENTS, SUMMARY = "events.jsonl", "scan.json"
@@ -109,9 +113,23 @@ class ScanFolder:
             self._opened[camera] = self._open_recording(camera)
         return self._opened[camera]
 
+    def read_again(self, event: Event, frames: Sequence[SampledFrame]) -> Iterator[tuple[float, bytes]]:
+        """The times and JPEGs of those that are still there, of frames of one camera in which it was seen."""
+        if recording := self.recording_of(frames[0]):
+            for time, frame in frames_at(recording, [frame.time for frame in frames]):
+                yield time, encode_jpeg(frame.image, 95)
+        elif event.time is None:
+            for path in {one["path"] for one in self.summary["recordings"] if one["source"] == event.source}:
+                photo = path_named(f"{path}/{event.photo}" if path_named(path).is_dir() else path)
+                with suppress(OddroadError, OSError):
+                    if content_id(photo) == event.recording:
+                        yield frames[0].time, encode_jpeg(read_image(photo), 95)
+
     def _open_recording(self, camera: tuple[str, str | None]) -> Recording | None:
         entries = self.summary["recordings"]
-        paths = [Path(entry["path"]) for entry in entries if (entry["recording"], entry["topic"]) == camera]
+        paths = [
+            path_named(entry["path"]) for entry in entries if (entry["recording"], entry["topic"]) == camera
+        ]
         try:
             inputs = find_inputs(paths).inputs if paths else []
             found = open_recordings(inputs, (), self.summary["settings"].get("sequence_fps")).recordings

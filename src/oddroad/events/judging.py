@@ -28,10 +28,12 @@ class Outcome:
     def described(self) -> Iterator[str]:
         """Of a list."""
         taken = [counted(self.taken[name], name) for name in OPINION if self.taken[name]]
-        yield f"took from the reviewed list: {', '.join(taken) or 'nothing new'}"
+        unplaced = sum(any(getattr(line, name) for name in OPINION) for line in self.unplaced)
+        if taken or not unplaced:
+            yield f"took from the reviewed list: {', '.join(taken) or 'nothing new'}"
         yield from self.conflicts
-        if count := sum(line.verdict is not None for line in self.unplaced):
-            yield f"the reviewed list has {counted(count, 'verdict')} for no event of this scan"
+        if unplaced:
+            yield f"the reviewed list has {counted(unplaced, 'verdict')} for no event of this scan"
 
 
 def record(scan: ScanFolder, lines: Sequence[Verdict]) -> Outcome:

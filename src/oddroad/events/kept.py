@@ -11,13 +11,11 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from oddroad.core.names import strict_json
-from oddroad.core.overlay import encode_jpeg
 from oddroad.events.event import Event
 from oddroad.events.folder import ScanFolder
 from oddroad.events.matching import clock_shift
 from oddroad.events.sightings import Flagged, SampledFrame
 from oddroad.events.verdicts import ACCEPTED
-from oddroad.media.recording import frames_at
 from oddroad.writers.coco import encode_mask
 from oddroad.writers.output import OutputFolder
 
@@ -141,7 +139,7 @@ def _kept_pictures(output: OutputFolder, kept: Kept, scan: ScanFolder) -> Iterat
         if not (output.path / name).is_file():
             if source := scan.file(picture):
                 output.write_bytes(name, source.read_bytes())
-            elif role == "image" and (recording := scan.recording_of(kept.event)):
-                for _, frame in frames_at(recording, [kept.best.time]):
-                    output.write_bytes(name, encode_jpeg(frame.image, 95))
+            elif role == "image":
+                for _, content in scan.read_again(kept.event, [kept.best]):
+                    output.write_bytes(name, content)
         yield name if (output.path / name).is_file() else None

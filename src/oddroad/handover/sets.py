@@ -10,7 +10,6 @@ from pathlib import Path
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.names import counted, slug
-from oddroad.core.overlay import encode_jpeg
 from oddroad.core.progress import progress_bar
 from oddroad.events.event import Event, stem_of
 from oddroad.events.folder import ScanFolder
@@ -23,7 +22,6 @@ from oddroad.handover.geojson import write_geojson
 from oddroad.handover.scenes import Accepted, Scene, as_accepted, by_camera, kept_picture, scenes_of
 from oddroad.handover.yolo import write_yolo
 from oddroad.media.bags.topic import BagTopic
-from oddroad.media.recording import frames_at
 
 _IF_MOVED = "if it has moved, scan it from there into the same folder"
 _NOTHING_WRITTEN = "no set was written, since none of the events could be put in it"
@@ -82,21 +80,19 @@ def _write_pictures(folder: Path, scan: ScanFolder, scenes: Sequence[Scene], not
     folder.mkdir(parents=True)
     with progress_bar() as bar:
         for own in bar.track(by_camera(scenes), description="Frames"):
-            missing, event, source = {}, own[0].first, own[0].source
+            missing = {}
             for scene in own:
                 if picture := kept_picture(scan, scene):
                     shutil.copyfile(picture, folder / scene.name)
                 else:
-                    missing[scene.frame.time] = scene.name
-            if missing and (recording := scan.recording_of(own[0].frame)):
-                for time, frame in frames_at(recording, set(missing)):
-                    if name := missing.pop(time, None):
-                        (folder / name).write_bytes(encode_jpeg(frame.image, 95))
-            if missing and event.time is None:
-                notify(f"the scan kept no picture of {event.photo}: scan {source} again")
-            elif missing:
+                    missing[scene.frame.time] = scene
+            frames = [scene.frame for scene in missing.values()]
+            for time, content in scan.read_again(own[0].first, frames) if frames else ():
+                if read := missing.pop(time, None):
+                    (folder / read.name).write_bytes(content)
+            if missing:
                 lost = counted(len(missing), "frame")
-                notify(f"{source} is gone or has changed, so the set lacks {lost}: {_IF_MOVED}")
+                notify(f"{own[0].source} is gone or has changed, so the set lacks {lost}: {_IF_MOVED}")
     if not any(folder.iterdir()):
         raise OddroadError(_NOTHING_WRITTEN)
     return [scene for scene in scenes if (folder / scene.name).exists()]

@@ -36,6 +36,8 @@ def write_yolo(folder: Path, scenes: Sequence[Scene], notify: Callable[[str], ob
         "names": dict(enumerate(map(printable, classes))),
     }
     (folder / "data.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
+    if unlearned := set(classes) - set(classes_of([scene for scene in scenes if scene not in validation])):
+        notify(f"only val has {', '.join(sorted(unlearned))}, which training will then not learn")
     if painted:
         notify(f"in {counted(painted, 'frame')}, things that are not reviewed or not wanted are painted grey")
 
