@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -85,6 +86,14 @@ def widths(events):
 )
 def test_filters(original, filters, expected):
     assert set(widths(Finder(original).find(**filters))) == expected
+
+
+def test_a_recording_is_found_by_any_path_and_may_have_no_event(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    record(Path("logs/a.mp4"), [thing(DOG, 0)]), record(Path("logs/clear.mp4"), [], seconds=1)
+    scanned(Path("logs"), tmp_path / "out")
+    assert widths(Finder("out").find(recordings=str(tmp_path / "logs"))) == [DOG]
+    assert Finder("out").find(recordings="clear") == []
 
 
 def test_the_command_lists_and_counts(original, capsys):

@@ -12,7 +12,7 @@ import numpy as np
 
 from oddroad.core.errors import UsageError
 from oddroad.core.kinds import KINDS, UNNAMED
-from oddroad.core.names import counted
+from oddroad.core.names import counted, resolved
 from oddroad.core.progress import progress_bar
 from oddroad.events.event import Event, VerdictName
 from oddroad.events.folder import ScanFolder
@@ -58,13 +58,31 @@ class Finder:
         self.scan.refresh()
         events = [*self.scan.events, *no_longer_found(self.scan)]
         if recordings:
-            events = _in_recordings(events, [recordings] if isinstance(recordings, str) else recordings)
+            events = self._in_recordings(events, _as_set(recordings))
         kinds = (kinds or {*KINDS, UNNAMED}) - not_kinds
         events = [event for event in events if (event.kind or UNNAMED) in kinds]
         events = [event for event in events if not verdicts or (event.verdict or UNREVIEWED) in verdicts]
         if since or until:
             events = self._on_days(events, since or date.min, until or date.max)
         return self._by_words(events, words) if words.strip() and events else events
+
+    def _in_recordings(self, events: Sequence[Event], patterns: Collection[str]) -> list[Event]:
+        entries, is_named, found = self.scan.summary["recordings"], cache(_is_named), set()
+        for pattern in patterns:
+            path = resolved(pattern) if pattern else ""
+            sources = {entry["source"] for entry in entries if Path(entry["path"]).is_relative_to(path)}
+            sources |= {entry["source"] for entry in entries if is_named(entry["source"], None, pattern)}
+            ids = {
+                event.id
+                for event in events
+                if event.source in sources
+                or event.recording == pattern
+                or is_named(event.source, event.photo, pattern)
+            }
+            if not (ids or sources):
+                raise UsageError(f"no recording of this scan is named {pattern}")
+            found |= ids
+        return [event for event in events if event.id in found]
 
     def _on_days(self, events: Sequence[Event], first: date, last: date) -> list[Event]:
         since, until = str(first)[:10], str(last)[:10]  # of a datetime, only its day
@@ -99,26 +117,15 @@ class Finder:
             self._index.update(events, on_progress)
 
 
+def _as_set(names: Collection[str]) -> set[str]:
+    return {names} if isinstance(names, str) else set(names)
+
+
 def _checked(names: Collection[str], known: Sequence[str], noun: str) -> set[str]:
-    chosen = {names} if isinstance(names, str) else set(names)
+    chosen = _as_set(names)
     if unknown := chosen - set(known):
         raise UsageError(f"{unknown.pop()!r} is no {noun}: choose from {', '.join(known)}")
     return chosen
-
-
-def _in_recordings(events: Sequence[Event], patterns: Collection[str]) -> list[Event]:
-    found: set[str] = set()
-    is_named = cache(_is_named)
-    for pattern in patterns:
-        own = {
-            event.id
-            for event in events
-            if event.recording == pattern or is_named(event.source, event.photo, pattern)
-        }
-        if not own:
-            raise UsageError(f"no event is from a recording named {pattern}")
-        found |= own
-    return [event for event in events if event.id in found]
 
 
 def _is_named(source: str, photo: str | None, pattern: str) -> bool:
