@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections import defaultdict
 from fractions import Fraction
+from pathlib import Path
 from xml.etree import ElementTree
 
 import av
@@ -229,6 +230,16 @@ def test_a_full_disk_or_an_empty_choice_leaves_nothing(out, tmp_path, capsys, mo
         done = run(capsys, "handover", out, "-o", tmp_path / "set", "--format", "coco", *options)
         assert done.status == 1 and cause in done.err
         assert not list(tmp_path.iterdir())
+
+
+def test_logs_that_moved_along_with_the_scan_are_found(tmp_path, capsys, monkeypatch):
+    record(tmp_path / "here/logs/a.mp4", [thing(DOG, 0)])
+    with monkeypatch.context() as patch:
+        patch.chdir(tmp_path / "here")
+        scanned(Path("logs"), Path("out"))
+    out = (tmp_path / "here").rename(tmp_path / "there") / "out"
+    assert hand_over(capsys, out, tmp_path / "set", "coco", "--verdict", "unreviewed").err == ""
+    assert len(list(tmp_path.glob("set/**/*.jpg"))) == 3
 
 
 def test_with_the_log_archived_a_set_has_the_best_frames_and_says_so(tmp_path, capsys):

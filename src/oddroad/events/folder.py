@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Literal, TypeVar, cast
 
 from pydantic import TypeAdapter
 
@@ -110,7 +110,7 @@ class ScanFolder:
         """To read its frames again. None if it is gone or has changed, and for a photo."""
         camera = seen.recording, seen.topic
         if camera not in self._opened:
-            self._opened[camera] = self._open_recording(camera)
+            self._opened[camera] = next(self._recordings(camera), None)
         return self._opened[camera]
 
     def read_again(self, event: Event, frames: Sequence[SampledFrame]) -> Iterator[tuple[float, bytes]]:
@@ -119,23 +119,27 @@ class ScanFolder:
             for time, frame in frames_at(recording, [frame.time for frame in frames]):
                 yield time, encode_jpeg(frame.image, 95)
         elif event.time is None:
-            for path in {one["path"] for one in self.summary["recordings"] if one["source"] == event.source}:
-                photo = path_named(f"{path}/{event.photo}" if path_named(path).is_dir() else path)
+            for folder in self._places("source", event.source):
                 with suppress(OddroadError, OSError):
-                    if content_id(photo) == event.recording:
+                    if content_id(photo := folder / path_named(event.photo or "")) == event.recording:
                         yield frames[0].time, encode_jpeg(read_image(photo), 95)
+                        return
 
-    def _open_recording(self, camera: tuple[str, str | None]) -> Recording | None:
-        entries = self.summary["recordings"]
-        paths = [
-            path_named(entry["path"]) for entry in entries if (entry["recording"], entry["topic"]) == camera
-        ]
-        try:
-            inputs = find_inputs(paths).inputs if paths else []
-            found = open_recordings(inputs, (), self.summary["settings"].get("sequence_fps")).recordings
-            return next((one for one in found if one.is_timed and (one.identity, one.topic) == camera), None)
-        except (OddroadError, OSError):
-            return None
+    def _recordings(self, camera: tuple[str, str | None]) -> Iterator[Recording]:
+        fps = self.summary["settings"].get("sequence_fps")
+        for path in self._places("recording", camera[0]):
+            with suppress(OddroadError, OSError):
+                found = open_recordings(find_inputs([path]).inputs, (), fps).recordings
+                yield from (one for one in found if one.is_timed and (one.identity, one.topic) == camera)
+
+    def _places(self, key: Literal["source", "recording"], value: str) -> Iterator[Path]:
+        """Where it was scanned, and where it is if it has moved along with the scan's folder."""
+        for entry in self.summary["recordings"]:
+            if entry[key] == value:
+                yield from (
+                    path_named(entry["path"]),
+                    self.path.absolute().parent / path_named(entry["source"]),
+                )
 
     def write_events(self, output: OutputFolder) -> None:
         with output.writing(EVENTS) as scratch, scratch.open("w", encoding="ascii", newline="\n") as file:

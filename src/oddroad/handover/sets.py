@@ -23,7 +23,7 @@ from oddroad.handover.scenes import Accepted, Scene, as_accepted, by_camera, kep
 from oddroad.handover.yolo import write_yolo
 from oddroad.media.bags.topic import BagTopic
 
-_IF_MOVED = "if it has moved, scan it from there into the same folder"
+_IF_MOVED = "if you still have it, scan it again into the same folder"
 _NOTHING_WRITTEN = "no set was written, since none of the events could be put in it"
 
 Notify = Callable[[str], object]
