@@ -92,3 +92,14 @@ def test_a_plain_dark_foggy_or_noisy_scene_is_seen(frame):
 def test_real_nights_are_seen_and_a_lens_cap_is_not(data):
     assert not [path for path in (data / "wild" / "val" / "night").iterdir() if is_blind(read_image(path))]
     assert all(is_blind(frame.image) for frame in Reading(open_video(data / "awkward" / "lens-cap.mp4"), 2))
+
+
+@pytest.mark.parametrize("size", SIZES[1:])
+@pytest.mark.parametrize(("colour", "words"), [((0, 0, 0), "NO SIGNAL"), ((0, 0, 255), "Video Loss")])
+def test_a_no_signal_card_is_blind_but_a_thing_on_a_flat_ground_is_not(size, colour, words):
+    (width, height), scale = size, size[0] / 500
+    card, ground = (np.full((height, width, 3), colour, np.uint8) for _ in range(2))
+    cv2.putText(card, words, (width // 3, height // 2), 0, scale, (255, 255, 255), round(2 * scale))
+    assert is_blind(cv2.imdecode(cv2.imencode(".jpg", card, [cv2.IMWRITE_JPEG_QUALITY, 60])[1], 1))
+    ground[height // 2 :][: height // 20, width // 3 : width // 2] = 200
+    assert not is_blind(ground)

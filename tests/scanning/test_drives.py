@@ -12,6 +12,8 @@ from media.synthetic import write_sequence, write_tracks
 
 from oddroad.cli.scan import scan_and_publish
 from oddroad.detector import DetectorOptions
+from oddroad.events.folder import ScanFolder
+from oddroad.events.kept import accepted_things
 from oddroad.media.inputs import find_inputs, open_recordings
 from oddroad.media.recording import frames_at
 from oddroad.scanning.runner import LocalRunner
@@ -94,7 +96,37 @@ def test_another_clip_of_the_drive_loses_no_work_and_no_verdict(tmp_path, late, 
     (tmp_path / "later").rename(paths[late])
     [after], calls = scan(tmp_path / "in" if names_folder else paths[late], out)
     assert (after["source"], after["verdict"], after["note"]) == (str(paths[late]), verdict, "mine")
-    assert after["sightings"] > before["sightings"] and calls == (8 if late else 7)
+    assert after["sightings"] > before["sightings"] and calls == (8 if late else 7) and not after["new"]
+
+
+@pytest.mark.parametrize("verdict", ["accepted", "rejected"])
+@pytest.mark.parametrize(("overlap", "seen"), [(20, (2.3, 3.6)), (0, (4.3, 5))], ids=["repeated", "off beat"])
+def test_a_verdict_at_a_clips_start_outlasts_the_clip_before(tmp_path, overlap, seen, verdict):
+    first, _ = write_parts(tmp_path / "in", moving_drive(7, [(*seen, BOX)]), [43], overlap=overlap)
+    first.rename(tmp_path / "later")
+    [before], _ = scan(tmp_path / "in", out := tmp_path / "out")
+    scan(tmp_path / "in", out, judged(tmp_path / "list", before, verdict))
+    (tmp_path / "later").rename(first)
+    [after], _ = scan(tmp_path / "in", out)
+    assert (after["verdict"], after["note"], bool(after["rank"]), after["new"]) == (
+        verdict,
+        "mine",
+        True,
+        False,
+    )
+    for kept in accepted_things(ScanFolder.open(out)):
+        assert (kept.event.source, kept.event.time) == (before["source"], before["time"])
+
+
+@pytest.mark.parametrize("gone", [0, 1])
+def test_an_event_at_a_cut_stays_when_either_clip_is_archived(tmp_path, gone):
+    paths = write_parts(tmp_path / "in", moving_drive(4, [(1.4, 2.1, BOX)]), [20])
+    [before], _ = scan(tmp_path / "in", out := tmp_path / "out")
+    paths[gone].unlink()
+    for _ in range(2):
+        [after], _ = scan(tmp_path / "in", out)
+        assert (after["id"], after["crop"]) == (before["id"], before["crop"])
+        assert len(list(ScanFolder.open(out).frames({after["id"]}))) == 2
 
 
 def test_a_bag_that_gains_a_part_keeps_its_work(tmp_path):

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from oddroad.core.names import strict_json
 from oddroad.events.event import Event
 from oddroad.events.folder import ScanFolder
-from oddroad.events.matching import clock_shift
+from oddroad.events.matching import clips_before, clock_shift
 from oddroad.events.sightings import Flagged, SampledFrame
 from oddroad.events.verdicts import ACCEPTED
 from oddroad.writers.coco import encode_mask
@@ -62,10 +62,12 @@ def accepted_things(scan: ScanFolder) -> list[Kept]:
 def as_kept(scan: ScanFolder, events: Mapping[str, Event]) -> list[Kept]:
     """Of events by their things. One that is not in `kept/` is as the scan has it."""
     kept = {thing: own for thing in events if (own := read_kept(scan, thing))}
+    repeating = clips_before(scan)  # what is kept of these holds as it is
     wanting = {
         thing: event
         for thing, event in events.items()
-        if thing not in kept or kept[thing].event.recording != event.recording
+        if thing not in kept
+        or (kept[thing].event.recording != event.recording and kept[thing].event.camera not in repeating)
     }
     tracks = defaultdict(list)
     for frame in scan.frames({event.id for event in wanting.values()}):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,16 +52,19 @@ def match(
     """
     recordings = recordings or successors(scan)
     places = {thing.id: recordings.get(thing.recording, set()) | {thing.recording} for thing in things}
-    found = courses(scan.frames(set().union(*places.values())))
+    before = clips_before(scan)
+    shifts = {thing.id: before.get(thing.camera, {}) for thing in things}
+    found = courses(scan.frames(set().union(*places.values(), *shifts.values())))
 
     def pairs() -> Iterator[tuple[float, str, str]]:
         for thing in things:
             own = (known or {}).get(thing.camera, {}).get(thing.id, np.array([_row(thing, thing.box)]))
-            for recording in places[thing.id]:
+            for recording in places[thing.id].union(shifts[thing.id]):
                 for name, course in found.get((recording, thing.topic), {}).items():
                     if name in scan.by_id and name not in taken:
                         event, moved = scan.by_id[name], own.copy()
-                        moved[:, _TIME] += clock_shift(thing, event) if recording != thing.recording else 0
+                        shift = clock_shift(thing, event) if recording != thing.recording else 0
+                        moved[:, _TIME] += shifts[thing.id].get(recording, shift)
                         yield _overlap(thing, moved, event, course), thing.id, name
 
     near = sorted((pair for pair in pairs() if pair[0] >= _LEAST_OVERLAP), reverse=True)
@@ -78,6 +82,18 @@ def successors(scan: ScanFolder) -> dict[str, set[str]]:
         for identity in former.get((event.source, event.topic), ()):
             found[identity].add(event.recording)
     return found
+
+
+def clips_before(scan: ScanFolder) -> dict[tuple[str, str | None], dict[str, float]]:
+    """For a clip that repeats the end of the one before: that one, in which those seconds are seen, and its lead."""
+    return {
+        (after["recording"], after["topic"]): {before["recording"]: lead}
+        for before, after in pairwise(scan.summary["recordings"])
+        if before.get("drive") == after.get("drive")
+        and 0
+        < (lead := after.get("drive_start", 0) - before.get("drive_start", 0))
+        < before["duration"] - 0.01
+    }
 
 
 def clock_shift(before: Event | SampledFrame, after: Event | SampledFrame) -> float:

@@ -22,13 +22,16 @@ _NOISE_PEAK = 8
 _STRONGEST_SENSOR_NOISE = 2.5
 _BLACK, _DARK = 4, 40
 _CAPTION_MARGIN, _CAPTION_CONTRAST, _FEWEST_STROKES = 0.2, 50, 4
+_FLAT, _STROKES_OF_A_CARD = 6, 8
 
 
 def is_blind(rgb: NDArray[np.uint8]) -> bool:
-    """True if an H×W×3 frame is covered, dazzled or all noise."""
+    """True if an H×W×3 frame is covered, dazzled, all noise or a "no signal" card."""
     sample = _without_captions(_without_bars(_shrunk(rgb, _SAMPLE_SIDE, cv2.INTER_NEAREST)))
     if min(sample.shape[:2]) < 8:
         return bool(np.ptp(sample, axis=(0, 1)).max() < _FAINTEST_EDGE)
+    if _is_card(sample):
+        return True
     if max(rgb.shape[:2]) >= _SAMPLE_SIDE:
         sample = np.asarray(cv2.medianBlur(sample, 3))  # hot pixels
     cells = _shrunk(sample, _SAMPLE_SIDE // _CELL, cv2.INTER_AREA).astype(np.float32)
@@ -41,6 +44,18 @@ def is_blind(rgb: NDArray[np.uint8]) -> bool:
         return True
     # A glow under even noise. Gravel or leaves can fill a frame as evenly, but are far stronger.
     return bool(peak <= _NOISE_PEAK * noise and noise < _STRONGEST_SENSOR_NOISE)
+
+
+def _is_card(sample: NDArray[np.uint8]) -> bool:
+    """A recorder's "no signal": a line or two of writing in the middle of one flat colour."""
+    grey, (height, width, _) = cv2.cvtColor(sample, cv2.COLOR_RGB2GRAY), sample.shape
+    marks = cv2.inRange(grey, int(grey[0, 0]) - _FLAT, int(grey[0, 0]) + _FLAT) == 0
+    left, top, across, down = cv2.boundingRect(marks.view(np.uint8))
+    is_central = abs(2 * left + across - width) < width / 2 and abs(2 * top + down - height) < height / 2
+    if not (is_central and down < min(height / 2, across / 2)):
+        return False
+    is_ink = cv2.absdiff(grey, np.full_like(grey, grey[0, 0])) > _CAPTION_CONTRAST
+    return bool((is_ink[:, 1:] > is_ink[:, :-1]).sum(1).max() >= _STROKES_OF_A_CARD)
 
 
 def _shrunk(image: NDArray, side: int, interpolation: int) -> NDArray:

@@ -4,6 +4,7 @@ Events of a recording that is scanned again, under any name, give way to the new
 path now holds something else are set aside. All others stay, since their recordings may have been archived.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from oddroad.events.event import Event
 from oddroad.events.folder import ScanFolder
 from oddroad.events.sightings import SampledFrame
 from oddroad.events.summary import RecordingEntry, Summary
+from oddroad.media.drives.drive import Drive
 from oddroad.media.identity import content_id_or_name
 from oddroad.media.recording import Recording
 from oddroad.media.sequence import ImageSequence, Pages
@@ -30,7 +32,7 @@ class EarlierScans:
     """Made before the scan changes anything in the folder. Afresh, nothing stays but what identities meant."""
 
     def __init__(self, scan: ScanFolder, recordings: Sequence[Recording], is_afresh: bool) -> None:
-        self._scan = scan
+        self._scan, self._is_afresh = scan, is_afresh
         self.entries: list[RecordingEntry] = []
         """The recordings that stay."""
         self.former: dict[str, set[str]] = defaultdict(set)
@@ -62,11 +64,27 @@ class EarlierScans:
         self.unreadable = {} if is_afresh else _still_unreadable(scan.summary, recordings)
         """The problems of the files that have still not been read, by their paths."""
 
-    def frames(self) -> Iterator[SampledFrame]:
+    def cut_off(self, drives: Sequence[Drive], found: Sequence[Event]) -> list[Event]:
+        """Those that stay because they began or ended in a clip that is gone, and are not `found` without it."""
+        firsts = {(drive.parts[0].recording.identity, drive.parts[0].recording.topic) for drive in drives}
+        lasts = (drive.parts[-1].recording for drive in drives)
+        ends = {(one.identity, one.topic): one.duration for one in lasts}
+        cut = [
+            event
+            for event in (() if self._is_afresh else self._scan.events)
+            if ((event.start or 0) < 0 and event.camera in firsts)
+            or (event.end or 0) > ends.get(event.camera, math.inf) + 0.001
+        ]
+        return [event for event in cut if not any(_holds(one, event) for one in found)]
+
+    def frames(self, cut_off: Sequence[Event]) -> Iterator[SampledFrame]:
         """Of the events that stay."""
-        cameras = {event.camera for event in self.events}
-        frames = self._scan.frames({recording for recording, _ in cameras})
-        return (frame for frame in frames if (frame.recording, frame.topic) in cameras)
+        cameras, ids = {event.camera for event in self.events}, {event.id for event in cut_off}
+        for frame in self._scan.frames({recording for recording, _ in cameras} | ids):
+            if (frame.recording, frame.topic) in cameras:
+                yield frame
+            elif flagged := [item for item in frame.flagged if item.event in ids]:
+                yield replace(frame, flagged=flagged)
 
     def marked_new(self, events: Sequence[Event]) -> list[Event]:
         """New is of footage that had no event before. A scan that adds no recording leaves the marks as they are."""
@@ -117,6 +135,11 @@ class EarlierScans:
             self._aside += own
             moved = f"{counted(len(own), 'earlier event')} moved to {REPLACED}"
             self.notes.append(f"{entry['source']} is no longer what was scanned before: {moved}")
+
+
+def _holds(event: Event, other: Event) -> bool:
+    """Whether it lasts through the other's best frame."""
+    return event.camera == other.camera and (event.start or 0) <= (other.time or 0) <= (event.end or 0)
 
 
 def _still_unreadable(summary: Summary, recordings: Sequence[Recording]) -> dict[str, str]:

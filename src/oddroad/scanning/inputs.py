@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,19 +50,16 @@ class ScanInputs:
         problems = found.problems + list(opened.failures.values())
         return cls(list(firsts.values()), copies, problems, notes, unreadable)
 
-    def scanned_beside(self, entries: Iterable[RecordingEntry], fps: float | None) -> Iterator[Recording]:
-        """What earlier scans had from the folders of these recordings, where it is still there."""
+    def scanned_beside(self, entries: Sequence[RecordingEntry], fps: float | None) -> Iterator[Recording]:
+        """What earlier scans had from the folders or drives of these recordings, where it is still there."""
         folders = {Path(resolved(one.source)).parent for one in self.recordings if one.is_timed}
         known = {(one.identity, one.topic) for one in self.recordings}
         paths = {resolved(one.source) for one in self.recordings}
+        drives = {entry.get("drive") for entry in entries if Path(entry["path"]).parent in folders} - {None}
         for entry in entries:
             path, camera = Path(entry["path"]), (entry["recording"], entry["topic"])
-            if (
-                camera not in known
-                and entry["path"] not in paths
-                and path.parent in folders
-                and path.is_file()
-            ):
+            is_beside = path.parent in folders or entry.get("drive") in drives
+            if is_beside and camera not in known and entry["path"] not in paths and path.is_file():
                 spelt = Path(entry["source"]) if resolved(entry["source"]) == entry["path"] else path
                 found = open_recordings(find_inputs([spelt]).inputs, (), fps).recordings
                 yield from (one for one in found if (one.identity, one.topic) == camera)

@@ -23,7 +23,6 @@ from oddroad.scanning.coverage import Coverage
 from oddroad.scanning.earlier import REPLACED, EarlierScans
 from oddroad.scanning.inputs import ScanInputs
 from oddroad.scanning.pictures import CARDS, CLIPS, CLOSE_UPS, FRAMES, Wanted, plan_pictures
-from oddroad.scanning.records import FrameRecord
 from oddroad.scanning.runner import Runner
 from oddroad.scanning.settings import ScanSettings
 from oddroad.scanning.state import ScanState
@@ -96,6 +95,11 @@ def scan(
         for line in record(draft, others).described() if others else ():
             notify(line)
         draft.refresh()
+        # A judged thing is not new because its best frame has moved into a new clip.
+        draft.events = [
+            replace(event, new=False) if event.id not in before.by_id and draft.log.of(event.id) else event
+            for event in draft.events
+        ]
         found = job.finished(rank(draft), earlier)
         in_use = earlier.set_aside(output).union(*(event.pictures for event in found.events))
         with visit_folder(folder, "scan") as visit, found.log.lock:
@@ -132,11 +136,6 @@ class _Scan:
             if any(part.recording.label in named for part in drive.parts)
         ]
         self.recordings = [part.recording for drive in self._drives for part in drive.parts]
-        self._pieces = {
-            part.recording.label: self._state.plan(drive, part)
-            for drive in self._drives
-            for part in drive.parts
-        }
         self._coverage = {one.label: Coverage(one) for one in self.recordings}
         self._starts = {one.label: start_of(one) for one in self.recordings}
         self._tracked: dict[str, Tracked] = {}
@@ -147,7 +146,10 @@ class _Scan:
         """Runs the model on the pieces that are not yet done."""
         for change in self._state.begin(self.recordings):
             self._notify(change)
-        pieces, waiting = [piece for pieces in self._pieces.values() for piece in pieces], []
+        pieces = [
+            piece for drive in self._drives for part in drive.parts for piece in self._state.plan(drive, part)
+        ]
+        waiting = []
         for piece in pieces:
             if result := self._state.load(piece):
                 self._coverage[piece.recording.label].add(piece, result)
@@ -174,12 +176,15 @@ class _Scan:
         sightings, space = self._output.scratch / SIGHTINGS, self._model.weights_hash
         with sightings.open("wb") as file:
             for drive in self._drives:
-                found = DriveEvents(drive, self._records, self._settings)
+                found = DriveEvents(drive, self._state, self._settings)
                 file.writelines(frame.line() for frame in worth_keeping(found.frames()))
                 for one in self._placed(drive, found.tracked):
                     self._tracked.setdefault(one.event.id, one)  # a copy of a photo has the same ids
-            file.writelines(frame.line() for frame in earlier.frames())
-        events = earlier.marked_new([*earlier.events, *(one.event for one in self._tracked.values())])
+            cut_off = earlier.cut_off(self._drives, [one.event for one in self._tracked.values()])
+            file.writelines(frame.line() for frame in earlier.frames(cut_off))
+        events = earlier.marked_new(
+            [*earlier.events, *cut_off, *(one.event for one in self._tracked.values())]
+        )
         # Where there are more events than places, the ranking must first say which get pictures or clips.
         pictured, filmed = (self._tracked if len(events) <= most else () for most in self._places)
         vectors = before.embeddings.vectors if before.embeddings.space == space else {}
@@ -198,9 +203,6 @@ class _Scan:
             for event in ranked.events
         ]
         return replace(ranked, summary=self._summary(events, earlier), events=events)
-
-    def _records(self, part: Part) -> Iterable[FrameRecord]:
-        return self._state.records(self._pieces[part.recording.label])
 
     def _placed(self, drive: Drive, found: Sequence[Tracked]) -> Sequence[Tracked]:
         tracked: list[Tracked] = []

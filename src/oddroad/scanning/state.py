@@ -5,7 +5,7 @@ anything else is never found, and is still there if the user changes back.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -31,13 +31,17 @@ class ScanState:
         self._sampling = short_digest(
             WORK_VERSION, float(settings.rate), float(settings.piece_seconds), settings.skips_samples
         )
+        self._pieces: dict[Part, list[Piece]] = {}
 
     def plan(self, drive: Drive, part: Part) -> list[Piece]:
         """In step with its drive; but a file that was begun alone, or in another drive, keeps its samples."""
         joins = part is not drive.parts[0], part is not drive.parts[-1]
         pieces = plan_pieces(part.recording, self._settings, part.phase(self._settings.rate), joins)
         saved = next(filter(None, map(self.load, pieces)), None)
-        return plan_pieces(part.recording, self._settings, saved.phase, joins) if saved else pieces
+        if saved and saved.phase != pieces[0].phase:
+            pieces = plan_pieces(part.recording, self._settings, saved.phase, joins)
+        self._pieces[part] = pieces
+        return pieces
 
     def has_finished(self, recording: Recording) -> bool:
         pieces = plan_pieces(recording, self._settings)
@@ -69,10 +73,17 @@ class ScanState:
         except (FileNotFoundError, ValueError):
             return None
 
-    def records(self, pieces: Iterable[Piece]) -> Iterator[FrameRecord]:
-        """The samples of one recording's finished pieces, with indices that count from its start."""
+    def records(self, drive: Drive) -> Iterator[tuple[Part, FrameRecord]]:
+        """The samples of its finished pieces, with indices that count from the start of each part."""
+        rate = self._settings.rate
+        off_beat = {
+            part for part in drive.parts for piece in self._pieces[part] if piece.phase != part.phase(rate)
+        }
+        return drive.run_through(self._records, rate, off_beat)
+
+    def _records(self, part: Part) -> Iterator[FrameRecord]:
         frames_before = 0
-        for piece in pieces:
+        for piece in self._pieces[part]:
             if result := self.load(piece):
                 yield from (replace(record, index=frames_before + record.index) for record in result.samples)
                 frames_before += result.frames_passed

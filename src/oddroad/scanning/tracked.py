@@ -1,6 +1,6 @@
 """From a drive's saved frames to its events, by the tracker that `detect` and the Python API use."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from oddroad.core.files import short_digest
@@ -9,8 +9,8 @@ from oddroad.events.event import Event
 from oddroad.events.sightings import Flagged, SampledFrame
 from oddroad.media.drives.drive import Drive, Part
 from oddroad.media.recording import Recording
-from oddroad.scanning.records import FrameRecord
 from oddroad.scanning.settings import ScanSettings
+from oddroad.scanning.state import ScanState
 from oddroad.tracking.observation import Sighting
 from oddroad.tracking.replay import Step, Track, replay
 from oddroad.writers.coco import Rle
@@ -38,10 +38,8 @@ class DriveEvents:
     An event belongs to the file of its best frame, and all its times are on that file's clock.
     """
 
-    def __init__(
-        self, drive: Drive, records: Callable[[Part], Iterable[FrameRecord]], settings: ScanSettings
-    ) -> None:
-        self._drive, self._records, self._settings = drive, records, settings
+    def __init__(self, drive: Drive, state: ScanState, settings: ScanSettings) -> None:
+        self._drive, self._state, self._settings = drive, state, settings
         self._by_number = {one.number: self._tracked(one) for one in self._replay() if isinstance(one, Track)}
         self.tracked = [tracked for _, tracked in self._by_number.values()]
 
@@ -65,7 +63,7 @@ class DriveEvents:
         rate, is_timed = self._settings.rate, self._drive.parts[0].recording.is_timed
         frames = (
             (record.observation(), part.start + record.time, (part, record))
-            for part, record in self._drive.run_through(self._records, rate)
+            for part, record in self._state.records(self._drive)
         )
         return replay(frames, self._settings.tracks(rate, is_timed))
 

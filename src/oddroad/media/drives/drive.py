@@ -1,7 +1,7 @@
 """The files of one camera's drive, on one clock."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -10,6 +10,7 @@ from oddroad.media.recording import Recording, slot_of
 
 # Times are rounded to a microsecond in each file, which must not move a frame into the slot before.
 _ROUNDING_SECONDS = 1e-4
+_SAME_FRAME_SECONDS = 2e-3
 
 
 class _Timed(Protocol):
@@ -47,14 +48,18 @@ class Drive:
         return next(filter(None, (part.recording.calibration() for part in self.parts)), None)
 
     def run_through(
-        self, read: Callable[[Part], Iterable[Timed]], rate: float | None
+        self, read: Callable[[Part], Iterable[Timed]], rate: float | None, off_beat: Collection[Part] = ()
     ) -> Iterator[tuple[Part, Timed]]:
-        """What `read` gives for each part, but for the frames or slots that the part before has given."""
+        """What `read` gives for each part, but for the frames or slots that the part before has given.
+
+        Parts that are `off_beat` were sampled in slots of their own, so none of their samples can be spared.
+        """
         reached = -math.inf
         for part in self.parts:
-            given = reached
+            given = reached + _SAME_FRAME_SECONDS
+            if rate and part not in off_beat and reached >= 0:
+                given = (slot_of(reached, rate) + 1) / rate
             for item in read(part):
-                time = part.start + (item.time or 0) + _ROUNDING_SECONDS
-                if (place := slot_of(time, rate) if rate else time - 2e-3) > given:
-                    reached = place if rate else time
+                if (time := part.start + (item.time or 0) + _ROUNDING_SECONDS) >= given:
+                    reached = time
                     yield part, item
