@@ -145,7 +145,7 @@ def test_a_verdict_from_a_tab_of_an_earlier_scan_lands_on_the_thing(tmp_path, is
     [old] = scanned(video, out)
     scan = ScanFolder.open(out)
     [new] = scanned(video, out, rate=5.0)
-    line = Verdict.model_validate((old if is_restarted else {"id": old["id"]}) | OWNERS | {"by": "page"})
+    line = Verdict.model_validate(old | OWNERS | {"by": "page"})
     stray = Verdict(id="unknown", verdict="rejected", by="page")
     assert judging.record(ScanFolder.open(out) if is_restarted else scan, [stray, line]).unplaced == [stray]
     [event] = (scan := ScanFolder.open(out)).events

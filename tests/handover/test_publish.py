@@ -48,7 +48,7 @@ def test_a_locked_table_or_a_full_disk_is_named_and_tried_again(out, monkeypatch
         said.append(message)
         mend() if error.strerror in message else is_done.set()
 
-    with Publisher(out, notify) as publisher:
+    with Publisher(ScanFolder.open(out), notify) as publisher:
         assert is_done.wait(60)
     assert error.strerror in said[0] and f"{out / 'accepted'} is up to date" in said[1]
     assert (accepted(out), publisher.problems) == ([DOG], [])
@@ -58,7 +58,7 @@ def test_a_locked_table_or_a_full_disk_is_named_and_tried_again(out, monkeypatch
 def test_an_interruption_is_named_and_the_next_review_completes_the_work(out, monkeypatch):
     monkeypatch.setattr(publish, "_PAUSE_SECONDS", 600)
     mend, said = refuse_the_table(monkeypatch, KeyboardInterrupt()), []
-    with pytest.raises(KeyboardInterrupt), Publisher(out, said.append):
+    with pytest.raises(KeyboardInterrupt), Publisher(ScanFolder.open(out), said.append):
         pass
     assert f"writing {out / 'accepted'}" in said[0] and "is not up to date" in said[1]
     mend()
@@ -66,6 +66,6 @@ def test_an_interruption_is_named_and_the_next_review_completes_the_work(out, mo
     def closed_terminal(message):
         raise OSError(errno.EIO, "Input/output error")
 
-    with Publisher(out, closed_terminal):
+    with Publisher(ScanFolder.open(out), closed_terminal):
         pass
     assert (out / "accepted" / "events.csv").is_file()

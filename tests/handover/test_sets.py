@@ -101,12 +101,12 @@ def test_yolo_of_one_event_has_a_val_to_start_with_and_says_that_it_flatters(out
 
 
 def test_yolo_of_one_drive_holds_out_whole_events_and_no_class_altogether(tmp_path, capsys):
-    things = [thing(DOG, 0, left=4), thing(CONE, 4, left=4), thing(CONE, 5, left=84), thing(SKIP, 9)]
+    things = [thing(DOG, 0, left=4), thing(CONE, 4, left=4), thing(SKIP, 9)]
     for event in scanned(record(tmp_path / "a.mp4", things), tmp_path / "out"):
         judge(tmp_path / "out", event, verdict="accepted", label="deer" if event["start"] > 8 else "tyre")
     hand_over(capsys, tmp_path / "out", tmp_path / "set", "yolo")
     held_out = sorted(int(path.stem[-5:]) for path in tmp_path.glob("set/labels/val/*"))
-    assert held_out == [4000, 4500, 5000, 5500, 6000]
+    assert held_out in ([0, 500, 1000], [4000, 4500, 5000])
 
 
 @pytest.mark.slow

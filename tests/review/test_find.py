@@ -5,6 +5,7 @@ import os
 import shutil
 from datetime import date
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -63,6 +64,11 @@ def out(original, tmp_path, monkeypatch):
     return shutil.copytree(original, tmp_path / "out")
 
 
+def finder_with(folder, model, notify=lambda message: None):
+    with mock.patch.object(siglip, "Siglip", lambda notify: model):
+        return Finder(folder, notify)
+
+
 def widths(events):
     return [event.box[2] - event.box[0] for event in events]
 
@@ -115,7 +121,7 @@ def test_a_filter_that_means_nothing_is_refused(original, capsys, options):
 
 
 def test_words_order_the_events_and_each_picture_is_embedded_once(out, capsys, monkeypatch):
-    finder = Finder(out, embedder=(model := Shapes()))
+    finder = finder_with(out, model := Shapes())
     assert widths(finder.find("a cone", not_kinds=["unnamed"])) == [CONE, DOG] and model.pictures == 2
     assert widths(finder.find("a skip")) == [SKIP, DOG, CONE] and model.pictures == 3
     monkeypatch.setattr(siglip, "Siglip", lambda notify: Shapes(most=0))
@@ -126,15 +132,15 @@ def test_words_order_the_events_and_each_picture_is_embedded_once(out, capsys, m
 def test_embedding_resumes_and_a_damaged_file_is_made_again(out, monkeypatch):
     monkeypatch.setattr(search, "_BATCH", 1)
     with pytest.raises(KeyboardInterrupt):
-        Finder(out, embedder=Shapes(most=2)).find("a dog")
+        finder_with(out, Shapes(most=2)).find("a dog")
     [saved] = out.glob("search/*")
-    assert widths(Finder(out, embedder=(model := Shapes())).find("a dog"))[0] == DOG and model.pictures == 1
+    assert widths(finder_with(out, model := Shapes()).find("a dog"))[0] == DOG and model.pictures == 1
     saved.write_bytes(saved.read_bytes()[:-4])
-    assert widths(Finder(out, embedder=(model := Shapes())).find("a dog"))[0] == DOG and model.pictures == 2
+    assert widths(finder_with(out, model := Shapes()).find("a dog"))[0] == DOG and model.pictures == 2
 
 
 def test_a_later_scan_is_found_with_its_events_beyond_the_top(out, tmp_path):
-    finder = Finder(out, embedder=(model := Shapes()))
+    finder = finder_with(out, model := Shapes())
     finder.find("a dog")
     scanned(record(tmp_path / "b.mp4", [thing(CONE, 1, left=50)]), out, top=1)
     assert widths(finder.find("a cone")) == [CONE, CONE, DOG, SKIP] and model.pictures == 4
@@ -143,7 +149,7 @@ def test_a_later_scan_is_found_with_its_events_beyond_the_top(out, tmp_path):
 def test_an_event_whose_close_up_is_lost_comes_last_and_is_counted(out):
     (out / first(read_lines(out / "events.jsonl"), SKIP)["crop"]).write_bytes(b"")
     said = []
-    assert widths(Finder(out, said.append, Shapes()).find("a skip")) == [DOG, CONE, SKIP]
+    assert widths(finder_with(out, Shapes(), said.append).find("a skip")) == [DOG, CONE, SKIP]
     assert "1 event with no close-up" in said[-1]
 
 
@@ -151,7 +157,7 @@ def test_a_read_only_folder_has_its_embeddings_in_the_cache(out, monkeypatch):
     before = {path: path.stat().st_mtime_ns for path in out.rglob("*")}
     monkeypatch.setattr(os, "access", lambda path, mode: False)
     for most in (3, 0):
-        assert widths(Finder(out, embedder=Shapes(most)).find("a dog"))[0] == DOG
+        assert widths(finder_with(out, Shapes(most)).find("a dog"))[0] == DOG
     assert {path: path.stat().st_mtime_ns for path in out.rglob("*")} == before
 
 

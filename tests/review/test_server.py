@@ -90,7 +90,7 @@ def test_a_scan_may_run_while_the_page_is_open(tmp_path, events):
     server = client(tmp_path / "out")
     before = server.get("/api/verdicts?token=t").json["scan"]
     scanned(tmp_path / "a.mp4", tmp_path / "out", KindDetector(trim=2))
-    said = {"opinions": [{"id": first(events, DOG)["id"], "verdict": "accepted"}]}
+    said = {"opinions": [first(events, DOG) | {"verdict": "accepted"}]}
     assert server.post("/api/verdicts?token=t", json=said).json["scan"] != before
     assert (
         first(scanned(tmp_path / "a.mp4", tmp_path / "out", KindDetector(trim=2)), DOG)["verdict"]

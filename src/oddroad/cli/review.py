@@ -38,6 +38,6 @@ def review(
     for stop in signal.Signals:
         if stop.name in ("SIGTERM", "SIGHUP"):  # a closed terminal still gets accepted/ written
             signal.signal(stop, signal.default_int_handler)
-    with Publisher(folder, say) as publisher:
-        session = ReviewSession(folder, say, lambda: publisher.problems)
+    session = ReviewSession(folder, say, lambda: publisher.problems)
+    with (publisher := Publisher(session.scan, say)):
         serve(session, port, on_ready)

@@ -42,8 +42,7 @@ def record(scan: ScanFolder, lines: Sequence[Verdict]) -> Outcome:
         raise UsageError("the scan's folder is read-only, so verdicts cannot be saved in it")
     outcome = Outcome()
     with scan.log.adding() as added:
-        if scan.is_stale:
-            lines, scan = [_with_place(line, scan) for line in lines], ScanFolder.open(scan.path)
+        scan = ScanFolder.open(scan.path) if scan.is_stale else scan
         writer = VerdictWriter(scan, added)
         for line, event in _placed(scan, lines):
             if event is None:
@@ -111,13 +110,6 @@ def _conflict(event: Event, change: Change) -> str:
         f"the list's {value} replaces {held}" if change.holds else f"{held} stays, against the list's {value}"
     )
     return f"conflict in the {change.field} of {place} ({event.id}): {result}"
-
-
-def _with_place(line: Verdict, scan: ScanFolder) -> Verdict:
-    if line.event() or line.id not in scan.by_id:
-        return line
-    place = {name: value for name, value in vars(scan.by_id[line.id]).items() if name not in OPINION}
-    return Verdict.model_validate(place | line.model_dump(exclude_unset=True))
 
 
 def _placed(scan: ScanFolder, lines: Sequence[Verdict]) -> Iterator[tuple[Verdict, Event | None]]:

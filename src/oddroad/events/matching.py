@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
+from operator import truediv
 
 import numpy as np
 from numpy.typing import NDArray
@@ -104,15 +105,7 @@ def clock_shift(before: Event | SampledFrame, after: Event | SampledFrame) -> fl
 
 
 def _row(seen: Event | SampledFrame, box: Box) -> list[float]:
-    x0, y0, x1, y1 = box
-    return [
-        seen.time or 0,
-        seen.frame or 0,
-        x0 / seen.width,
-        y0 / seen.height,
-        x1 / seen.width,
-        y1 / seen.height,
-    ]
+    return [seen.time or 0, seen.frame or 0, *map(truediv, box, 2 * (seen.width, seen.height))]
 
 
 def _overlap(thing: Event, before: Course, event: Event, after: Course) -> float:

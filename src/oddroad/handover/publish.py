@@ -43,10 +43,9 @@ class Publisher:
     What fails, as on a full disk or with a file open in Excel, is tried again.
     """
 
-    def __init__(self, folder: Path, notify: Callable[[str], None]) -> None:
+    def __init__(self, scan: ScanFolder, notify: Callable[[str], None]) -> None:
         self.problems: list[str] = []
-        scan = ScanFolder.open(folder)
-        self._folder, self._notify = folder, notify
+        self._folder, self._notify = scan.path, notify
         self._pause = _PAUSE_SECONDS + _PAUSE_SECONDS_AN_EVENT * len(scan.events)
         self._is_read_only = scan.is_read_only
         self._published = 0  # of the log's bytes. The last server may have been killed

@@ -1,15 +1,16 @@
 """Scenes in the layout of Ultralytics."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import chain, groupby
+from operator import attrgetter
 from pathlib import Path
 
 import yaml
 
 from oddroad.core.names import counted, printable
 from oddroad.core.overlay import encode_jpeg
-from oddroad.handover.scenes import Accepted, Scene, classes_of
+from oddroad.handover.scenes import Scene, classes_of
 from oddroad.media.images.stills import read_image
 
 _VALIDATION_SHARE = 0.2
@@ -44,29 +45,17 @@ def write_yolo(folder: Path, scenes: Sequence[Scene], notify: Callable[[str], ob
 
 def _held_out(scenes: Sequence[Scene], notify: Callable[[str], object]) -> set[Scene]:
     """Whole drives if possible, since frames of one are much alike; else whole events; else frames."""
-    drives = defaultdict(list)
-    for scene in sorted(scenes, key=lambda scene: scene.drive):  # a hash, so the order is random
-        drives[scene.drive].append(scene)
-    groups = list(drives.values())
-    if len(groups) == 1:
-        events = _by_shared_things(scenes)
-        groups = events if len(events) > 1 else [[scene] for scene in scenes]
+    for key in map(attrgetter, ("drive", "first.id", "name")):  # the first two are hashes, so in random order
+        groups = [list(own) for _, own in groupby(sorted(scenes, key=key), key)]
+        if len(groups) > 1:
+            break
+    if len({scene.drive for scene in scenes}) == 1:
         notify("all frames are of one drive, so val is much like train, and its scores will flatter")
     # A class that lay in val alone would never be learned.
     holders = Counter(name for group in groups for name in classes_of(group))
     groups.sort(key=lambda group: all(holders[name] > 1 for name in classes_of(group)))
     count = max(1, round(_VALIDATION_SHARE * len(groups)))
     return set(chain(*groups[-count:])) if len(groups) > 1 else set()
-
-
-def _by_shared_things(scenes: Sequence[Scene]) -> list[list[Scene]]:
-    """In groups, of which no two show the same thing."""
-    groups: dict[frozenset[Accepted], list[Scene]] = {}
-    for scene in scenes:
-        things = frozenset(mark.owner for mark in scene.marks if mark.owner)
-        linked = [others for others in groups if others & things]
-        groups[things.union(*linked)] = [*chain(*map(groups.pop, linked)), scene]
-    return list(groups.values())
 
 
 def _paint_out(picture: Path, scene: Scene) -> None:

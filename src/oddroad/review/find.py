@@ -17,7 +17,7 @@ from oddroad.core.progress import progress_bar
 from oddroad.events.event import Event, VerdictName
 from oddroad.events.folder import ScanFolder
 from oddroad.events.kept import no_longer_found
-from oddroad.review.search import Embedder, WordIndex
+from oddroad.review.search import WordIndex
 
 _EMBEDDED_A_MESSAGE = 128  # where there is no terminal for a bar
 _LOG = logging.getLogger("oddroad")
@@ -29,15 +29,12 @@ class Finder:
     """Searches the folder of a scan. It keeps the events and the model in memory between searches."""
 
     def __init__(
-        self,
-        folder: str | os.PathLike[str],
-        notify: Callable[[str], object] = _LOG.warning,
-        embedder: Embedder | None = None,
+        self, folder: str | os.PathLike[str], notify: Callable[[str], object] = _LOG.warning
     ) -> None:
         """`notify` is told of a download, and of events that a search could not take into account."""
         self.scan = ScanFolder.open(Path(folder))
         self._notify = notify
-        self._index = WordIndex(Path(folder), notify, embedder)
+        self._index = WordIndex(Path(folder), notify)
 
     def find(
         self,
@@ -95,8 +92,15 @@ class Finder:
         return [event for event in events if event.utc and since <= event.utc[:10] <= until]
 
     def _by_words(self, events: Sequence[Event], words: str) -> list[Event]:
-        if missing := self._index.missing(events):
-            self._embed(events, missing)
+        def on_progress(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total, visible=total > 0)
+            if done < total and (done % _EMBEDDED_A_MESSAGE if bar.disable else done) == 0:
+                self._notify(f"{counted(total - done, 'close-up')} to embed, once; what is done is kept")
+
+        self._index.load()  # first, since a download has a bar of its own
+        with progress_bar() as bar:
+            task = bar.add_task("Close-ups", visible=False)
+            self._index.update(events, on_progress)
         cosines = self._index.match(words, events)
         if unseen := int(np.isnan(cosines).sum()):
             self._notify(
@@ -104,17 +108,6 @@ class Finder:
                 "and come last: scan their recordings again"
             )
         return [events[place] for place in np.argsort(-cosines, kind="stable").tolist()]
-
-    def _embed(self, events: Sequence[Event], missing: int) -> None:
-        def on_progress(done: int, total: int) -> None:
-            bar.update(task, completed=done)
-            if done == 0 or (bar.disable and done < total and done % _EMBEDDED_A_MESSAGE == 0):
-                self._notify(f"{counted(total - done, 'close-up')} to embed, once; what is done is kept")
-
-        self._index.load()  # first, since a download has a bar of its own
-        with progress_bar() as bar:
-            task = bar.add_task("Close-ups", total=missing)
-            self._index.update(events, on_progress)
 
 
 def _as_set(names: Collection[str]) -> set[str]:

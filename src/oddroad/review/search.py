@@ -5,8 +5,8 @@ import threading
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,49 +26,32 @@ _BATCH, _BATCHES_A_FILE = 8, 16
 _PROMPT = "this is a photo of {}."
 
 
-class Embedder(Protocol):
-    """Gives rows of length 1."""
-
-    def embed_pictures(self, pictures: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]: ...
-
-    def embed_phrases(self, phrases: Sequence[str]) -> NDArray[np.float32]: ...
-
-
 class WordIndex:
     """Embeddings are kept by the close-up's name, which changes with its content, so they outlast later scans.
 
     One thread may `match` while another is in `update`.
     """
 
-    def __init__(
-        self,
-        folder: Path,
-        notify: Callable[[str], object] = lambda message: None,
-        embedder: Embedder | None = None,
-    ) -> None:
-        self._folder, self._notify, self._embedder = folder, notify, embedder
+    def __init__(self, folder: Path, notify: Callable[[str], object]) -> None:
+        self._folder, self._load = folder, cache(partial(siglip.Siglip, notify))
         # The second serves for a folder that is read-only.
         self._stores = folder / "search", cache_root() / "search" / short_digest(folder.resolve())
         self._files_read: set[Path] = set()
         self._vectors: dict[str, NDArray[np.float32]] = {}
-        self._reading, self._loading = threading.Lock(), threading.Lock()
+        self._loading = threading.Lock()
 
     def download_size(self) -> str | None:
         """What the first search will download. None if nothing. Raises if the extra is not installed."""
-        if self._embedder:
-            return None
         siglip.require_extra()
         return None if siglip.cached_folder() else siglip.SIZE
 
-    def missing(self, events: Iterable[Event]) -> int:
-        """How many close-ups `update` has yet to embed."""
-        return len(self._waiting(events))
-
-    def update(
-        self, events: Iterable[Event], on_progress: Callable[[int, int], object] = lambda done, total: None
-    ) -> None:
+    def update(self, events: Iterable[Event], on_progress: Callable[[int, int], object]) -> None:
         """Embeds the close-ups that are new. What is done is saved, even if this is interrupted."""
-        embedder, waiting = self.load(), self._waiting(events)
+        embedder = self.load()
+        self._read_new_files()
+        waiting = list(
+            {event.crop: None for event in events if event.crop and event.crop not in self._vectors}
+        )
         unsaved: list[str] = []
         try:
             for start in range(0, len(waiting), _BATCH):
@@ -90,14 +73,9 @@ class WordIndex:
         vectors = (self._vectors.get(event.crop or "") for event in events)
         return np.fromiter((np.nan if one is None else one.dot(phrase) for one in vectors), np.float32)
 
-    def load(self) -> Embedder:
+    def load(self) -> siglip.Siglip:
         with self._loading:
-            self._embedder = self._embedder or siglip.Siglip(self._notify)
-            return self._embedder
-
-    def _waiting(self, events: Iterable[Event]) -> list[str]:
-        self._read_new_files()
-        return list({event.crop: None for event in events if event.crop and event.crop not in self._vectors})
+            return self._load()
 
     def _pictures(self, names: Iterable[str]) -> dict[str, NDArray[np.uint8]]:
         """Those that can be read."""
@@ -109,13 +87,12 @@ class WordIndex:
         return pictures
 
     def _read_new_files(self) -> None:
-        with self._reading:
-            for path in {path for store in self._stores for path in store.glob(_SAVED)} - self._files_read:
-                self._files_read.add(path)
-                with suppress(OSError, SafetensorError):  # the close-ups of a damaged file are embedded again
-                    saved = load(path.read_bytes())
-                    names = saved["names"].tobytes().decode().split("\0")
-                    self._vectors.update(zip(names, saved["vectors"].astype(np.float32), strict=True))
+        for path in {path for store in self._stores for path in store.glob(_SAVED)} - self._files_read:
+            with suppress(OSError, SafetensorError):  # the close-ups of a damaged file are embedded again
+                saved = load(path.read_bytes())
+                names = saved["names"].tobytes().decode().split("\0")
+                self._vectors.update(zip(names, saved["vectors"].astype(np.float32), strict=True))
+            self._files_read.add(path)
 
     def _save(self, unsaved: list[str]) -> None:
         """Each file is written once, so searches that run side by side lose nothing."""
