@@ -4,7 +4,6 @@ Events of a recording that is scanned again, under any name, give way to the new
 path now holds something else are set aside. All others stay, since their recordings may have been archived.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -15,7 +14,6 @@ from oddroad.events.event import Event
 from oddroad.events.folder import ScanFolder
 from oddroad.events.sightings import SampledFrame
 from oddroad.events.summary import RecordingEntry, Summary
-from oddroad.media.drives.drive import Drive
 from oddroad.media.identity import content_id_or_name
 from oddroad.media.recording import Recording
 from oddroad.media.sequence import ImageSequence, Pages
@@ -32,7 +30,7 @@ class EarlierScans:
     """Made before the scan changes anything in the folder. Afresh, nothing stays but what identities meant."""
 
     def __init__(self, scan: ScanFolder, recordings: Sequence[Recording], is_afresh: bool) -> None:
-        self._scan, self._is_afresh = scan, is_afresh
+        self._scan = scan
         self.entries: list[RecordingEntry] = []
         """The recordings that stay."""
         self.former: dict[str, set[str]] = defaultdict(set)
@@ -64,22 +62,25 @@ class EarlierScans:
         self.unreadable = {} if is_afresh else _still_unreadable(scan.summary, recordings)
         """The problems of the files that have still not been read, by their paths."""
 
-    def cut_off(self, drives: Sequence[Drive], found: Sequence[Event]) -> list[Event]:
+    def cut_off(self, found: Sequence[Event]) -> list[Event]:
         """Those that stay because they began or ended in a clip that is gone, and are not `found` without it."""
-        firsts = {(drive.parts[0].recording.identity, drive.parts[0].recording.topic) for drive in drives}
-        lasts = (drive.parts[-1].recording for drive in drives)
-        ends = {(one.identity, one.topic): one.duration for one in lasts}
-        cut = [
-            event
-            for event in (() if self._is_afresh else self._scan.events)
-            if ((event.start or 0) < 0 and event.camera in firsts)
-            or (event.end or 0) > ends.get(event.camera, math.inf) + 0.001
-        ]
+        entries = self._scan.summary["recordings"]
+        drives = {
+            (one.get("drive"), one["topic"])
+            for one in entries
+            if (one["recording"], one["topic"]) in self._again
+        }
+        gone = {one["recording"] for one in self.entries if (one.get("drive", ""), one["topic"]) in drives}
+        seen = {item.event for frame in self._scan.frames(gone) for item in frame.flagged}
+        cut = (event for event in self._scan.events if event.id in seen and event.camera in self._again)
         return [event for event in cut if not any(_holds(one, event) for one in found)]
 
     def frames(self, cut_off: Sequence[Event]) -> Iterator[SampledFrame]:
         """Of the events that stay."""
-        cameras, ids = {event.camera for event in self.events}, {event.id for event in cut_off}
+        cameras, ids = (
+            {event.camera for event in self.events},
+            {event.id for event in (*self.events, *cut_off)},
+        )
         for frame in self._scan.frames({recording for recording, _ in cameras} | ids):
             if (frame.recording, frame.topic) in cameras:
                 yield frame

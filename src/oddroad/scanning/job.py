@@ -180,7 +180,7 @@ class _Scan:
                 file.writelines(frame.line() for frame in worth_keeping(found.frames()))
                 for one in self._placed(drive, found.tracked):
                     self._tracked.setdefault(one.event.id, one)  # a copy of a photo has the same ids
-            cut_off = earlier.cut_off(self._drives, [one.event for one in self._tracked.values()])
+            cut_off = earlier.cut_off([one.event for one in self._tracked.values()])
             file.writelines(frame.line() for frame in earlier.frames(cut_off))
         events = earlier.marked_new(
             [*earlier.events, *cut_off, *(one.event for one in self._tracked.values())]

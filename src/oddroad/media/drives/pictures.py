@@ -58,19 +58,28 @@ def seam_between(before: Video, after: Video, gap: float | None) -> Seam:
     distance, contrast = _distance(last, first), float(np.abs(last - last.mean()).mean())
     behind = [_distance(last, one) for one in tail.pictures[-2::-1]]
     ahead = [_distance(first, one) for one in head.pictures[1:]]
-    motion, next_step = max([0, *behind, *ahead]), max([0, *behind[:1], *ahead[:1]])
+    # The mean of both sides, as a fade on one of them would excuse any jump.
+    motion = (max(behind or ahead, default=0) + max(ahead or behind, default=0)) / 2
+    next_step = max([0, *behind[:1], *ahead[:1]])
     # Seconds of video are decoded only if clocks tell of an overlap, or the clips jump within the same light.
     jumps = distance > next_step + _NOISE and _distance(np.sort(last), np.sort(first)) <= contrast / 2
     reach = LONGEST_OVERLAP if gap is None else min(LONGEST_OVERLAP, _CLOCK_SLACK - gap)
     if reach > 0 and (jumps or (gap or 0) < -0.5):
-        probes = _strip(after, 0, reach + near, _PROBES_A_SECOND)
-        nearest, time = min(zip((_distance(last, one) for one in probes.pictures), probes.times, strict=True))
-        if nearest <= 1.25 * motion + _NOISE and (overlap := _overlap(before, after, time + 2 * near)):
+        _, time = _nearest(last, _strip(after, 0, reach + near, _PROBES_A_SECOND))
+        nearest, time = _nearest(last, _strip(after, time - near, time + near))
+        is_repeated = nearest <= min(next_step + _NOISE, distance / 2)
+        if is_repeated and (overlap := _overlap(before, after, time + 2 * near)):
             return Seam(Fit.MOVING, 0.0, overlap)
     # Unrelated pictures differ by more than their own contrast, as do a clip's own if it is all noise.
-    if distance <= min(1.25 * motion, 0.9 * contrast) + _NOISE:
-        return Seam(Fit.MOVING if motion > _NOISE else Fit.STILL, distance)
+    if distance <= min(1.5 * motion, 0.9 * contrast) + _NOISE:
+        return Seam(Fit.MOVING if max([0, *behind, *ahead]) > _NOISE else Fit.STILL, distance)
     return Seam(Fit.ALIKE if distance <= 0.6 * contrast + _NOISE else Fit.NONE, distance)
+
+
+def _nearest(picture: NDArray[np.float32], strip: _Strip) -> tuple[float, float]:
+    """Its distance and time."""
+    distances = (_distance(picture, one) for one in strip.pictures)
+    return min(zip(distances, strip.times, strict=True), default=(math.inf, 0.0))
 
 
 def _overlap(before: Video, after: Video, reach: float) -> float:
