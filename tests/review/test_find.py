@@ -120,6 +120,12 @@ def test_a_filter_that_means_nothing_is_refused(original, capsys, options):
     assert (done.status, done.out, done.err.count("\n")) == (2, "", 1)
 
 
+def test_a_verdict_that_an_edit_has_spoilt_is_named(out, capsys):
+    log = out / "verdicts.jsonl"
+    log.write_bytes(log.read_bytes().replace(b"accepted", b"acepted").rstrip())
+    assert "verdicts.jsonl, line 1: not a verdict" in run(capsys, "find", out).err
+
+
 def test_words_order_the_events_and_each_picture_is_embedded_once(out, capsys, monkeypatch):
     finder = finder_with(out, model := Shapes())
     assert widths(finder.find("a cone", not_kinds=["unnamed"])) == [CONE, DOG] and model.pictures == 2

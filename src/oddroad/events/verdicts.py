@@ -132,13 +132,13 @@ class VerdictLog:
                 text = line.removeprefix(codecs.BOM_UTF8).strip()
                 try:
                     self._take(Verdict.model_validate_json(text))
-                except ValueError:
+                except ValueError as error:
                     if not self._read_bytes and not _LINE_START.startswith(text[: len(_LINE_START)]):
                         raise UsageError(
                             f"{self.path} is in the way, and oddroad did not write it: move it"
                         ) from None
-                    if not line.endswith(b"\n"):  # still being written, or cut short by a kill
-                        return
+                    if not line.endswith(b"\n") and "json_invalid" in str(error):
+                        return  # still being written, or cut short by a kill
                     if text:
                         self.damage.append(
                             f"{self.path}, line {self._read_lines + 1}: not a verdict, and passed over"

@@ -34,6 +34,8 @@ class Finder:
         """`notify` is told of a download, and of events that a search could not take into account."""
         self.scan = ScanFolder.open(Path(folder))
         self._notify = notify
+        for line in self.scan.log.damage:
+            notify(line)
         self._index = WordIndex(Path(folder), notify)
 
     def find(
