@@ -120,7 +120,12 @@ def test_lists_merge_to_the_latest_changes_in_any_order_and_any_number_of_times(
 
 @pytest.mark.parametrize(
     "saved",
-    [bytes.rstrip, lambda log: b"\xef\xbb\xbf" + log, lambda log: log.replace(b"\n", b"\r\n").rstrip()],
+    [
+        bytes.rstrip,
+        lambda log: b"\xef\xbb\xbf" + log,
+        lambda log: log.decode().encode("utf-16"),
+        lambda log: log.replace(b"\n", b"\r\n").rstrip(),
+    ],
 )
 def test_the_log_is_read_as_an_editor_saves_it(tmp_path, saved):
     say(tmp_path, verdict="accepted")
@@ -128,6 +133,7 @@ def test_the_log_is_read_as_an_editor_saves_it(tmp_path, saved):
     watching, log = VerdictLog(tmp_path), tmp_path / "verdicts.jsonl"
     log.write_bytes(saved(log.read_bytes()))
     assert held(tmp_path)["a"] == OWNERS | {"note": None}
+    assert [line.label for line in read_reviewed(log)] == ["dog"]
     say(tmp_path, note="mine")
     watching.refresh()
     for reader in (watching, VerdictLog(tmp_path)):
@@ -136,6 +142,12 @@ def test_the_log_is_read_as_an_editor_saves_it(tmp_path, saved):
             3,
             [],
         )
+
+
+def test_the_log_of_a_copy_that_was_scanned_again_lands_on_its_things(tmp_path):
+    say(tmp_path, verdict="accepted")
+    line = {"id": "later", "thing": VerdictLog(tmp_path).of("a").thing, "changed": {"label": at(0)}}
+    assert merge(tmp_path, line | {"label": "dog"}) == ["took from the reviewed list: 1 label"]
 
 
 @pytest.mark.slow

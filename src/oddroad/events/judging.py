@@ -116,7 +116,7 @@ def _placed(scan: ScanFolder, lines: Sequence[Verdict]) -> Iterator[tuple[Verdic
     """Each line with its event. A thing in one of the scan's recordings is one even if the model missed it."""
     strangers = []
     for line in lines:
-        if known := scan.log.of(line.id):
+        if known := scan.log.of(line.id) or scan.log.latest.get(line.thing or ""):
             yield line, scan.event_of(known.thing or "") or known.event()
         elif line.id in scan.by_id or not (place := line.event()):
             yield line, scan.by_id.get(line.id)

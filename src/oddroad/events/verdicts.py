@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from io import BytesIO
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -94,6 +95,7 @@ class VerdictLog:
         self.path = folder / LOG
         self.lock = FileLock(folder / PRIVATE / "verdicts")
         """Held while lines are added, and while a scan replaces the events that they are about."""
+        self._is_wide = False
         self._forget()
         self.refresh()
 
@@ -123,7 +125,9 @@ class VerdictLog:
         """Reads what other processes have added."""
         if not self.path.exists():
             return
-        with self.path.open("rb") as file:
+        with self.path.open("rb") as saved:
+            self._is_wide = saved.read(2) == codecs.BOM_UTF16_LE  # as Notepad and PowerShell may save it
+            file = BytesIO(saved.read().decode("utf-16-le", "replace").encode()) if self._is_wide else saved
             file.seek(self._read_bytes - len(self._last_line))
             if file.read(len(self._last_line)) != self._last_line:  # an editor has saved it
                 self._forget()
@@ -159,10 +163,12 @@ class VerdictLog:
                 self.refresh()
 
     def _append(self, verdicts: Iterable[Verdict]) -> None:
-        lines = [verdict.model_dump_json().encode() + b"\n" for verdict in verdicts]
+        lines = "".join(verdict.model_dump_json() + "\n" for verdict in verdicts)
         with self.path.open("ab") as file:
             is_open = file.tell() > self._read_bytes or self._last_line[-1:] not in (b"", b"\n")
-            file.write(b"\n" * is_open + b"".join(lines))
+            file.write(
+                ("\n" * is_open + lines).encode("utf-16-le" if self._is_wide and file.tell() else "utf-8")
+            )
             file.flush()
             os.fsync(file.fileno())
 
@@ -201,13 +207,12 @@ def now() -> datetime:
 def read_reviewed(path: Path) -> list[Verdict]:
     """A list that the report exported, or another scan's `verdicts.jsonl`."""
     try:
-        lines = path.read_text("utf-8-sig").split("\n")
+        content = path.read_bytes()
+        lines = content.decode(json.detect_encoding(content)).split("\n")
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        raise UsageError(
-            f"{path}: not UTF-8 text, so not a reviewed list as report.html exports it"
-        ) from error
+        raise UsageError(f"{path}: not Unicode, so not a reviewed list as report.html exports it") from error
     listed = {}
     for number, line in enumerate(lines, 1):
         if line.strip():
