@@ -99,12 +99,12 @@ def test_a_labelled_frame_teaches_a_new_surface(base, tmp_path):
 
 @pytest.mark.slow
 def test_what_the_model_flags_is_no_part_of_a_surface_that_was_painted_over_it(base, tmp_path):
-    image, ball = country_road(True)
     adapter = Adapter(find_model(base))
-    adapter.learn_surface([(image, np.indices(SIZE)[0] > np.flatnonzero(ball.any(1))[0] - 14)])
-    adapter.fit([np.roll(image, 3 * shift, axis=1) for shift in range(12)], 0, tmp_path / "mine")
-    free = oddroad.load(tmp_path / "mine", threshold=99)(image).free
-    assert free[ball].mean() < 0.5 < free[-20:].mean()
+    adapter.learn_surface([(with_mascot(0), np.indices(SIZE)[0] > 140)])
+    adapter.fit(list(map(with_mascot, range(12))), 0, tmp_path / "mine")
+    free = oddroad.load(tmp_path / "mine", threshold=99)(with_mascot(0)).free
+    assert not free[180:200, 100:120].any()
+    assert free[180:200, 160:220].all()
 
 
 def test_it_overwrites_nothing_and_names_models_it_cannot_adapt(base, tmp_path):

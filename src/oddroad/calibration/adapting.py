@@ -24,7 +24,7 @@ from oddroad.media.blind import is_blind
 from oddroad.media.images.ignore_mask import check_ignore_mask, read_ignore_mask
 from oddroad.media.recording import Frame
 from oddroad.models.folder import IGNORE_MASK, ModelFolder
-from oddroad.models.memory import COUNTS, NORMAL, SURFACES, UNLIKE
+from oddroad.models.memory import ALIKE, COUNTS, NORMAL, SURFACES
 from oddroad.models.tensors import Arrays
 from oddroad.runtimes.base import scores_from
 from oddroad.runtimes.binding import never_empty
@@ -78,11 +78,11 @@ def _cluster(tokens: Floats, count: int) -> Floats:
     return centres
 
 
-def _flagged_tokens(result: Result) -> tuple[Floats, Mask]:
-    """A frame's unit tokens, and which of them show an object or traffic."""
+def _flagged_tokens(result: Result) -> tuple[Floats, Floats]:
+    """A frame's unit tokens, and how much of each shows an object or traffic."""
     tokens = unit(result.token_grids[-1].tokens)
     flagged = union_mask(result.objects, result.score.shape) | result.traffic
-    return tokens, resized(flagged.astype(np.float32), tokens.shape[:2], cv2.INTER_AREA) > 0.5
+    return tokens, resized(flagged.astype(np.float32), tokens.shape[:2], cv2.INTER_AREA)
 
 
 def _without(scores: Scores, boxes: Sequence[Box]) -> Scores:
@@ -141,12 +141,13 @@ class Adapter:
         for frame, mask in labelled:
             seen = self._see(frame)
             result = self._result(self.base.info.decision, seen, *self._scores([seen], self.old_memory))
-            tokens, is_flagged = _flagged_tokens(result)
+            tokens, flagged = _flagged_tokens(result)
             share = resized(mask.astype(np.float32), tokens.shape[:2], cv2.INTER_AREA)
             is_surface = share > 0.9
             # A quick brush goes over what floats there. But the surface itself may be what the model flags.
-            if is_surface.any() and is_flagged[is_surface].mean() < 0.5:
-                is_surface &= ~is_flagged
+            is_clear = is_surface & (cv2.dilate(flagged, np.ones((3, 3))) < 0.1)  # neighbours look alike
+            if is_clear.any() and flagged[is_surface].mean() < 0.5:
+                is_surface = is_clear
             surface.append(tokens[is_surface])
             rest.append(tokens[share < 0.1])
         self._sides = [np.concatenate(surface), np.concatenate(rest)]
@@ -157,8 +158,8 @@ class Adapter:
     def _surfaces(self, results: Sequence[Result]) -> Floats:
         """What is nearer to the surface than to the rest is drivable, so the rest takes in the footage's things."""
         surface, rest = (_cluster(side, SURFACE_PROTOTYPES) for side in self._sides)
-        things = np.concatenate([tokens[is_flagged] for tokens, is_flagged in map(_flagged_tokens, results)])
-        things = things[(things @ surface.T).max(1) < UNLIKE]
+        things = np.concatenate([tokens[flagged > 0.5] for tokens, flagged in map(_flagged_tokens, results)])
+        things = things[(things @ surface.T).max(1) < ALIKE]
         rest = np.concatenate([rest, _cluster(things, SURFACE_PROTOTYPES)])
         # A side with few tokens repeats them, which changes no likeness.
         return np.stack(
