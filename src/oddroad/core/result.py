@@ -16,7 +16,6 @@ from oddroad.core.detected_object import DetectedObject, union_mask
 from oddroad.core.errors import UsageError
 from oddroad.core.labels import EGO, ROAD, TRAFFIC
 from oddroad.core.masks import Mask, resized_mask
-from oddroad.core.overlay import draw_overlay
 
 if TYPE_CHECKING:
     import supervision
@@ -123,6 +122,8 @@ class Result:
 
     def plot(self) -> NDArray[np.uint8]:
         """The overlay, RGB H×W×3."""
+        from oddroad.core.overlay import draw_overlay
+
         if self.image is None:
             raise UsageError("this result was made without its frame, so there is nothing to draw on")
         return draw_overlay(self.image, self.objects, self.free, "blind" if self.blind else None)

@@ -17,7 +17,6 @@ from oddroad.core.result import Result
 from oddroad.media.calibration import Calibration
 from oddroad.media.source import calibration_of
 from oddroad.tracking.lens import Floats, Lens
-from oddroad.tracking.lens_files import lens_of_message, read_lens
 
 CORRIDOR = 2.5
 """Metres: a car's width and a little room."""
@@ -83,11 +82,15 @@ class Camera:
     @classmethod
     def from_calibration(cls, path: str | PathLike[str], *, height: float, pitch: float = 0) -> "Camera":
         """From a calibration file of ROS, OpenCV or Kalibr, for frames that are not rectified."""
+        from oddroad.tracking.lens_files import read_lens
+
         return cls(height, None, pitch, lens=read_lens(Path(path)))
 
     @classmethod
     def from_camera_info(cls, info: Any, *, height: float, pitch: float = 0) -> "Camera":
         """From a `sensor_msgs/CameraInfo`, for frames that are not rectified."""
+        from oddroad.tracking.lens_files import lens_of_message
+
         lens = Lens(**vars(info)) if isinstance(info, Calibration) else lens_of_message(info)
         return cls(height, None, pitch, lens=lens)
 

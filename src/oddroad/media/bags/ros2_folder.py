@@ -2,8 +2,6 @@
 
 from pathlib import Path, PureWindowsPath
 
-import yaml
-
 from oddroad.media.folders import is_hidden, natural_key
 
 PART_ENDINGS = (".db3", ".mcap", ".db3.zstd", ".mcap.zstd")
@@ -28,6 +26,8 @@ def missing_parts(folder: Path) -> list[Path]:
 
 def _listed(folder: Path) -> set[str]:
     """Empty if the metadata cannot be read, which costs no frame."""
+    import yaml
+
     try:
         about = yaml.safe_load((folder / METADATA).read_bytes())["rosbag2_bagfile_information"]
         return {PureWindowsPath(name).name.removesuffix(".zstd") for name in about["relative_file_paths"]}
