@@ -8,20 +8,25 @@ from oddroad.core.errors import OddroadError
 from oddroad.core.kinds import KINDS
 from oddroad.core.result import Result
 from oddroad.core.scorer import Scorer, Scores
-from oddroad.detector import Detector, load
 from oddroad.tracking.camera import Camera
 from oddroad.tracking.tracker import Tracker
 
+# Imported on first use: a program that only detects never reads a scan, and the other way round.
+_LAZY = {"Detector": "detector", "load": "detector", "Event": "events.event", "Finder": "review.find"}
+
 if TYPE_CHECKING:
+    from oddroad.detector import Detector, load
     from oddroad.events.event import Event
     from oddroad.review.find import Finder
 else:
 
     def __getattr__(name: str) -> object:
-        """Reading scans takes a tenth of a second to import, which a program that only detects is spared."""
-        if name not in __all__:
+        if name not in _LAZY:
             raise AttributeError(f"module 'oddroad' has no attribute {name!r}")
-        return getattr(import_module("oddroad.review.find"), name)
+        return getattr(import_module(f"oddroad.{_LAZY[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *_LAZY]
 
 
 __all__ = [

@@ -4,7 +4,6 @@ import logging
 import math
 import os
 import re
-import urllib.request
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -50,6 +49,8 @@ def weights_file(source: Published) -> Path:
 
 def _proxy_advice() -> str:
     """It never shows the address, which may hold a password."""
+    import urllib.request
+
     proxies = urllib.request.getproxies()
     for scheme in ("https", "all"):
         if scheme in proxies:
