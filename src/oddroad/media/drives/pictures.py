@@ -64,22 +64,31 @@ def seam_between(before: Video, after: Video, gap: float | None) -> Seam:
     # Seconds of video are decoded only if clocks tell of an overlap, or the clips jump within the same light.
     jumps = distance > next_step + _NOISE and _distance(np.sort(last), np.sort(first)) <= contrast / 2
     reach = LONGEST_OVERLAP if gap is None else min(LONGEST_OVERLAP, _CLOCK_SLACK - gap)
-    if reach > 0 and (jumps or (gap or 0) < -0.5):
-        _, time = _nearest(last, _strip(after, 0, reach + near, _PROBES_A_SECOND))
-        nearest, time = _nearest(last, _strip(after, time - near, time + near))
-        is_repeated = nearest <= min(next_step + _NOISE, distance / 2)
-        if is_repeated and (overlap := _overlap(before, after, time + 2 * near)):
-            return Seam(Fit.MOVING, 0.0, overlap)
+    if gap is None or gap > -0.5:
+        reach = (
+            _repeat_within(last, after, reach, near, min(next_step + 2 * _NOISE, 0.75 * distance))
+            if jumps and reach > 0
+            else 0
+        )
+    if reach > 0 and (overlap := _overlap(before, after, reach + near)):
+        return Seam(Fit.MOVING, 0.0, overlap)
     # Unrelated pictures differ by more than their own contrast, as do a clip's own if it is all noise.
     if distance <= min(1.5 * motion, 0.9 * contrast) + _NOISE:
         return Seam(Fit.MOVING if max([0, *behind, *ahead]) > _NOISE else Fit.STILL, distance)
     return Seam(Fit.ALIKE if distance <= 0.6 * contrast + _NOISE else Fit.NONE, distance)
 
 
-def _nearest(picture: NDArray[np.float32], strip: _Strip) -> tuple[float, float]:
-    """Its distance and time."""
-    distances = (_distance(picture, one) for one in strip.pictures)
-    return min(zip(distances, strip.times, strict=True), default=(math.inf, 0.0))
+def _repeat_within(
+    picture: NDArray[np.float32], video: Video, reach: float, near: float, most: float
+) -> float:
+    """By when the video has shown this picture again, or 0. A coarse search comes first, as few frames are decoded."""
+    start, end = 0.0, reach + near
+    for rate in _PROBES_A_SECOND, _MILLISECONDS:
+        strip = _strip(video, start, end, rate)
+        distances = [_distance(picture, one) for one in strip.pictures]
+        distance, time = min(zip(distances, strip.times, strict=True), default=(math.inf, 0.0))
+        start, end = time - near, time + near
+    return end if distance <= most else 0.0
 
 
 def _overlap(before: Video, after: Video, reach: float) -> float:
