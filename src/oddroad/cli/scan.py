@@ -77,7 +77,6 @@ def scan(
     detector_options: DetectorOptions,
 ) -> None:
     """Mine recordings for events, and write a page to review them."""
-    from oddroad.scanning.ray_runner import RayRunner, runner_in_worker
     from oddroad.scanning.runner import LocalRunner
 
     if workers and not ray:
@@ -98,6 +97,8 @@ def scan(
         with ExitStack() as session:
             runner: Runner = LocalRunner.of(detector_options, settings.skips_samples)
             if ray:
+                from oddroad.scanning.ray_runner import RayRunner, runner_in_worker
+
                 in_worker = partial(runner_in_worker, detector_options.anywhere(), settings.skips_samples)
                 runner = session.enter_context(
                     RayRunner(in_worker, ray, workers, detector_options.device, say)

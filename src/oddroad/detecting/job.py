@@ -17,12 +17,12 @@ from oddroad.detecting.inputs import inputs_besides
 from oddroad.detecting.naming import COCO, DETECTIONS, Extras, Origin, Origins
 from oddroad.detecting.writer import detection_writer
 from oddroad.detector import Detector
-from oddroad.media.drives.drive import Drive, Part
+from oddroad.media.drives.drive import Drive
 from oddroad.media.images.stills import read_image
 from oddroad.media.inputs import Input, drives_of, open_recordings
 from oddroad.media.live import is_live, live_frames
 from oddroad.media.prefetch import prefetch
-from oddroad.media.recording import Frame, Reading, describe_damage
+from oddroad.media.recording import Frame
 from oddroad.tracking.camera import Camera
 from oddroad.tracking.mount import Mount
 from oddroad.tracking.options import TrackingOptions
@@ -218,21 +218,12 @@ def _expected_frames(sources: Sequence[_Source], rate: float | None) -> float:
 def _file_frames(
     sources: Sequence[_Source], rate: float | None, problems: list[str]
 ) -> Iterator[_SourceFrame]:
-    def read(part: Part) -> Iterator[Frame]:
-        reading = Reading(part.recording, rate, phase=part.phase(rate))
-        try:
-            yield from reading
-        except (OddroadError, OSError) as error:  # such as a file that has vanished
-            reading.damage.append(str(error))
-        if line := describe_damage(part.recording, reading.damage, reading.unreadable):
-            problems.append(line)
-
     fps, done, total = rate or _TYPICAL_FPS, 0.0, _expected_frames(sources, rate) or 1
     for source in sources:
         name = source.origins[0].source
         try:
             if drive := source.drive:
-                for part, frame in drive.run_through(read, rate):
+                for part, frame in drive.frames(rate, problems.append):
                     progress = (done + fps * (part.start + (frame.time or 0))) / total
                     yield source.frame(frame, progress, drive.parts.index(part))
             else:

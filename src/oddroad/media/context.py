@@ -1,9 +1,9 @@
 """When and where a frame was taken, from a video's tags or a photo's EXIF."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -39,9 +39,6 @@ class Context:
             return cls(utc, *place)
         return cls(utc)
 
-    def after(self, seconds: float) -> "Context":
-        return replace(self, utc=self.utc and self.utc + timedelta(seconds=seconds))
-
 
 def start_in_tags(tags: Mapping[str, str], duration: float) -> datetime | None:
     """When a video began, by a clock whose zone may not be the one that it states."""
@@ -64,8 +61,9 @@ def time_in_name(path: Path) -> datetime | None:
     return None
 
 
-def context_of_video(path: Path, tags: Mapping[str, str], duration: float) -> Context:
-    """At its start."""
+def contexts_in_video(
+    path: Path, tags: Mapping[str, str], duration: float, times: Sequence[float]
+) -> list[Context]:
     tags = {name.lower(): value for name, value in tags.items()}
     moment, named = start_in_tags(tags, duration), time_in_name(path)
     if moment and not any(tag.startswith(("com.android.", _APPLE_DATE)) for tag in tags):
@@ -74,7 +72,8 @@ def context_of_video(path: Path, tags: Mapping[str, str], duration: float) -> Co
         if is_as_named or _LOCAL_TIME_CAMERAS.search(" ".join(tags.values())):
             moment = None
     place = _ISO_6709.match(tags.get("com.apple.quicktime.location.iso6709") or tags.get("location", ""))
-    return Context.of(moment, (float(place[1]), float(place[2])) if place else None)
+    degrees = (float(place[1]), float(place[2])) if place else None
+    return [Context.of(moment and moment + timedelta(seconds=time), degrees) for time in times]
 
 
 def context_of_photo(path: Path) -> Context:

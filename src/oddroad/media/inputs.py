@@ -11,7 +11,7 @@ from typing import Literal
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.names import counted
-from oddroad.media.bags.ros2_folder import METADATA, PART_ENDINGS, is_ros2_bag, missing_parts, parts_in
+from oddroad.media.bags.ros2_folder import METADATA, PART_ENDINGS, is_ros2_bag
 from oddroad.media.drives.drive import Drive, Part
 from oddroad.media.folders import files_below, natural_key
 from oddroad.media.images.stills import IMAGE_SUFFIXES, count_pages, is_image, open_picture
@@ -163,9 +163,7 @@ def _open_input(item: Input, sequence_fps: float | None, rate: float) -> Cameras
             return open_tracks(item.path, sequence_fps)
         from oddroad.media.bags.opening import open_bag
 
-        if item.path.is_dir():
-            return open_bag(item.path, parts_in(item.path), missing_parts(item.path))
-        return open_bag(item.path, [item.path])
+        return open_bag(item.path)
     except OSError as error:
         raise OddroadError(f"{item.path}: {error.strerror or error}") from error
 

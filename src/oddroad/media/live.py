@@ -6,12 +6,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from io import BytesIO
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
+from queue import Empty, Queue
 from typing import Any, NamedTuple
 
 import cv2
@@ -42,19 +43,20 @@ _OPTIONS = {
 _PICTURE_BRANDS = ("heic", "heix", "mif1", "avif")
 _LARGEST_PICTURE_BYTES = 2**29
 _CONNECT_SECONDS, _SILENCE_SECONDS = 15.0, 5.0
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 2.0
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS, _POLL_SECONDS = 0.1, 2.0, 0.001
 
 Decoder = Callable[[], Frame]
 
 
-class _Stored(NamedTuple):
-    """A frame of a file on a web server. It can wait, so it is never dropped."""
-
+class _Arrival(NamedTuple):
     time: float | None
     decode: Decoder
+    can_wait: bool = True
+    """A frame of a file on a web server is never dropped."""
+    number: int = 0
 
 
-Connection = Generator[Decoder | _Stored, None, None]
+Connection = Generator[Decoder | _Arrival, None, None]
 """Frames as they arrive. It raises when the source drops, and ends only if the source is complete."""
 
 
@@ -109,89 +111,78 @@ def newest_frames(
     patience: float = PATIENCE_SECONDS,
 ) -> Generator[Frame, None, None]:
     """Drains the source on a thread, and yields the latest each time. Times count from the first arrival."""
-    receiver = _Receiver(connect, name, patience)
+    latest: Queue[_Arrival] = Queue(maxsize=1)
+    news: deque[str] = deque(maxlen=100)
+    failures: list[Exception] = []
+    abandoned = threading.Event()
+
+    def receive() -> None:
+        try:
+            for arrival in _arrivals(connect, name, patience, news.append, abandoned):
+                while arrival.can_wait and latest.full() and not abandoned.is_set():
+                    time.sleep(_POLL_SECONDS)
+                with suppress(Empty):
+                    latest.get_nowait()
+                latest.put(arrival)
+        except Exception as error:
+            failures.append(error)
+
+    receiver = threading.Thread(target=receive, name="live", daemon=True)
     receiver.start()
     try:
         while not stop.is_set():
-            with receiver.changed:
-                if not (receiver.latest or receiver.news or receiver.has_ended):
-                    receiver.changed.wait(timeout=0.1)
-                taken, receiver.latest, has_ended = receiver.latest, None, receiver.has_ended
-                receiver.changed.notify()
-            while receiver.news:
-                notify(receiver.news.popleft())
+            has_ended, taken = not receiver.is_alive(), None
+            with suppress(Empty):
+                taken = latest.get(block=not has_ended, timeout=0.1)
+            while news:
+                notify(news.popleft())
             if taken:
-                yield replace(taken[2](), index=taken[0], time=taken[1])
-            elif has_ended and receiver.failure:
-                raise receiver.failure
+                yield replace(taken.decode(), index=taken.number, time=taken.time)
+            elif has_ended and failures:
+                raise failures[0]
             elif has_ended:
                 return
     finally:
-        receiver.abandoned.set()
+        abandoned.set()
         receiver.join(timeout=1)  # a source that has stalled is not waited for
 
 
-class _Receiver(threading.Thread):
-    def __init__(self, connect: Callable[[], Connection], name: str, patience: float) -> None:
-        super().__init__(name="live", daemon=True)
-        self._connect, self._source, self._patience = connect, name, patience
-        self._count, self._first_arrival, self._last_arrival = 0, 0.0, 0.0
-        self._dropped_at: float | None = None
-        self.changed, self.abandoned = threading.Condition(), threading.Event()
-        self.latest: tuple[int, float | None, Decoder] | None = None
-        self.news: deque[str] = deque(maxlen=100)
-        self.has_ended = False
-        self.failure: Exception | None = None
-
-    def run(self) -> None:
+def _arrivals(
+    connect: Callable[[], Connection],
+    name: str,
+    patience: float,
+    tell: Callable[[str], None],
+    abandoned: threading.Event,
+) -> Iterator[_Arrival]:
+    """Raises if the source never worked, which is more likely a wrong address, or has been away too long."""
+    count, first, last, dropped_at = 0, 0.0, 0.0, None
+    while not abandoned.is_set():
         try:
-            while not self.abandoned.is_set():
-                try:
-                    return self._receive()
-                except OddroadError as error:
-                    self._wait_after(error)
-        except Exception as error:
-            self.failure = error
-        finally:
-            with self.changed:
-                self.has_ended = True
-                self.changed.notify()
-
-    def _receive(self) -> None:
-        with closing(self._connect()) as arrivals:
-            for arrival in arrivals:
-                now = time.monotonic()
-                if not self._count:
-                    self._first_arrival = now
-                if self._dropped_at is not None:
-                    self.news.append(f"{self._source}: reconnected after {now - self._last_arrival:.1f} s")
-                with self.changed:
-                    if isinstance(arrival, _Stored):
-                        self._patience = 0  # it would begin again from its start
-                        while self.latest and not self.abandoned.is_set():
-                            self.changed.wait(timeout=0.1)
-                        self.latest = self._count, *arrival
-                    else:
-                        self.latest = self._count, now - self._first_arrival, arrival
-                    self.changed.notify()
-                self._count, self._last_arrival, self._dropped_at = self._count + 1, now, None
-                if self.abandoned.is_set():
-                    return
-
-    def _wait_after(self, error: OddroadError) -> None:
-        """Raises if the source never worked, which is more likely a wrong address, or has been away too long."""
-        now = time.monotonic()
-        if not self._count or not self._patience:
-            raise OddroadError(f"{self._source}: {error}") from None
-        if self._dropped_at is None:
-            self._dropped_at, elapsed = now, self._last_arrival - self._first_arrival
-            self.news.append(f"{self._source}: {error} at {elapsed:.1f} s; reconnecting")
-        if (away := now - self._dropped_at) >= self._patience:
-            silence = now - self._last_arrival
-            raise OddroadError(
-                f"{self._source}: gave up after {silence:.0f} s without a frame ({error})"
-            ) from None
-        self.abandoned.wait(min(max(away / 2, _FIRST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))
+            with closing(connect()) as connection:
+                for sent in takewhile(lambda _: not abandoned.is_set(), connection):
+                    now = time.monotonic()
+                    first = first if count else now
+                    if dropped_at is not None:
+                        tell(f"{name}: reconnected after {now - last:.1f} s")
+                    arrival = (
+                        sent if isinstance(sent, _Arrival) else _Arrival(now - first, sent, can_wait=False)
+                    )
+                    patience = 0 if arrival.can_wait else patience  # a file would begin again from its start
+                    yield arrival._replace(number=count)
+                    count, last, dropped_at = count + 1, now, None
+            return
+        except OddroadError as error:
+            now = time.monotonic()
+            if not count or not patience:
+                raise OddroadError(f"{name}: {error}") from None
+            if dropped_at is None:
+                dropped_at = now
+                tell(f"{name}: {error} at {last - first:.1f} s; reconnecting")
+            if (away := now - dropped_at) >= patience:
+                raise OddroadError(
+                    f"{name}: gave up after {now - last:.0f} s without a frame ({error})"
+                ) from None
+            abandoned.wait(min(max(away / 2, _FIRST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))
 
 
 def _open_webcam(number: int) -> Any:
@@ -235,7 +226,7 @@ def _stream(url: str) -> Connection:
             if url.startswith("http") and _is_picture(source, url):
                 source.close()
                 picture = Frame(_fetched_picture(url), file=Path(slug(public_name(url))))
-                yield _Stored(None, lambda: picture)
+                yield _Arrival(None, lambda: picture)
                 return
             asked, origin, shown = time.monotonic(), None, -1 / ASSUMED_FPS
             for packet in source.demux(stream):
@@ -249,7 +240,7 @@ def _stream(url: str) -> Connection:
                 for frame in frames:
                     origin = frame.time if origin is None else origin
                     shown = shown + 1 / ASSUMED_FPS if frame.pts is None else max(shown, frame.time - origin)
-                    yield _Stored(shown, partial(show, frame)) if file else partial(show, frame)
+                    yield _Arrival(shown, partial(show, frame)) if file else partial(show, frame)
                 asked = time.monotonic()
             if not file:
                 raise OddroadError("the sender hung up")

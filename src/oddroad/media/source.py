@@ -3,7 +3,7 @@
 import logging
 import os
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -11,11 +11,11 @@ from pathlib import Path
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.names import printable
 from oddroad.media.calibration import Calibration
-from oddroad.media.drives.drive import Drive, Part
+from oddroad.media.drives.drive import Drive
 from oddroad.media.inputs import drives_of, find_inputs, open_recordings
 from oddroad.media.live import PATIENCE_SECONDS, is_live, live_frames
 from oddroad.media.prefetch import prefetch
-from oddroad.media.recording import Frame, Reading, describe_damage
+from oddroad.media.recording import Frame
 
 _log = logging.getLogger("oddroad")
 
@@ -75,12 +75,7 @@ def _only_drive(path: Path, topic: str | None, rate: float) -> Drive:
 def _recorded_frames(drive: Drive, rate: float | None) -> Generator[Frame, None, None]:
     damage: list[str] = []
     has_frames = False
-
-    def read(part: Part) -> Iterator[Frame]:
-        yield from (reading := Reading(part.recording, rate, phase=part.phase(rate)))
-        damage.extend(filter(None, [describe_damage(part.recording, reading.damage, reading.unreadable)]))
-
-    with closing(prefetch(drive.run_through(read, rate))) as frames:
+    with closing(prefetch(drive.frames(rate, damage.append))) as frames:
         for part, frame in frames:
             has_frames = True
             yield replace(frame, time=part.start + (frame.time or 0))

@@ -38,8 +38,7 @@ class Coverage:
         notes = [note for _, note in sorted(self._damage, key=lambda item: item[0])]
         if not (self._samples or notes):
             notes = ["no frame could be decoded"]
-        unread = self._stretches(self._unread)
-        return describe_damage(self._recording, notes, unread)
+        return describe_damage(self._recording, notes, self._unread)
 
     @property
     def blindness(self) -> str | None:

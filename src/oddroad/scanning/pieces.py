@@ -5,14 +5,14 @@ So one process, a cluster and a resumed scan give the same events.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
 from oddroad.core.names import printable
-from oddroad.detector import Detector
 from oddroad.media.prefetch import prefetch
-from oddroad.media.recording import Frame, Reading, Recording, Stretch, slot_of
+from oddroad.media.recording import Reading, Recording, Stretch, slot_of
 from oddroad.scanning.records import FrameRecord
 from oddroad.scanning.runner import Models
 from oddroad.scanning.scheduler import FrameScheduler, Scheduled
@@ -53,7 +53,8 @@ class Piece:
             if self.skips_samples:
                 scheduled = FrameScheduler(models.detector, models.prefilter).over(frames, *self.cuts)
             else:
-                scheduled = _see_all(models.detector, frames)
+                inferred = infer(models.detector, frames, models.detector.at_once)
+                scheduled = (Scheduled(frame, result, True) for frame, result in inferred)
             for one in scheduled:
                 records.append(FrameRecord.of(*one))
                 on_frame()
@@ -70,10 +71,6 @@ class Piece:
         return PieceResult([], 0, [f"not scanned from {start:.0f} s: {error}"], [(start, max(start, end))])
 
 
-def _see_all(detector: Detector, frames: Iterable[Frame]) -> Iterator[Scheduled]:
-    return (Scheduled(frame, result, True) for frame, result in infer(detector, frames, detector.at_once))
-
-
 def plan_pieces(
     recording: Recording,
     settings: ScanSettings,
@@ -82,13 +79,11 @@ def plan_pieces(
 ) -> list[Piece]:
     """`joins` tells whether other files of its drive come before it, and after it."""
     length = max(1, round(settings.piece_seconds * settings.rate))
-    slots_in_piece: dict[int, int] = {}
+    slots_in_piece: Counter[int] = Counter()
     for first_time, last_time in recording.spans():
         first, end = slot_of(first_time + phase, settings.rate), slot_of(last_time + phase, settings.rate) + 1
         for start in range(first - first % length, end, length):
-            slots_in_piece[start] = (
-                slots_in_piece.get(start, 0) + min(end, start + length) - max(first, start)
-            )
+            slots_in_piece[start] += min(end, start + length) - max(first, start)
     # The last piece has no end, in case the recording is longer than it says.
     last = max(slots_in_piece, default=0)
     skips = settings.skips_samples and recording.is_timed

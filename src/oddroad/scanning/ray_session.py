@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from ipaddress import ip_address
 from pathlib import Path
+from unittest.mock import patch
 
 from oddroad.core.errors import OddroadError, needs_extra
 
@@ -36,7 +37,7 @@ def ray_session(address: str = LOCAL, cpus: int | None = None) -> Iterator[None]
         settings["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
     if "ray" not in sys.modules:
         _was_imported_for_loopback = _CLUSTER_VARIABLE in settings
-    with _environment(settings), tempfile.TemporaryDirectory(prefix="oddroad-ray-") as home:
+    with patch.dict(os.environ, settings), tempfile.TemporaryDirectory(prefix="oddroad-ray-") as home:
         try:
             import ray
         except ImportError as error:
@@ -71,31 +72,18 @@ def _start_local(home: Path, cpus: int | None) -> None:
     # running, unless it finds a cluster configuration in the home folder. So it gets an empty one.
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     real_home = dict.fromkeys(_HOME_VARIABLES, str(Path.home()))
-    with _environment({**dict.fromkeys(_HOME_VARIABLES, str(home)), "PYTHONUSERBASE": site.getuserbase()}):
-        ray.init(
-            LOCAL,
-            num_cpus=cpus,
-            resources={"TPU": 0},  # finding one makes it ask the metadata server too
-            object_store_memory=_OBJECT_STORE_BYTES,
-            runtime_env={"env_vars": real_home},  # where the workers find the model caches
-            include_dashboard=False,
-            logging_level=logging.ERROR,
-            log_to_driver=False,
-        )
+    os.environ.update(dict.fromkeys(_HOME_VARIABLES, str(home)), PYTHONUSERBASE=site.getuserbase())
+    ray.init(
+        LOCAL,
+        num_cpus=cpus,
+        resources={"TPU": 0},  # finding one makes it ask the metadata server too
+        object_store_memory=_OBJECT_STORE_BYTES,
+        runtime_env={"env_vars": real_home},  # where the workers find the model caches
+        include_dashboard=False,
+        logging_level=logging.ERROR,
+        log_to_driver=False,
+    )
+    os.environ.update(real_home)
     if not all(ip_address(node["NodeManagerAddress"]).is_loopback for node in ray.nodes()):
         ray.shutdown()
         raise OddroadError("this version of Ray does not stay on loopback: start it, and pass its address")
-
-
-@contextmanager
-def _environment(values: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value

@@ -37,7 +37,7 @@ def read_everything(path):
     """All that a scan and its review ask of a bag. Returns the number of frames."""
     count = 0
     with suppress(OddroadError):
-        for recording in open_bag(path, [path]).recordings:
+        for recording in open_bag(path).recordings:
             assert all(0 <= first <= last for first, last in recording.spans())
             count += sum(1 for _ in Reading(recording, 2))
             recording.contexts([0, 3])

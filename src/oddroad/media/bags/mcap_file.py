@@ -131,11 +131,11 @@ def _from_walk(path: Path, file: BinaryIO, size: int, damage: str | None) -> Sto
     schemas: dict[int, records.Schema] = {}
     channels: dict[int, Channel] = {}
 
-    def one_block_a_message() -> Iterator[Block]:
+    def entries() -> Iterator[tuple[int, int, int, int]]:
         nonlocal damage
         for place, item in _contents(file, len(_MAGIC), size):
             if isinstance(item, Message):
-                yield Block(*place, item.log_ns, item.log_ns, frozenset([item.channel_id]))
+                yield *place, item.channel_id, item.log_ns
             elif isinstance(item, records.Schema):
                 schemas[item.id] = item
             elif isinstance(item, records.Channel):
@@ -143,7 +143,7 @@ def _from_walk(path: Path, file: BinaryIO, size: int, damage: str | None) -> Sto
             else:
                 damage = damage or item.note
 
-    blocks, log_times = tabulate(one_block_a_message())
+    blocks, log_times = tabulate(entries())
     return McapStorage(path, channels, blocks, damage, log_times)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from oddroad.core.errors import OddroadError
 from oddroad.media.bags.fields import ENCODINGS
 from oddroad.media.bags.messages import CameraMessage, is_camera, looks_like_camera, parse
+from oddroad.media.bags.ros2_folder import missing_parts, parts_in
 from oddroad.media.bags.storage import SECOND, Channel, Listed, Storage
 from oddroad.media.bags.topic import BagTopic, BlockTimes, Timed
 from oddroad.media.folders import natural_key
@@ -23,8 +24,9 @@ _HEAD_MESSAGES, _DEPTH_PROBES = 6, 8
 _JITTER_SECONDS = 0.25
 
 
-def open_bag(path: Path, files: Sequence[Path], missing: Sequence[Path] = ()) -> Cameras:
-    """The camera topics, by name. `files` are the bag's storage files, in order."""
+def open_bag(path: Path) -> Cameras:
+    """The camera topics of a file, or of a ROS 2 bag's folder, by name."""
+    files, missing = (parts_in(path), missing_parts(path)) if path.is_dir() else ([path], [])
     expected = sorted([*files, *missing], key=natural_key)
     storages, damage = _open_storages(path, expected)
     blocks = [block for storage in storages for block in storage.blocks]
@@ -161,15 +163,9 @@ def _log_times(topic: BagTopic, storages: Sequence[Storage]) -> Times:
             times = np.concatenate([[], *(storage.log_times.get(key, ()) for key in ids)])
             parts.append(np.sort(times) if len(ids) > 1 else times)
         else:
-            listed = (
-                item
-                for block in storage.blocks
-                if block.channel_ids & ids
-                for item in storage.listing(block, ids)
-            )
-            parts.append(
-                np.fromiter((item.log_ns for item in listed if isinstance(item, Listed)), np.float64)
-            )
+            blocks = (block for block in storage.blocks if block.channel_ids & ids)
+            logged = (item.log_ns for block in blocks for item in storage.intact(block, ids))
+            parts.append(np.fromiter(logged, np.float64))
     return (np.concatenate(parts) - float(topic.start_ns)) / SECOND
 
 
@@ -195,17 +191,16 @@ def _with_even_times(topic: BagTopic, suspect_step: float) -> BagTopic:
     stamps: list[float] = []
     counts, previous = [], None
     for storage, block, channel_ids in topic.blocks():
-        for item in storage.listing(block, channel_ids):
-            if isinstance(item, Listed):
-                current = storage.channels[item.channel_id], item
-                log_times.append(topic.seconds(item.log_ns))
-                stamps.append(math.nan)
-                if previous and log_times[-1] - log_times[-2] < suspect_step:
-                    stamps[-2:] = (
-                        stamp_of(*previous) if math.isnan(stamps[-2]) else stamps[-2],
-                        stamp_of(*current),
-                    )
-                previous = current
+        for item in storage.intact(block, channel_ids):
+            current = storage.channels[item.channel_id], item
+            log_times.append(topic.seconds(item.log_ns))
+            stamps.append(math.nan)
+            if previous and log_times[-1] - log_times[-2] < suspect_step:
+                stamps[-2:] = (
+                    stamp_of(*previous) if math.isnan(stamps[-2]) else stamps[-2],
+                    stamp_of(*current),
+                )
+            previous = current
         counts.append(len(log_times))
     if len(log_times) < 2:
         return topic
@@ -229,10 +224,9 @@ def _with_even_times(topic: BagTopic, suspect_step: float) -> BagTopic:
 def _deepest(topic: BagTopic) -> int:
     blocks, bits = list(topic.blocks()), [8]
     for storage, block, channel_ids in blocks[:: math.ceil(len(blocks) / _DEPTH_PROBES)]:
-        for item in islice(storage.listing(block, channel_ids), 2):
-            if isinstance(item, Listed):
-                with suppress(OddroadError):
-                    bits.append(parse(storage.channels[item.channel_id], item.load()).bits_used())
+        for item in islice(storage.intact(block, channel_ids), 2):
+            with suppress(OddroadError):
+                bits.append(parse(storage.channels[item.channel_id], item.load()).bits_used())
     return max(bits)
 
 

@@ -101,14 +101,14 @@ def _from_index(path: Path, file: BinaryIO, header: Fields, size: int) -> Storag
 def _from_walk(path: Path, file: BinaryIO, begin: int, end: int) -> Storage:
     channels: dict[int, Channel] = {}
 
-    def one_block_a_message() -> Iterator[Block]:
+    def entries() -> Iterator[tuple[int, int, int, int]]:
         for place, item in _contents(file, begin, end):
             if isinstance(item, Message):
-                yield Block(*place, item.log_ns, item.log_ns, frozenset([item.channel_id]))
+                yield *place, item.channel_id, item.log_ns
             elif isinstance(item, dict):
                 channels.update(item)
 
-    blocks, log_times = tabulate(one_block_a_message())
+    blocks, log_times = tabulate(entries())
     return Ros1Storage(path, channels, blocks, CUT_OFF, log_times)
 
 

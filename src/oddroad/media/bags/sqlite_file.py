@@ -48,13 +48,13 @@ class SqliteStorage(Storage):
 def open_sqlite(path: Path) -> Storage:
     damage = None
 
-    def one_block_a_message(database: sqlite3.Connection) -> Iterator[Block]:
+    def entries(database: sqlite3.Connection) -> Iterator[tuple[int, int, int, int]]:
         nonlocal damage
         query = "SELECT id, timestamp, topic_id FROM messages NOT INDEXED ORDER BY id"
         try:
             for row, log_ns, channel_id in database.execute(query):
                 if isinstance(log_ns, int):
-                    yield Block(row, row + 1, log_ns, log_ns, frozenset([channel_id]))
+                    yield row, row + 1, channel_id, log_ns
                 else:  # what is missing from a page reads as NULL
                     damage = _CORRUPT
         except _UNREADABLE:
@@ -68,7 +68,7 @@ def open_sqlite(path: Path) -> Storage:
                 key: Channel(str(topic), str(kind), str(encoding), *schemas.get(kind, ()))
                 for key, topic, kind, encoding in topics
             }
-            blocks, log_times = tabulate(one_block_a_message(database))
+            blocks, log_times = tabulate(entries(database))
     except _UNREADABLE as error:
         raise OddroadError(f"not a readable ROS 2 bag ({error})") from error
     return SqliteStorage(path, channels, blocks, damage, log_times)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from io import BytesIO
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -96,12 +96,14 @@ class Storage(ABC):
                     yield item if isinstance(item, Damage) else Damage("a corrupt timestamp")
             return
         for chunk in chunks:
-            content = _ChunkContent(
-                self.messages(block._replace(begin=chunk.begin, end=chunk.end), channel_ids)
-            )
+            unread = self.messages(block._replace(begin=chunk.begin, end=chunk.end), channel_ids)
+            content: list[Message | Damage] = []
             for place, entry in enumerate(chunk.entries):
-                yield Listed(*entry, partial(content.load, place, entry))
-            yield from content.damage[:1]
+                yield Listed(*entry, partial(_load, unread, content, place, entry))
+            yield from [item for item in content if isinstance(item, Damage)][:1]
+
+    def intact(self, block: Block, channel_ids: frozenset[int]) -> Iterator[Listed]:
+        return (item for item in self.listing(block, channel_ids) if isinstance(item, Listed))
 
 
 class RecordStorage(Storage):
@@ -120,22 +122,15 @@ class RecordStorage(Storage):
                     yield item
 
 
-class _ChunkContent:
-    def __init__(self, unread: Iterator[Message | Damage]) -> None:
-        self._unread = unread
-        self._messages: list[Message] = []
-        self.damage: list[Damage] = []
-
-    def load(self, place: int, entry: tuple[int, int]) -> bytes:
-        for item in self._unread:
-            if isinstance(item, Damage):
-                self.damage.append(item)
-            else:
-                self._messages.append(item)
-        for message in chain(self._messages[place : place + 1], self._messages):
-            if (message.channel_id, message.log_ns) == entry:
-                return message.data
-        raise OddroadError(self.damage[0].note if self.damage else "a message is missing from its chunk")
+def _load(
+    unread: Iterator[Message | Damage], content: list[Message | Damage], place: int, entry: tuple[int, int]
+) -> bytes:
+    content += unread
+    for item in chain(content[place : place + 1], content):
+        if isinstance(item, Message) and (item.channel_id, item.log_ns) == entry:
+            return item.data
+    notes = (item.note for item in content if isinstance(item, Damage))
+    raise OddroadError(next(notes, "a message is missing from its chunk"))
 
 
 def join_blocks(blocks: Iterable[Block]) -> list[Block]:
@@ -154,16 +149,17 @@ def join_blocks(blocks: Iterable[Block]) -> list[Block]:
     return joined
 
 
-def tabulate(messages: Iterable[Block]) -> tuple[list[Block], Mapping[int, Sequence[float]]]:
-    """The blocks and the log times of a file that has no index, from one block for each message."""
+def tabulate(
+    messages: Iterable[tuple[int, int, int, int]],
+) -> tuple[list[Block], Mapping[int, Sequence[float]]]:
+    """The blocks and the log times of a file that has no index, from each message's place, channel and log time."""
     log_times: dict[int, array[float]] = defaultdict(lambda: array("d"))
 
-    def noted(message: Block) -> Block:
-        [channel_id] = message.channel_ids
-        log_times[channel_id].append(message.first_ns)
-        return message
+    def noted(begin: int, end: int, channel_id: int, log_ns: int) -> Block:
+        log_times[channel_id].append(log_ns)
+        return Block(begin, end, log_ns, log_ns, frozenset([channel_id]))
 
-    return join_blocks(map(noted, messages)), dict(log_times)
+    return join_blocks(starmap(noted, messages)), dict(log_times)
 
 
 def read_up_to(file: BinaryIO, size: int, end: int) -> bytes:

@@ -1,7 +1,6 @@
 """One camera topic of a bag as a recording."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
@@ -9,14 +8,14 @@ from datetime import UTC, datetime
 from functools import cached_property, partial
 from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from oddroad.core.errors import OddroadError
 from oddroad.core.files import short_digest
 from oddroad.media.bags.companions import calibration_in, calibration_topic, is_fix, place_of
 from oddroad.media.bags.fields import unpacked_message, with_schema
 from oddroad.media.bags.messages import CameraMessage, is_camera, parse
-from oddroad.media.bags.storage import SECOND, Block, Channel, Listed, Message, Storage
+from oddroad.media.bags.storage import SECOND, Block, Channel, Message, Storage
 from oddroad.media.calibration import Calibration
 from oddroad.media.context import Context
 from oddroad.media.identity import changed_at, content_id_or_name
@@ -94,9 +93,8 @@ class BagTopic(Recording):
     def contexts(self, times: Sequence[float]) -> list[Context]:
         found: dict[float, Context] = {}
         for _, group in groupby(sorted(set(times)), lambda time: time // _CONTEXT_WINDOW_SECONDS):
-            near = list(group)
             with suppress(OSError):
-                found |= dict(zip(near, self._contexts_near(near), strict=True))
+                found.update(self._contexts_near(list(group)))
         return [found.get(time, Context()) for time in times]
 
     def calibration(self) -> Calibration | None:
@@ -203,30 +201,26 @@ class BagTopic(Recording):
             elif self.timetable:
                 yield from ((time, time) for time in unpacked(self.timetable[number].times))
             else:
-                messages = storage.listing(block, channel_ids)
-                times = (self.seconds(item.log_ns) for item in messages if isinstance(item, Listed))
+                times = (self.seconds(item.log_ns) for item in storage.intact(block, channel_ids))
                 yield from ((time, time) for time in times)
 
-    def _contexts_near(self, times: Sequence[float]) -> Iterator[Context]:
+    def _contexts_near(self, times: Sequence[float]) -> Iterator[tuple[float, Context]]:
         """For rising times that lie close together."""
         listed = self.messages(times[0] - _FIX_SECONDS, times[-1] + _FIX_SECONDS)
-        frames = sorted((item for item in listed if isinstance(item, Timed)), key=lambda item: item.time)
-        if not frames:
-            yield from (Context() for _ in times)
+        if not (frames := [item for item in listed if isinstance(item, Timed)]):
             return
-        nearest: list[Timed] = [_nearest(frames, time) for time in times]
-        logged, reach = [frame.log_ns for frame in nearest], round(_FIX_SECONDS * SECOND)
+        nearest = {time: min(frames, key=lambda item: abs(item.time - time)) for time in times}
+        logged, reach = [frame.log_ns for frame in nearest.values()], round(_FIX_SECONDS * SECOND)
         messages = self._logged(is_fix, min(logged) - reach, max(logged) + reach)
-        places = ((message.log_ns, place_of(channel, message.data)) for channel, message in messages)
-        fixes = sorted((log_ns, place) for log_ns, place in places if place)
-        for frame in nearest:
-            fix_ns, place = _nearest(fixes, frame.log_ns) if fixes else (0, None)
+        fixes = [(one.log_ns, place) for channel, one in messages if (place := place_of(channel, one.data))]
+        for time, frame in nearest.items():
+            off, place = min(
+                ((abs(fix_ns - frame.log_ns), place) for fix_ns, place in fixes), default=(0, None)
+            )
             stamp = None
             with suppress(OddroadError):
                 stamp = _date(frame.parse().stamp_ns)  # None where the camera's clock counts from its start
-            yield Context.of(
-                stamp or _date(frame.log_ns), place if abs(fix_ns - frame.log_ns) <= reach else None
-            )
+            yield time, Context.of(stamp or _date(frame.log_ns), place if off <= reach else None)
 
     def _still(self, item: Timed) -> Frame:
         parsed = item.parse()
@@ -278,12 +272,6 @@ def _for_export(channel: Channel, message: Message) -> Iterator[tuple[Channel, M
     """Nothing, if the message is corrupt."""
     with suppress(ValueError):
         yield with_schema(channel), message._replace(data=unpacked_message(channel, message.data))
-
-
-def _nearest(entries: Sequence[Any], key: float) -> Any:
-    """Of tuples that are in the order of their first items."""
-    place = bisect_left(entries, key, key=lambda entry: entry[0])
-    return min(entries[max(0, place - 1) : place + 1], key=lambda entry: abs(entry[0] - key))
 
 
 def _date(nanoseconds: int) -> datetime | None:

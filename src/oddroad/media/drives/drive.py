@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+from oddroad.core.errors import OddroadError
 from oddroad.media.calibration import Calibration
-from oddroad.media.recording import Recording, slot_of
+from oddroad.media.recording import Frame, Reading, Recording, describe_damage, slot_of
 
 # Times are rounded to a microsecond in each file, which must not move a frame into the slot before.
 _ROUNDING_SECONDS = 1e-4
@@ -46,6 +47,20 @@ class Drive:
     def calibration(self) -> Calibration | None:
         """A bag may hold it only in its first part."""
         return next(filter(None, (part.recording.calibration() for part in self.parts)), None)
+
+    def frames(self, rate: float | None, on_damage: Callable[[str], None]) -> Iterator[tuple[Part, Frame]]:
+        """`on_damage` gets a line for each part that could not all be read."""
+
+        def read(part: Part) -> Iterator[Frame]:
+            reading = Reading(part.recording, rate, phase=part.phase(rate))
+            try:
+                yield from reading
+            except (OddroadError, OSError) as error:  # such as a file that has vanished
+                reading.damage.append(str(error))
+            if line := describe_damage(part.recording, reading.damage, reading.unreadable):
+                on_damage(line)
+
+        return self.run_through(read, rate)
 
     def run_through(
         self, read: Callable[[Part], Iterable[Timed]], rate: float | None, off_beat: Collection[Part] = ()

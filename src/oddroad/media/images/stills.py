@@ -45,7 +45,7 @@ def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
 
 def decode_image(file: Path | IO[bytes], name: str) -> NDArray[np.uint8]:
     """Like `read_image`, also for an open file. `name` is what errors call it."""
-    with _opened(file, name) as image:
+    with open_picture(file, name) as image:
         return rgb_of_picture(image, file)
 
 
@@ -74,13 +74,6 @@ def as_rgb_list(images: Iterable[ImageInput]) -> list[NDArray[np.uint8]]:
     if is_one or not isinstance(images, Iterable):
         raise UsageError("a batch is a list of images, or an N×H×W×3 array: for one, call detector(image)")
     return [as_rgb(image) for image in images]
-
-
-@contextmanager
-def open_picture(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
-    """The file in Pillow, not yet decoded. An error within the block becomes one line that names the file."""
-    with _opened(Path(path), os.fspath(path)) as image:
-        yield image
 
 
 def count_pages(image: Image.Image) -> int:
@@ -144,7 +137,10 @@ def wide_colour(image: Image.Image, file: Path | IO[bytes]) -> NDArray[np.uint16
 
 
 @contextmanager
-def _opened(file: Path | IO[bytes], name: str) -> Iterator[Image.Image]:
+def open_picture(file: str | os.PathLike[str] | IO[bytes], name: str = "") -> Iterator[Image.Image]:
+    """The file in Pillow, not yet decoded. An error within the block becomes one line that names the file."""
+    if isinstance(file, str | os.PathLike):
+        file, name = Path(file), name or os.fspath(file)
     _register_heif()
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):

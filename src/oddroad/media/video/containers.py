@@ -5,7 +5,6 @@ import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 
 import av
@@ -38,7 +37,7 @@ _OTHER_FORMATS = (
 )
 # FFmpeg goes by content, so a playlist named .mp4 could otherwise make it open other files or the network.
 _LOCAL_ONLY = {"protocol_whitelist": "file", "format_whitelist": ",".join((*STREAM_FORMATS, *_OTHER_FORMATS))}
-_FIRST_BOXES = (b"ftyp", b"wide", b"mdat", b"free", b"skip")
+_FIRST_BOXES, _MOST_BOXES = (b"ftyp", b"wide", b"mdat", b"free", b"skip"), 100
 _GAP_SECONDS, _SLACK_BYTES, _TAIL_BYTES = 0.5, 2048, 2048
 
 Packets = Iterator[tuple[av.Packet | None, bool]]
@@ -136,23 +135,19 @@ def last_transport_packet(file: Path) -> bytes:
 
 def _cause(file: Path) -> str | None:
     kinds = [kind for kind, _ in _boxes(file)]
-    if kinds and kinds[0] in _FIRST_BOXES and b"moov" not in kinds:
+    if kinds[0] in _FIRST_BOXES and b"moov" not in kinds:
         return "it was cut off, as by a loss of power, and has lost its index; untrunc may rebuild that"
     return None
 
 
 def _boxes(file: Path) -> Iterator[tuple[bytes, int]]:
     """The kinds and positions of the first outermost boxes of an MP4 or MOV."""
-
-    def walk() -> Iterator[tuple[bytes, int]]:
-        with file.open("rb") as opened:
-            position, end = 0, os.fstat(opened.fileno()).st_size
-            while position + 8 <= end:
-                opened.seek(position)
-                size, kind, long_size = struct.unpack(">I4sQ", opened.read(16).ljust(16, b"\0"))
-                yield kind, position
-                if (size := long_size if size == 1 else size) < 8:
-                    return
-                position += size
-
-    return islice(walk(), 100)
+    with file.open("rb") as opened:
+        position, end = 0, os.fstat(opened.fileno()).st_size
+        for _ in range(_MOST_BOXES):
+            opened.seek(position)
+            size, kind, long_size = struct.unpack(">I4sQ", opened.read(16).ljust(16, b"\0"))
+            yield kind, position
+            position += (size := long_size if size == 1 else size)
+            if size < 8 or position + 8 > end:
+                return

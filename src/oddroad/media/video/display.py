@@ -4,7 +4,7 @@ import math
 import threading
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import av
 import numpy as np
@@ -23,14 +23,6 @@ _PQ, _HLG = 16, 18
 _HDR_CURVES = {_PQ: ("smpte2084", 0.55, 0.58), _HLG: ("arib-std-b67", 0.7, 0.75)}
 _WIDEST_PIXEL = 4
 _hdr_lock = threading.Lock()
-
-
-class _Layout(NamedTuple):
-    width: int
-    height: int
-    pixel_format: str
-    matrix: int
-    value_range: int
 
 
 def as_shown(frame: av.VideoFrame, pixel_aspect: Fraction | None = None) -> NDArray[np.uint8]:
@@ -81,13 +73,13 @@ def _standard_range(frame: av.VideoFrame) -> av.VideoFrame:
     transfer, primaries = frame.color_trc, "bt709" if frame.color_primaries == _BT709 else "bt2020"
     frame.color_primaries = _BT709 if primaries == "bt709" else _BT2020
     with _hdr_lock:
-        graph = _hdr_graph(_layout(frame), transfer, primaries)
+        graph = _hdr_graph(_source(frame), transfer, primaries)
         graph.push(frame)
-        return _pulled(graph)
+        return graph.pull()
 
 
 @lru_cache(maxsize=4)
-def _hdr_graph(layout: _Layout, transfer: int, primaries: str) -> Graph:
+def _hdr_graph(source: str, transfer: int, primaries: str) -> Any:
     """Kept, because FFmpeg takes seconds to make its colour table.
 
     Its perceptual intent darkens the whole picture by a third, and its colorimetric one clips at diffuse white.
@@ -98,7 +90,7 @@ def _hdr_graph(layout: _Layout, transfer: int, primaries: str) -> Graph:
     excess = f"max(val/maxval-{knee},0)"
     curve = f"'min(val,{knee}*maxval)+maxval*{excess}/(1+{softness}*{excess})'"
     return _graph(
-        layout,
+        source,
         "scale",
         "format=gbrp12le",
         f"lutrgb=r={curve}:g={curve}:b={curve}",
@@ -110,30 +102,21 @@ def _hdr_graph(layout: _Layout, transfer: int, primaries: str) -> Graph:
 
 def _filtered(frame: av.VideoFrame, *filters: str) -> av.VideoFrame:
     """Each frame goes through alone, so that it does not depend on which others were sampled."""
-    graph = _graph(_layout(frame), *filters)
+    graph = _graph(_source(frame), *filters)
     graph.push(frame)
     graph.push(None)
-    return _pulled(graph)
+    return graph.pull()
 
 
-def _layout(frame: av.VideoFrame) -> _Layout:
-    return _Layout(frame.width, frame.height, frame.format.name, frame.colorspace, frame.color_range)
+def _source(frame: av.VideoFrame) -> str:
+    return (
+        f"buffer=video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/1"
+        f":colorspace={int(frame.colorspace)}:range={int(frame.color_range)}"
+    )
 
 
-def _graph(layout: _Layout, *filters: str) -> Graph:
+def _graph(*filters: str) -> Any:
     graph: Any = Graph()
     graph.threads = 1  # the model has the cores, and a graph that is kept must survive a fork
-    source = (
-        f"buffer=video_size={layout.width}x{layout.height}:pix_fmt={layout.pixel_format}:time_base=1/1"
-        f":colorspace={int(layout.matrix)}:range={int(layout.value_range)}"
-    )
-    graph.link_nodes(
-        *(graph.add(*text.split("=", 1)) for text in (source, *filters, "buffersink"))
-    ).configure()
+    graph.link_nodes(*(graph.add(*text.split("=", 1)) for text in (*filters, "buffersink"))).configure()
     return graph
-
-
-def _pulled(graph: Graph) -> av.VideoFrame:
-    frame = graph.pull()
-    assert isinstance(frame, av.VideoFrame)
-    return frame

@@ -13,7 +13,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from oddroad.core.errors import OddroadError
-from oddroad.media.context import Context, context_of_video
+from oddroad.media.context import Context, contexts_in_video
 from oddroad.media.recording import Damage, Recording
 from oddroad.media.timing import unpacked
 from oddroad.media.video.containers import (
@@ -47,8 +47,7 @@ class Video(Recording):
     """Empty if the container's own timestamps and index serve."""
 
     def contexts(self, times: Sequence[float]) -> list[Context]:
-        start = context_of_video(self.files[0], self.tags, self.duration)
-        return [start.after(time) for time in times]
+        return contexts_in_video(self.files[0], self.tags, self.duration, times)
 
     def lazy_frames(self, start: float, end: float) -> Frames:
         copy = replace(self)
