@@ -45,6 +45,18 @@ def test_animals_debris_and_the_unnamed_come_first_and_kinds_never_share_a_group
     assert [events[leader].kind for leader in leaders] == [one.kind for one in events]
 
 
+def test_no_number_of_first_kinds_buries_the_best_of_another_kind_on_the_path():
+    events = [event("roadworks", 100 * at) for at in range(50)] + [
+        event("vehicle"),
+        event("person", on_path=False),
+    ]
+    events += [event(on_path=False)] * 1000
+    _, merits = arrange(events, np.eye(len(events), dtype=np.float32), [])
+    order = np.argsort(-merits, kind="stable").tolist()
+    assert order[200:207] == [0, 1, 2, 3, 4, 50, 252]
+    assert order[-46:] == [*range(5, 50), 51]
+
+
 def test_a_stretch_is_the_roadworks_that_follow_one_another_in_a_drive():
     events = [event("roadworks", start) for start in (50, 41, 58, 5)]
     events += [event("animal", 52), event("roadworks", 3, "next"), event("roadworks", 50, "other")]

@@ -21,6 +21,9 @@ _REPEAT_COST = 2.0
 _CROWD_COST = 0.5
 _ON_PATH = 0.25
 _LATER_KIND_COST = 1 + _ON_PATH + _REPEAT_COST  # the whole range of merits
+# A kind can be wrong, and a fallen motorcycle is a vehicle. So however many events the first kinds have, each
+# other kind's best few groups on the path wait behind only so many of them.
+_BEST_OF_A_KIND, _LONGEST_WAIT = 5, 200
 _HALVING_REPEATS = 4  # a rare thing is often seen twice or three times: by two cameras, or hidden for a while
 _BLOCK = 1024
 # Bounds the time: an event that is like none of the first so many groups is compared with no later one.
@@ -42,8 +45,8 @@ def arrange(events: Sequence[Event], vectors: Vectors, stretches: Iterable[list[
     """Of events in their order by place and score. The rows of each of `stretches` are a group, whatever their looks.
 
     A group's best event has a merit from 0 to 1, and more on the path. It is lower the more often the thing
-    recurs and the more it is like a better group. The other events have less than any of these. All events of
-    the first kinds have more than any of another kind.
+    recurs and the more it is like a better group. The other events have less than any of these. Events of the
+    first kinds have more than those of another kind, but for that kind's best few on the path.
     """
     count = len(events)
     leaders, crowding = _groups_within_kinds(events, vectors, stretches)
@@ -52,8 +55,20 @@ def arrange(events: Sequence[Event], vectors: Vectors, stretches: Iterable[list[
     variety = (1 - _CROWD_COST * kinship(crowding)) / (1 + (sizes - 1) / _HALVING_REPEATS)
     merits = np.where(leaders == np.arange(count), (1 + by_score) / 2 * variety, by_score - _REPEAT_COST)
     merits += _ON_PATH * np.array([event.on_path for event in events])
-    merits -= _LATER_KIND_COST * np.array([event.kind not in FIRST_KINDS for event in events])
-    return Arrangement(leaders, merits.astype(np.float32))
+    return Arrangement(leaders, _by_kind(events, leaders, merits).astype(np.float32))
+
+
+def _by_kind(
+    events: Sequence[Event], leaders: NDArray[np.intp], merits: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    is_later = np.array([event.kind not in FIRST_KINDS for event in events], bool)
+    lowered, firsts = merits - _LATER_KIND_COST * is_later, np.sort(merits[~is_later])
+    if len(firsts) > _LONGEST_WAIT:
+        leading = [row for row in np.unique(leaders[is_later]) if events[row].on_path]
+        for kind in {events[row].kind for row in leading}:
+            best = [row for row in leading if events[row].kind == kind][:_BEST_OF_A_KIND]
+            lowered[best] = firsts[-_LONGEST_WAIT - 1 : -_LONGEST_WAIT + 1].mean()
+    return lowered
 
 
 def nearest(vectors: Vectors, others: Vectors) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
