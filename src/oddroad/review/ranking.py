@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddroad.events.event import by_place_and_score
+from oddroad.events.event import Event, by_place_and_score
 from oddroad.events.folder import ScanFolder
 from oddroad.review.lookalikes import arrange
 from oddroad.review.stretches import stretches
@@ -21,6 +21,9 @@ def rank(scan: ScanFolder) -> ScanFolder:
     events = [replace(one, group=groups[row]) if one.verdict else one for row, one in enumerate(events)]
     priorities = merits + Examples.of(events, vectors, space, scan.log).shifts()
     order = np.argsort(-priorities, kind="stable")
-    ranked = [replace(events[row], rank=place, group=groups[row]) for place, row in enumerate(order, 1)]
+    ranked = [  # in half the time of `replace`
+        Event(**vars(events[row]) | {"rank": place, "group": groups[row]})
+        for place, row in enumerate(order, 1)
+    ]
     embeddings = replace(scan.embeddings, merits=dict(zip(ids, merits.tolist(), strict=True)))
     return replace(scan, events=ranked, embeddings=embeddings)

@@ -1,6 +1,7 @@
 // What verdicts teach about lookalikes. It goes on from where `review/teaching.py` left off, one verdict at a time.
 
 const LIKENESSES_AT_ONCE = 100_000; // about 40 ms
+const pullAt = (pulls, likeness) => pulls[(Math.min(1, likeness) * (pulls.length - 1) + 0.5) | 0];
 
 class Teaching {
   /** `vectors` has one for each event that the page was sent, and then for each judged thing that is absent. */
@@ -68,14 +69,14 @@ class Teaching {
         budget -= this.sent;
       }
       this.teachers[verdict] = teachers;
-      for (let row = 0; row < this.sent; row++) this.shifts[row] += this.pull(verdict, row);
+      const pulls = this.pulls[verdict];
+      for (let row = 0; row < this.sent; row++) this.shifts[row] += pullAt(pulls, likeness[row]);
     }
     if (budget < 0) this.later = setTimeout(() => this.learn(), 20);
   }
 
   pull(verdict, row) {
-    const pulls = this.pulls[verdict];
-    return pulls[Math.round(Math.max(0, Math.min(1, this.nearest[verdict].likeness[row])) * (pulls.length - 1))];
+    return pullAt(this.pulls[verdict], this.nearest[verdict].likeness[row]);
   }
 
   /** What moved an open event, if anything did by enough to notice. */

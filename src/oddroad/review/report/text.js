@@ -73,14 +73,15 @@ function labelsText(events) {
 
 /** A verdict that is `unsaved` does not count as given. */
 function tallyText(shown, all, unsaved) {
-  const counts = { accepted: 0, rejected: 0, dismissed: 0, open: 0, unsaved: 0 };
-  for (const event of shown) counts[unsaved.size && unsaved.has(event.id) ? "unsaved" : (event.verdict ?? "open")]++;
+  const counts = { accepted: 0, rejected: 0, dismissed: 0, unsaved: 0 };
+  const judged = shown.filter((event) => event.verdict);
+  for (const event of judged) counts[unsaved.has(event.id) ? "unsaved" : event.verdict]++;
   return joined([
     (shown.length < all ? `${number(shown.length)} of ` : "") + counted(all, "event"),
     `${number(counts.accepted)} accepted`,
     `${number(counts.rejected)} rejected`,
     counts.dismissed && `${number(counts.dismissed)} dismissed`,
-    `${number(counts.open)} open`,
+    `${number(shown.length - judged.length)} open`,
     counts.unsaved && `${number(counts.unsaved)} not saved`,
   ]);
 }
