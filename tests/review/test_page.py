@@ -291,3 +291,14 @@ def test_a_scan_without_events_says_what_was_seen(tab, tmp_path):
     expect(tab(tmp_path / "blind" / "report.html").locator("#nothing")).to_contain_text(
         "Nothing could be seen 0:00 scanned in 1 recording · 0:03 blind"
     )
+
+
+def test_a_look_in_the_full_window_keeps_the_picks_and_takes_no_search_for_verdicts(tab, out):
+    page = tab(out / "report.html")
+    press(page, "g", "ArrowRight", "Space", "ArrowRight", "Space", "ArrowRight", "f", "r")
+    expect(page.locator("#facts")).to_contain_text("#5")
+    press(page, "f", "a")
+    tally(page, "5 events · 2 accepted · 1 rejected · 2 open")
+    press(page, "f", "/", *"front", "Enter")
+    expect(page.locator("[name=words]")).to_have_value("front")
+    tally(page, "5 events · 2 accepted · 1 rejected · 2 open")

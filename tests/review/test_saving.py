@@ -187,3 +187,18 @@ def test_the_server_saves_at_once_and_a_kill_loses_nothing_that_was_shown_as_sav
         assert server.wait() == 0
     assert accepted(out) == [DOG]
     assert first(read_lines(out / "events.jsonl"), DOG)["note"] == "far"
+
+
+def test_two_tabs_keep_each_others_changes_while_the_server_is_stopped(tab, out):
+    with served(out) as (address, _):
+        one, two = tab(address), tab(address)
+    for page in (one, two):
+        expect(page.locator("#saved")).to_have_text("Not connected")
+    press(one, "l", *"skip", "Enter")
+    expect(two.locator("#label")).to_have_value("skip")
+    press(two, "a")
+    one.close()
+    two.close()
+    with served(out) as (address, _):
+        saved(tab(address))
+    assert said(out) == {1: ("accepted", "skip", None)}

@@ -76,7 +76,7 @@ class BrowserStore {
   start(onNews) {
     const ids = [];
     addEventListener("storage", ({ key, newValue }) => {
-      if (!key?.startsWith(this.prefix)) return;
+      if (!key?.startsWith(this.prefix) || (this.isSent && !this.failure)) return; // a server that answers tells the tabs
       const id = key.slice(this.prefix.length);
       if (newValue) this.lines.set(id, readLine(newValue));
       else this.lines.delete(id);

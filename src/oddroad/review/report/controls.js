@@ -1,5 +1,10 @@
 // Keys and clicks.
 
+function typeIn(field) {
+  field.focus();
+  field.select();
+}
+
 function bindKeys(review) {
   const { stage, sheet } = review;
   const judging = (verdict) => (press) => review.judge(verdict, press.shiftKey ? [review.chosen] : undefined);
@@ -30,13 +35,14 @@ function bindKeys(review) {
     0: () => review.kinds.showAll(),
     ...Object.fromEntries(review.scan.kinds.map((kind, at) => [at + 1, () => review.kinds.toggle(kind)])),
     "/": () => {
+      review.enlarge(null); // it hides the field, and the words would be taken for keys
       byId("show-filters").setAttribute("aria-expanded", true);
-      review.filters.form.elements.words.select();
+      typeIn(review.filters.form.elements.words);
     },
     y: () => review.label.takeSuggestion(),
     m: () => review.search.toggle(),
-    l: () => byId("label").select(),
-    n: () => byId("note").select(),
+    l: () => typeIn(byId("label")),
+    n: () => typeIn(byId("note")),
     f: () => review.enlarge("frame"),
     c: () => review.enlarge("clip"),
     escape: () => (stage.enlarged ? review.enlarge(null) : review.pick(() => sheet.picked.clear())),

@@ -104,7 +104,7 @@ class Review {
   }
 
   pick(changePicks) {
-    changePicks();
+    if (!this.stage.enlarged) changePicks();
     this.draw();
   }
 
@@ -135,7 +135,7 @@ class Review {
     if (changing.length) this.say(this.begin(changing, "verdict"), verdict);
     this.store.flush();
     this.teaching.learn();
-    this.sheet.picked.clear();
+    for (const event of events) this.sheet.picked.delete(event);
     if (!verdict) return this.draw();
     if (this.grid) return this.reveal(this.sheet.nextOpen(this.chosen));
     queue.split(current, events);
@@ -198,7 +198,7 @@ class Review {
     if (!this.grid) this.list.show(queue.cards, this.current, store.unsaved);
     this.stage.show(chosen);
     const members = this.grid ?? (card?.events.length > 1 ? card.events : []);
-    this.sheet.show(this.stage.enlarged ? [] : members, chosen);
+    this.sheet.show(members, chosen, this.stage.enlarged);
     const { scope } = this;
     this.sheet.mark(chosen, scope, store.unsaved);
     this.stage.showScope(scope, scope.length === members.length);

@@ -121,6 +121,7 @@ class ServerStore extends BrowserStore {
   }
 
   async start(onNews) {
+    super.start(onNews);
     addEventListener("pagehide", () => {
       const lines = this.waiting.slice(-LINES_ON_LEAVING);
       if (lines.length) fetch(this.address("api/verdicts", { since: this.revision }), { ...posting(lines), keepalive: true });

@@ -19,9 +19,9 @@ class Sheet {
   }
 
   /** Shows the part of `events` that has `chosen`. A pick ends when its event leaves the sheet. */
-  show(events, chosen) {
-    byId("sheet").hidden = !events.length;
-    this.fit(events.length);
+  show(events, chosen, isCovered) {
+    byId("sheet").hidden = !events.length || Boolean(isCovered);
+    if (!byId("sheet").hidden) this.fit(events.length);
     const at = Math.max(0, events.indexOf(chosen));
     Object.assign(this, { events, start: at - (at % this.room) });
     const page = events.slice(this.start, this.start + this.room);
@@ -81,7 +81,6 @@ class Sheet {
 
   /** The largest tiles with which all fit, within the sides that the style sheet allows. */
   fit(count) {
-    if (!count) return;
     const area = byId("tiles");
     const { clientWidth: width, clientHeight: height } = area;
     const [least, most] = ["--least", "--most"].map((name) => parseFloat(getComputedStyle(area).getPropertyValue(name)));
