@@ -8,13 +8,18 @@ from review.fleet import record, scanned
 expect.set_options(timeout=15_000)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
     if not shutil.which("chromium"):
         pytest.skip("needs chromium on PATH")
     with sync_playwright() as playwright:
         # Playwright turns off background networking itself; this also leaves no name to look up.
         arguments = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        # The address bar's popups are pages of each window, and took half of a test's time.
+        arguments += [
+            "--disable-gpu",
+            "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,MediaRouter",
+        ]
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=arguments)
 
 
