@@ -25,8 +25,9 @@ from PIL import Image
 import oddroad
 from oddroad.core.side_by_side import MOST_AT_ONCE
 from oddroad.models.folder import find_model
+from oddroad.runtimes.engine import compile_model
 from oddroad.runtimes.fitting import working_size
-from oddroad.runtimes.precision import cpu_quantisation, quantised_layer
+from oddroad.runtimes.precision import cpu_quantisation
 
 BASELINE = "Mask2Former Swin-B"
 SIDE_BY_SIDE = "side-by-side"
@@ -100,6 +101,26 @@ def cpu_name():
         map(str.strip, line.partition(":")[::2]) for line in Path("/proc/cpuinfo").read_text().splitlines()
     )
     return f"{fields.get('model name', platform.machine())}, family {fields.get('cpu family')}"
+
+
+def quantised_layer(side, convolve):
+    """A square linear layer in 8 bits, and its input."""
+    import openvino as ov
+    from openvino import opset13 as ops
+
+    ones, one = np.ones((1, side, 1, side) if convolve else (1, side, side), np.float32), np.float32(1)
+    given = ops.parameter(list(ones.shape), np.float32)
+    weight = ops.constant(ones.reshape((side, side, 1, 1) if convolve else (side, side)))
+    factors = (
+        ops.fake_quantize(given, 0 * one, one, 0 * one, one, 256),
+        ops.fake_quantize(weight, -one, one, -one, one, 255),
+    )
+    product = (
+        ops.convolution(*factors, [1, 1], [0, 0], [0, 0], [1, 1])
+        if convolve
+        else ops.matmul(*factors, False, True)
+    )
+    return compile_model(ov.Model([product], [given]), None).create_infer_request(), ones
 
 
 def multiply_peak(formats):
