@@ -31,10 +31,6 @@ class BrowserStore {
     return bytesOf(this.data.vectors);
   }
 
-  async embed() {
-    throw new Error("A search by picture needs the model: open this folder with oddroad review.");
-  }
-
   keep(line) {
     const isEmpty = !Object.keys(line.changed).length;
     if (isEmpty) this.lines.delete(line.id);

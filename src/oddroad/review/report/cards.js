@@ -44,7 +44,7 @@ class CardList {
   make({ events }) {
     const [element, [event]] = [fromTemplate("card"), events];
     const part = (selector) => element.querySelector(selector);
-    const newCount = sum(events, (member) => Number(member.new ?? 0));
+    const newCount = countOf(events, "new");
     this.pictures.show(part("img"), [event.crop]);
     part(".rank").textContent = rankName(event);
     part(".count").textContent =

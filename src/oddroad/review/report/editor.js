@@ -21,11 +21,11 @@ class Editor {
 
   onInput() {
     this.step ??= this.review.begin(this.events, this.name);
-    this.review.say(this.step, this.valueOf(this.input.value.trim()));
+    this.review.say(this.step, this.parsed(this.input.value.trim()));
     this.review.draw();
   }
 
-  valueOf(text) {
+  parsed(text) {
     return text || null;
   }
 
@@ -53,7 +53,7 @@ class LabelEditor extends Editor {
   /** An event that has a label is offered no other. */
   show(events) {
     super.show(events);
-    const bare = events.filter(({ label }) => !label);
+    const bare = (this.bare = events.filter(({ label }) => !label));
     const example = bare.includes(this.review.chosen) ? this.review.chosen : bare[0];
     const isOneKind = bare.every(({ kind }) => kind === example.kind);
     this.suggestion = example && isOneKind ? this.review.suggestions.for(example) : null;
@@ -67,13 +67,7 @@ class LabelEditor extends Editor {
     if (!this.suggestion) return;
     const { review } = this;
     this.listLabels();
-    review.say(
-      review.begin(
-        this.events.filter(({ label }) => !label),
-        "label",
-      ),
-      this.valueOf(this.suggestion.label.slice(0, this.input.maxLength)),
-    );
+    review.say(review.begin(this.bare, "label"), this.parsed(this.suggestion.label.slice(0, this.input.maxLength)));
     review.store.flush();
     review.draw();
   }
@@ -84,7 +78,7 @@ class LabelEditor extends Editor {
     byId("labels").replaceChildren(...[...this.spellings.values()].map((label) => new Option(label)));
   }
 
-  valueOf(text) {
-    return this.spellings?.get(text.toLowerCase()) ?? super.valueOf(text);
+  parsed(text) {
+    return this.spellings?.get(text.toLowerCase()) ?? super.parsed(text);
   }
 }

@@ -3,8 +3,8 @@
 const UNNAMED = "unnamed";
 const kindOf = (event) => event.kind ?? UNNAMED;
 const listOf = (text) => text.split(",").filter(Boolean);
-const toggled = (text, kind) =>
-  (listOf(text).includes(kind) ? listOf(text).filter((other) => other !== kind) : [...listOf(text), kind]).join();
+const without = (text, kind) => listOf(text).filter((other) => other !== kind).join();
+const toggled = (text, kind) => (listOf(text).includes(kind) ? without(text, kind) : [...listOf(text), kind].join());
 
 function countKinds(events) {
   const counts = new Map();
@@ -42,10 +42,7 @@ class KindBar {
 
   toggle(kind) {
     const { filters } = this.review;
-    const aside = listOf(filters.wanted.aside)
-      .filter((other) => other !== kind)
-      .join();
-    if (kind) filters.set({ kinds: toggled(filters.wanted.kinds, kind), aside });
+    filters.set({ kinds: toggled(filters.wanted.kinds, kind), aside: without(filters.wanted.aside, kind) });
   }
 
   toggleAside(kind) {
@@ -57,12 +54,7 @@ class KindBar {
       : `Set ${kindsText(kind)} aside: ${count}, with no verdict`;
     review.remember({ text, revert: () => review.filters.set({ kinds, aside }) });
     review.tell(text);
-    review.filters.set({
-      aside: toggled(aside, kind),
-      kinds: listOf(kinds)
-        .filter((other) => other !== kind)
-        .join(),
-    });
+    review.filters.set({ aside: toggled(aside, kind), kinds: without(kinds, kind) });
   }
 
   make(kind, digit) {

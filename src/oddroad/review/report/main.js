@@ -11,7 +11,7 @@ const teaching = new Teaching(data.teaching, await vectorsComing, scan.events);
 const pictures = new Pictures(store, data.embedded);
 const review = new Review(scan, store, opinions, teaching, new Suggestions(teaching, data.suggest_from), pictures);
 
-const newCount = sum(scan.events, (event) => Number(event.new ?? 0));
+const newCount = countOf(scan.events, "new");
 Object.assign(byId("show-new"), { textContent: `${number(newCount)} new`, hidden: !newCount });
 review.filters.form.elements.new.parentElement.hidden = !newCount;
 

@@ -4,6 +4,7 @@ import base64
 import dataclasses
 from collections.abc import Mapping, Sequence
 from importlib import resources
+from string import Template
 from typing import Any
 
 import numpy as np
@@ -65,8 +66,6 @@ class Page:
         return self._vector_bytes + as_bytes(examples.absent_vectors)
 
     def render(self, examples: Examples, **extra: Any) -> str:
-        import jinja2
-
         data = {
             "summary": _without_paths(self._scan.summary),
             "kinds": list(dict.fromkeys((*FIRST_KINDS, *KINDS))),
@@ -88,15 +87,11 @@ class Page:
             },
         }
         files = resources.files(__package__)
-        return (
-            jinja2.Environment(autoescape=True)
-            .from_string((files / "page.html").read_text("utf-8"))
-            .render(
-                style=(files / "page.css").read_text("utf-8"),
-                script="\n".join((files / f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
-                data=_script_text(data | extra),
-                table=self._table,
-            )
+        return Template((files / "page.html").read_text("utf-8")).substitute(
+            style=(files / "page.css").read_text("utf-8"),
+            script="\n".join((files / f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
+            data=_script_text(data | extra),
+            table=self._table,
         )
 
 

@@ -22,6 +22,8 @@ function sum(items, valueOf) {
   return items.reduce((total, item) => total + valueOf(item), 0);
 }
 
+const countOf = (events, field) => events.filter((event) => event[field]).length;
+
 class Scan {
   constructor({ summary, kinds }, { columns, merits }) {
     // An event reads its fields from the columns when asked, since copying them all would delay the page.

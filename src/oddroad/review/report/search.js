@@ -5,6 +5,7 @@ class Search {
     // The address names these queries, but cannot hold them.
     Object.assign(this, { review, queries: new Map(), before: null });
     this.words = new WordSearch(review, (words, cosines) => this.likeWords(words, cosines));
+    byId("like-picture").hidden = byId("search-pictures").hidden = !review.store.isSent; // they need a model
     onClick("like", () => this.like(review.chosen));
     onClick("query", ({ target }) => target.matches("button") && this.end());
     onClick("like-picture", () => byId("picture").click());

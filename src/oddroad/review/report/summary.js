@@ -12,10 +12,7 @@ class Summary {
     byId("show-problems").textContent = counted(troubles, "problem");
     byId("show-problems").hidden = !troubles;
     byId("scanned").textContent = `${amountText(summary.recordings)} scanned`;
-    byId("totals").textContent = summaryText(
-      summary,
-      sum(events, ({ rank }) => Number(Boolean(rank))),
-    );
+    byId("totals").textContent = summaryText(summary, countOf(events, "rank"));
     byId("problems").replaceChildren(...this.remarks.map((remark) => make("li", {}, remark)));
     for (const id of ["show-summary", "show-problems"]) onClick(id, () => this.open());
     onClick("more-recordings", () => this.showMoreRecordings());

@@ -54,14 +54,7 @@ class Timeline {
       const stretch = ([start, end]) => `M${this.x(start)} 0H${this.x(end)}V${this.height}H${this.x(start)}z`;
       this.svg.querySelector(`.${kind}`).setAttribute("d", (recording[kind] ?? []).map(stretch).join(""));
     }
-    this.paint(
-      "on",
-      this.bars.filter(({ event }) => event.on_path),
-    );
-    this.paint(
-      "off",
-      this.bars.filter(({ event }) => !event.on_path),
-    );
+    for (const [place, bars] of Map.groupBy(this.bars, ({ event }) => (event.on_path ? "on" : "off"))) this.paint(place, bars);
     const step = AXIS_STEPS.find((seconds) => 6 * seconds >= this.length) ?? this.length / 6;
     for (let time = 0; time < 0.93 * this.length; time += step) {
       const tick = this.element.querySelector(".axis").appendChild(document.createElement("span"));

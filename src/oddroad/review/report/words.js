@@ -13,7 +13,6 @@ class WordSearch {
       const isWanted = key === "Enter" && !isComposing && (shiftKey || !review.queue.shown.length);
       if (isWanted && review.store.isSent && field.value.trim()) this.ask(field.value.trim());
     });
-    byId("search-pictures").hidden = !review.store.isSent;
     onClick("indexing-go", () => this.onGo());
     onClick("indexing-close", () => this.close());
   }
