@@ -15,6 +15,12 @@ pytestmark = pytest.mark.slow
 
 TOPIC = "/a</script><img src=x onerror=alert(1)>{{7*7}}"
 FILE = "<b onclick='x'>&amp; #50%.mcap"
+CUT_OFF = """() => Array.from({ length: 300 }, (_, step) => 700 + 0.7 * step).filter((width) => {
+  document.body.style.cssText = `width: ${width}px; height: 900px`;
+  document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "Escape", bubbles: true }));
+  const tiles = document.getElementById("tiles");
+  return tiles.lastChild.getBoundingClientRect().bottom > tiles.getBoundingClientRect().bottom;
+})"""
 
 
 def test_the_page_alone_shows_pictures_explains_gaps_and_keeps_names_as_text(tab, tmp_path):
@@ -208,6 +214,8 @@ def test_only_the_members_in_view_are_judged(tab, tmp_path):
         expect(tile).to_be_in_viewport(ratio=0.99)
     press(page, "r")
     tally(page, f"32 events · 0 accepted · {len(tiles)} rejected · {len(events) - len(tiles)} open")
+    press(page, "g")
+    assert page.evaluate(CUT_OFF) == []
 
 
 def test_a_member_without_a_picture_is_not_judged_with_its_group(tab, out):

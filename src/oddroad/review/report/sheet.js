@@ -82,13 +82,13 @@ class Sheet {
   /** The largest tiles with which all fit, within the sides that the style sheet allows. */
   fit(count) {
     const area = byId("tiles");
-    const { clientWidth: width, clientHeight: height } = area;
+    const { width, height } = area.getBoundingClientRect(); // not rounded up, or a column might not fit
     const [least, most] = ["--least", "--most"].map((name) => parseFloat(getComputedStyle(area).getPropertyValue(name)));
     const roomAt = (side) => Math.max(1, Math.floor(width / side)) * Math.max(1, Math.floor(height / side));
-    let side = Math.max(1, Math.min(most, height));
+    let side = Math.max(1, Math.min(most, Math.floor(height)));
     while (side > least && roomAt(side) < count) side--;
     const room = roomAt(side);
-    while (side < Math.min(most, height) && roomAt(side + 1) === room) side++;
+    while (side + 1 <= Math.min(most, height) && roomAt(side + 1) === room) side++;
     Object.assign(this, { side, room, columns: Math.max(1, Math.floor(width / side)) });
     area.style.setProperty("--side", `${side}px`);
   }

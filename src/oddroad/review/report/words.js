@@ -19,12 +19,17 @@ class WordSearch {
 
   async ask(words, mayDownload = false) {
     const { review } = this;
-    const [asked, { chosen }, steps] = [++this.asked, review, review.steps.length];
+    const [asked, steps] = [++this.asked, review.steps.length];
+    let { chosen } = review;
     this.words = words;
     try {
       let state = await review.store.startIndexing(mayDownload);
       if (state.download) return this.offerDownload(state.download);
       for (; state.running && asked === this.asked; state = await review.store.indexing()) {
+        if (state.done < state.total && !review.card && review.filters.wanted.words) {
+          review.filters.set({ words: "" }); // no text matched, and there is time to go on reviewing
+          chosen = review.chosen;
+        }
         this.notice(indexingText(state), state.done ? "Show the best so far" : "", () => this.show());
         await new Promise((wake) => setTimeout(wake, PROGRESS_MILLISECONDS));
       }
