@@ -100,6 +100,13 @@ def test_a_clip_in_another_folder_joins_by_its_creation_time(tmp_path):
     assert drives(tmp_path, clips, creation_time=tags) == [list(zip(clips, (0, 3, 6), strict=True))]
 
 
+@pytest.mark.parametrize(("name", "gone"), [("{:04d}.mp4", 1), ("GX{:02d}0042.MP4", 1), ("{}.mp4", 2)])
+def test_a_clip_that_is_missing_between_two_is_named(tmp_path, capsys, name, gone):
+    write_parts(tmp_path / "in", FRONT, [30, 60], name)[gone].unlink()
+    done = run(capsys, "detect", tmp_path / "in", "-o", tmp_path / "out", "--rate", 1)
+    assert (done.status, "a clip is missing" in " ".join(done.err.split())) == (0, gone == 1)
+
+
 def test_clocks_bridge_a_lost_moment_and_overrule_a_still_picture(tmp_path):
     times = {"1.mp4": "12:00:00", "2.mp4": "12:00:05", "3.mp4": "18:00:00"}
     tags = {name: f"2024-06-10T{time}Z" for name, time in times.items()}

@@ -38,11 +38,14 @@ class Part:
 @dataclass(frozen=True, eq=False)
 class Drive:
     parts: Sequence[Part]
+    gap: str | None = None
+    """What seems to be missing just before it."""
 
     @property
     def notes(self) -> list[str]:
         first, last = self.parts[0].recording, self.parts[-1].recording
-        return [f"{first.label} to {last.source}: one drive in {len(self.parts)} files"] * (first is not last)
+        joined = f"{first.label} to {last.source}: one drive in {len(self.parts)} files"
+        return [f"{first.label}: {self.gap}"] * bool(self.gap) + [joined] * (first is not last)
 
     def calibration(self) -> Calibration | None:
         """A bag may hold it only in its first part."""

@@ -2,10 +2,11 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from oddroad.core.cache import Cache
 from oddroad.core.errors import OddroadError
 from oddroad.core.files import short_digest
 from oddroad.media.bags.topic import BagTopic
-from oddroad.media.context import start_in_tags
+from oddroad.media.context import start_in_tags, time_in_name
 from oddroad.media.drives.drive import Drive, Part
 from oddroad.media.drives.names import Name, predecessors
 from oddroad.media.drives.pictures import LONGEST_OVERLAP, Fit, Seam, seam_between
@@ -45,15 +46,30 @@ def join(recordings: Sequence[Recording]) -> list[Drive]:
         if before not in following and after not in continuing and last != before:
             following[before] = after, link.step
             continuing.add(after)
-    drives = []
-    for place, recording in enumerate(recordings):
-        if place not in continuing:
-            parts = [Part(recording)]
+    drives, absent = [], _absent_clips(recordings, continuing)
+    for first, recording in enumerate(recordings):
+        if first not in continuing:
+            parts, place = [Part(recording)], first
             while place in following:
                 earlier, (place, step) = recordings[place], following[place]
                 parts.append(Part(_led_in(recordings[place], earlier), round(parts[-1].start + step, 6)))
-            drives.append(Drive(parts))
+            drives.append(Drive(parts, absent.get(first)))
     return drives
+
+
+def _absent_clips(recordings: Sequence[Recording], continuing: Collection[int]) -> dict[int, str]:
+    """By the place of the clip after a small gap in a series' numbers. They may have been left out on purpose."""
+    clips = sorted(
+        ((str((name := Name.of(Path(one.source))).folder), name.series, one.topic or ""), name.numbers, place)
+        for place, one in enumerate(recordings)
+        if isinstance(one, Video) and not time_in_name(Path(one.source))
+    )
+    absent = {}
+    for (series_before, lower, before), (series, numbers, after) in pairwise(clips):
+        steps = [high - low for low, high in zip(lower, numbers, strict=False) if high != low]
+        if series == series_before and after not in continuing and steps in ([2], [3]):
+            absent[after] = f"by its number, a clip is missing between {recordings[before].source} and it"
+    return absent
 
 
 def _links(recordings: Sequence[Recording]) -> Iterator[tuple[_Link, int, int]]:
