@@ -172,3 +172,22 @@ def test_topics_are_matched_by_whole_words_and_the_longest_match(tmp_path):
     )
     found = {one.topic: one.calibration() for one in open_recordings(find_inputs([bag]).inputs).recordings}
     assert {topic: calibration and calibration.fx for topic, calibration in found.items()} == focal_lengths
+
+
+@pytest.mark.parametrize(
+    ("name", "handler", "utc"),
+    [
+        ("GX020042.MP4", "VideoHandler", None),
+        ("a.mp4", "VideoHandle", "11:59:58"),
+        ("a.mp4", "Core", "12:00:00"),
+    ],
+)
+def test_a_camera_is_known_without_its_own_tags(tmp_path, name, handler, utc):
+    path = write_tracks(
+        tmp_path / name,
+        20 * [scene()],
+        tags={"creation_time": "2024-06-10T12:00:00Z"},
+        prepare=lambda stream: stream.metadata.update(handler_name=handler),
+    )
+    [context] = open_recordings(find_inputs([path]).inputs).recordings[0].contexts([0])
+    assert (context.utc and f"{context.utc:%H:%M:%S}") == utc

@@ -18,8 +18,10 @@ _YEARS = range(2001, 2100)
 _ISO_6709 = re.compile(r"([+-]\d{1,2}(?:\.\d+)?)([+-]\d{1,3}(?:\.\d+)?)(?![\d.])")
 _APPLE_DATE = "com.apple.quicktime.creationdate"
 _NAMED_TIME = re.compile(r"(?<!\d)((?:20)?\d\d)" + 5 * r"[-_.: T]?(\d\d)" + r"(?=\d{3}(?!\d)|\D|$)")
-# By their handlers, encoders and firmware.
-_LOCAL_TIME_CAMERAS = re.compile(r"gopro|ambarella|novatek|blackvue|\b(HD\d|H\d\d)\.\d\d\.\d\d\.", re.I)
+# By their handlers, encoders, firmware and file names.
+_LOCAL_TIME_CAMERAS = re.compile(
+    r"gopro|ambarella|novatek|blackvue|\b(HD\d|H\d\d)\.\d\d\.\d\d\.|^G(OPR|[HXP]\d\d)\d{4}\.", re.I
+)
 _MALFORMED = (KeyError, ValueError, TypeError, OverflowError, ZeroDivisionError)
 
 
@@ -47,9 +49,14 @@ def start_in_tags(tags: Mapping[str, str], duration: float) -> datetime | None:
     for name in (_APPLE_DATE, "creation_time"):
         with suppress(*_MALFORMED):
             if (moment := datetime.fromisoformat(tags[name])).year in _YEARS:
-                is_end = name != _APPLE_DATE and any(tag.startswith("com.android.") for tag in tags)
+                is_end = name != _APPLE_DATE and _is_android(tags)
                 return moment - timedelta(seconds=duration if is_end else 0)
     return None
+
+
+def _is_android(tags: Mapping[str, str]) -> bool:
+    """Its recorder's name for the track outlasts a copy that drops its own tags."""
+    return tags.get("handler_name") == "VideoHandle" or any(tag.startswith("com.android.") for tag in tags)
 
 
 def time_in_name(path: Path) -> datetime | None:
@@ -66,10 +73,10 @@ def contexts_in_video(
 ) -> list[Context]:
     tags = {name.lower(): value for name, value in tags.items()}
     moment, named = start_in_tags(tags, duration), time_in_name(path)
-    if moment and not any(tag.startswith(("com.android.", _APPLE_DATE)) for tag in tags):
+    if moment and not (_APPLE_DATE in tags or _is_android(tags)):
         # Action and dash cameras know no zone, and write their local time as if it were UTC.
         is_as_named = named and abs((moment.replace(tzinfo=None) - named).total_seconds()) <= duration + 5
-        if is_as_named or _LOCAL_TIME_CAMERAS.search(" ".join(tags.values())):
+        if is_as_named or _LOCAL_TIME_CAMERAS.search(" ".join([path.name, *tags.values()])):
             moment = None
     place = _ISO_6709.match(tags.get("com.apple.quicktime.location.iso6709") or tags.get("location", ""))
     degrees = (float(place[1]), float(place[2])) if place else None
