@@ -7,7 +7,7 @@ from detecting.command import spawn
 from magenta import MagentaDetector
 
 from oddroad.cli.scan import scan_and_publish as scan
-from oddroad.scanning.ray_plan import plan_workers
+from oddroad.scanning.ray_runner import plan_workers
 from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings
 

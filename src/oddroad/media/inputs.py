@@ -94,7 +94,8 @@ def find_inputs(paths: Iterable[Path], skip: Callable[[Path], bool] = lambda pat
             found.problems.append(f"{path}: {path.suffix} is not read; convert it to JPEG, PNG or MP4")
             continue
         else:
-            inputs = [Input(path, _kind(path) or _kind_by_content(path), Path(path.stem))]
+            kind = _kind(path) or (_kind_of_picture(path) if is_image(path) else recording_kind(path))
+            inputs = [Input(path, kind or "video", Path(path.stem))]
         if not inputs:
             found.problems.append(f"{path}: holds no images, videos or bags")
         for item in inputs:
@@ -261,11 +262,6 @@ def _kind(path: Path) -> Kind | None:
     if suffix in IMAGE_SUFFIXES:
         return "image" if suffix in _SINGLE_PAGE_SUFFIXES else _kind_of_picture(path)
     return "video" if suffix in VIDEO_SUFFIXES else None
-
-
-def _kind_by_content(path: Path) -> Kind:
-    """For a file that was named outright, but has no known suffix."""
-    return _kind_of_picture(path) if is_image(path) else recording_kind(path) or "video"
 
 
 def _kind_of_picture(path: Path) -> Kind:

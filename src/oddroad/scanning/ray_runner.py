@@ -2,25 +2,39 @@
 
 import os
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from oddroad.core.errors import OddroadError
 from oddroad.detector import DetectorOptions
 from oddroad.models.published import FOLDER_VARIABLE
-from oddroad.scanning.ray_plan import Plan, plan_workers
 from oddroad.scanning.ray_session import LOCAL, ray_session
 from oddroad.scanning.runner import AnyTask, LocalRunner, Task
 from oddroad.scanning.settings import ModelIdentity
 
 _ATTEMPTS = 3
 _REPLAN_SECONDS = 5
+_CORES_A_WORKER = 2
 
 MakeRunner = Callable[[int], LocalRunner]
 """Runs in each worker, and is given its number of cores."""
+
+
+class Plan(NamedTuple):
+    workers: int
+    cores: int
+    gpus: int
+
+
+def plan_workers(resources: Mapping[str, float], wanted: int | None, on_gpus: bool, may_grow: bool) -> Plan:
+    """A cluster that `may_grow` is asked for more than it holds, since waiting workers are what makes it grow."""
+    cpus, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0)) * on_gpus
+    cores = max(1, min(_CORES_A_WORKER, cpus // (wanted or gpus or 1))) if cpus else _CORES_A_WORKER
+    room = gpus if on_gpus else cpus // cores
+    return Plan(wanted or max(1, room + may_grow * (1 + room // 4)), cores, int(on_gpus))
 
 
 def runner_in_worker(options: DetectorOptions, skips_samples: bool, cores: int) -> LocalRunner:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from oddroad.core.errors import OddroadError
 from oddroad.media.arrays import bits_used
 from oddroad.media.bags.fields import MALFORMED, read_fields, type_of
-from oddroad.media.bags.raw_pixels import decode_raw, is_supported, raw_samples
+from oddroad.media.bags.raw_pixels import check_encoding, decode_raw, raw_samples
 from oddroad.media.bags.storage import Channel
 from oddroad.media.images.stills import decode_image
 
@@ -54,8 +54,8 @@ class CameraMessage:
 
     def check(self, channel: Channel) -> None:
         """Raises if no message of this form can be read."""
-        if self.raw_layout and not is_supported(self.format):
-            raise OddroadError(f"the pixel encoding {self.format!r} is not supported")
+        if self.raw_layout:
+            check_encoding(self.format)
         if type_of(channel) in _VIDEO_TYPES and not self.video_codec and "jpeg" not in self.format:
             raise OddroadError(f"the codec {self.format!r} is not supported")
 

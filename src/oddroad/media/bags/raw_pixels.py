@@ -49,9 +49,10 @@ _STATED_BITS = re.compile(rf"({'|'.join(_COLOURS)})(10|12|14)")
 Data = bytes | NDArray[np.uint8]
 
 
-def is_supported(encoding: str) -> bool:
+def check_encoding(encoding: str) -> None:
     name = encoding.lower()
-    return name in (*_LAYOUTS, *_PLANAR, "nv24") or bool(_STATED_BITS.fullmatch(name))
+    if name not in (*_LAYOUTS, *_PLANAR, "nv24") and not _STATED_BITS.fullmatch(name):
+        raise OddroadError(f"the pixel encoding {encoding!r} is not supported")
 
 
 def decode_raw(
@@ -71,8 +72,7 @@ def decode_raw(
 
 def raw_samples(data: Data, encoding: str, width: int, height: int, step: int, big_endian: bool) -> NDArray:
     """Grey or RGB, in 8 or 16 bits."""
-    if not is_supported(encoding):
-        raise OddroadError(f"the pixel encoding {encoding!r} is not supported")
+    check_encoding(encoding)
     check_size(width, height)
     name = _STATED_BITS.sub(r"\g<1>16", encoding.lower())
 

@@ -127,7 +127,8 @@ class BagTopic(Recording):
                 lambda channel: channel.topic in {self.topic, calibration, *more}, first_ns, last_ns
             ),
         ):
-            yield from _for_export(channel, message)
+            with suppress(ValueError):  # the message is corrupt
+                yield with_schema(channel), message._replace(data=unpacked_message(channel, message.data))
 
     def blocks(self) -> Iterator[tuple[Storage, Block, frozenset[int]]]:
         """Those that hold the topic, each with the topic's channels in it."""
@@ -266,12 +267,6 @@ class BagTopic(Recording):
                 return time - margin - _KEY_SEARCH_SECONDS
             margin = 4 * margin or 2.0
         return 0.0
-
-
-def _for_export(channel: Channel, message: Message) -> Iterator[tuple[Channel, Message]]:
-    """Nothing, if the message is corrupt."""
-    with suppress(ValueError):
-        yield with_schema(channel), message._replace(data=unpacked_message(channel, message.data))
 
 
 def _date(nanoseconds: int) -> datetime | None:

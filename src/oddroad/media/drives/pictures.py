@@ -95,7 +95,7 @@ def _overlap(before: Video, after: Video, reach: float) -> float:
     """Only where every repeated frame is the same, since those of the later clip will be passed over."""
     tail, head = _strip(before, before.duration - reach, math.inf), _strip(after, 0, reach)
     errors = {
-        count: _largest_error(tail.pictures[-count:], head.pictures[:count])
+        count: np.sqrt(np.square(tail.pictures[-count:] - head.pictures[:count]).mean(1).max())
         for count in range(1, min(len(tail.times), len(head.times)) + 1)
     }
     count = min(errors, key=errors.__getitem__, default=0)
@@ -114,7 +114,3 @@ def _strip(video: Video, start: float, end: float, rate: float = _MILLISECONDS) 
 
 def _distance(first: NDArray[np.float32], second: NDArray[np.float32]) -> float:
     return float(np.sort(np.abs(first - second))[: round(_SHARE_COMPARED * len(first))].mean())
-
-
-def _largest_error(first: NDArray[np.float32], second: NDArray[np.float32]) -> float:
-    return float(np.sqrt(np.square(first - second).mean(1).max()))

@@ -58,11 +58,9 @@ def read_colours(path: str | os.PathLike[str]) -> NDArray[Any]:
 def read_score_picture(path: str | os.PathLike[str]) -> NDArray[Any]:
     """H×W grey levels, as a viewer shows them."""
     with open_picture(path) as image:
-        _check_single(image)
-        alpha = _alpha(image)
+        scores, alpha = _grey_if_so(_stored(image, path)), _alpha(image)
         if alpha is not None and alpha.min() < 255:
             raise OddroadError("it is partly transparent, so its scores are unclear: save it as plain grey")
-        scores = _grey_if_so(_stored(image, path))
         if scores.ndim == 3:
             raise OddroadError("it is a colour picture, not a score map")
         return scores
@@ -79,7 +77,6 @@ def without_transparent(pixels: NDArray[Any], alpha: NDArray[Any] | None) -> NDA
 
 
 def _labels_shown(image: Image.Image, path: str | os.PathLike[str]) -> NDArray[Any]:
-    _check_single(image)
     shown = without_transparent(_stored(image, path), _alpha(image))
     if not _is_lossy(image, path):
         return shown
@@ -90,13 +87,10 @@ def _labels_shown(image: Image.Image, path: str | os.PathLike[str]) -> NDArray[A
     return is_white * np.uint8(255)
 
 
-def _check_single(image: Image.Image) -> None:
-    if (pages := count_pages(image)) > 1:
-        raise OddroadError(f"it holds {pages} pictures: save one to a file")
-
-
 def _stored(image: Image.Image, path: str | os.PathLike[str]) -> NDArray[Any]:
     """H×W or H×W×3, with a palette looked up and alpha dropped."""
+    if (pages := count_pages(image)) > 1:
+        raise OddroadError(f"it holds {pages} pictures: save one to a file")
     upright = upright_picture(image)
     if upright.mode in ("1", "LA"):
         return np.array(upright.convert("L"))

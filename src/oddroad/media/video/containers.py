@@ -60,7 +60,12 @@ def open_container(
             metadata_errors="replace",
         )
     except av.FFmpegError as error:
-        cause = error.strerror if isinstance(error, OSError) else _cause(file) or error.strerror
+        cause, kinds = (
+            error.strerror,
+            [] if isinstance(error, OSError) else [kind for kind, _ in _boxes(file)],
+        )
+        if kinds and kinds[0] in _FIRST_BOXES and b"moov" not in kinds:
+            cause = "it was cut off, as by a loss of power, and has lost its index; untrunc may rebuild that"
         raise OddroadError(f"{source}: not a readable video ({cause})") from error
     with container:
         yield container
@@ -131,13 +136,6 @@ def last_transport_packet(file: Path) -> bytes:
         if set(tail[offset::stride]) == {ord("G")}
     )
     return max(packets, key=len, default=b"")
-
-
-def _cause(file: Path) -> str | None:
-    kinds = [kind for kind, _ in _boxes(file)]
-    if kinds[0] in _FIRST_BOXES and b"moov" not in kinds:
-        return "it was cut off, as by a loss of power, and has lost its index; untrunc may rebuild that"
-    return None
 
 
 def _boxes(file: Path) -> Iterator[tuple[bytes, int]]:
