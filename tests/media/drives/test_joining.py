@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from detecting.command import run
@@ -105,6 +106,11 @@ def test_a_clip_that_is_missing_between_two_is_named(tmp_path, capsys, name, gon
     write_parts(tmp_path / "in", FRONT, [30, 60], name)[gone].unlink()
     done = run(capsys, "detect", tmp_path / "in", "-o", tmp_path / "out", "--rate", 1)
     assert (done.status, "a clip is missing" in " ".join(done.err.split())) == (0, gone == 1)
+
+
+def test_a_still_view_that_is_coded_anew_is_joined(tmp_path):
+    view = cv2.normalize(FRONT[0], None, 0, 250, cv2.NORM_MINMAX)
+    assert len(drives(tmp_path, {"1.mp4": 10 * [view], "2.mp4": 10 * [view + 1]})) == 1
 
 
 def test_clocks_bridge_a_lost_moment_and_overrule_a_still_picture(tmp_path):

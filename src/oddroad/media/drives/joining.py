@@ -21,7 +21,7 @@ from oddroad.media.drives.pictures import LONGEST_OVERLAP, Fit, Seam, seam_betwe
 from oddroad.media.recording import Reading, Recording, Stretch
 from oddroad.media.video.track import Video
 
-_SEAM_VERSION = 2
+_SEAM_VERSION = 3
 # In seconds. A clip's clock has whole seconds, and a recorder may lose a few while it begins a file.
 _TICK, _LONGEST_GAP = 1.0, 5.0
 # Clocks further apart than this overrule the pictures. Nearer ones may be those of a program that cut the drive.

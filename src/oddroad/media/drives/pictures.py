@@ -18,6 +18,8 @@ _PROBES_A_SECOND = 4
 _THUMBNAIL = 64, 36
 # In grey levels: what encoding a picture anew does to its thumbnail, usually and at the most.
 _NOISE, _MOST_NOISE = 0.6, 4.0
+# A key frame codes a still view anew, and the more so the more there is in it.
+_NOISE_OF_CONTRAST = 0.025
 # A thing may come into view just at the cut, so the cells that differ most are left out.
 _SHARE_COMPARED = 0.9
 _MILLISECONDS = 1000
@@ -73,7 +75,7 @@ def seam_between(before: Video, after: Video, gap: float | None) -> Seam:
     if reach > 0 and (overlap := _overlap(before, after, reach + near)):
         return Seam(Fit.MOVING, 0.0, overlap)
     # Unrelated pictures differ by more than their own contrast, as do a clip's own if it is all noise.
-    if distance <= min(1.5 * motion, 0.9 * contrast) + _NOISE:
+    if distance <= min(1.5 * motion, 0.9 * contrast) + max(_NOISE, _NOISE_OF_CONTRAST * contrast):
         return Seam(Fit.MOVING if max([0, *behind, *ahead]) > _NOISE else Fit.STILL, distance)
     return Seam(Fit.ALIKE if distance <= 0.6 * contrast + _NOISE else Fit.NONE, distance)
 
