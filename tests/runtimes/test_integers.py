@@ -19,6 +19,14 @@ def test_a_quotient_has_no_fraction_to_keep():
     sides = np.arange(200, 400)
     assert np.array_equal(compile_model(model, 1)([sides, np.ones(200, "f")])[0], sides // 32 * 14)
     assert [node.op_type for node in model.graph.node] == ["Mod", "Sub", "Div", "Mul", "Div"]
+    assert len(with_portable_integers(model).node) == 5
+
+
+def test_a_product_with_a_mask_passes_255():
+    model = portable("""g (int64[N] places) => (int64[N] kept)
+        <int64 least = {5}> { mask = Greater (places, least) ones = Cast <to = 7> (mask) kept = Mul (places, ones) }""")
+    assert compile_model(model, 1)(np.array([3, 1000]))[0].tolist() == [0, 1000]
+    assert "Cast" not in [node.op_type for node in model.graph.node]
 
 
 def test_integers_are_not_summed_over_two_axes():
