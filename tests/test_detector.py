@@ -46,6 +46,7 @@ def test_wrong_requests_are_named(options, words):
         oddroad.load(**options)
 
 
+@pytest.mark.slow
 def test_a_pickled_detector_works_from_anywhere(tmp_path, monkeypatch):
     shrunken("max-logit", tmp_path / "small")
     monkeypatch.chdir(tmp_path)
@@ -58,6 +59,7 @@ def test_a_pickled_detector_works_from_anywhere(tmp_path, monkeypatch):
     assert np.array_equal(copy(image).score, detector(image).score)
 
 
+@pytest.mark.slow
 def test_help_imports_nothing_heavy():
     code = (
         "import sys, oddroad.cli.app; print(sorted({'torch', 'transformers', 'openvino'} & set(sys.modules)))"
@@ -71,6 +73,7 @@ def test_fewer_false_alarms_mean_a_higher_threshold():
     assert thresholds == sorted(set(thresholds), reverse=True)
 
 
+@pytest.mark.slow
 def test_an_ignore_mask_silences_its_region(folder, tmp_path):
     mask = np.zeros((56, 84), np.uint8)
     mask[28:] = 1
@@ -84,6 +87,7 @@ def test_an_ignore_mask_silences_its_region(folder, tmp_path):
         detector(street(0, 100, 100)[0])
 
 
+@pytest.mark.slow
 def test_every_setting_moves_the_fingerprint(folder):
     variants = [{}, {"threshold": 7.5}, {"inpaint_filter": True}]
     prints = [oddroad.load(folder, runtime="eager", **options).fingerprint for options in [*variants, {}]]
@@ -91,6 +95,7 @@ def test_every_setting_moves_the_fingerprint(folder):
     assert len(set(prints)) == len(variants)
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_method_moves_the_eager_fingerprint_and_not_the_portable_one(tmp_path, monkeypatch):
     folder = shrunken("max-logit", tmp_path / "small")
     before = oddroad.load(folder, device="cpu", runtime="eager").fingerprint

@@ -13,6 +13,7 @@ def folder(tmp_path):
     return shrunken("default", tmp_path / "small")
 
 
+@pytest.mark.slow
 def test_offline_use_needs_the_backbone_once(folder, tmp_path):
     code = "from oddroad.cli.app import main; main()"
     Image.fromarray(street()[0]).save(tmp_path / "a.png")

@@ -8,6 +8,8 @@ from streets import exported, python, scene, shrunken, street
 
 import oddroad
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_compiled_cache_is_shared_mended_and_needs_no_torch(tmp_path):
     folder = shrunken("max-logit", tmp_path / "small")
@@ -44,8 +46,6 @@ def test_a_detector_survives_a_fork(name, runtime, at_once, tmp_path):
     model = shrunken(name, tmp_path / "small")
     code = """
 import gc, os, signal, sys, numpy, oddroad
-
-pytestmark = pytest.mark.slow
 frame = numpy.random.default_rng(0).integers(256, size=(112, 168, 3), dtype="u1")
 detector = oddroad.load(sys.argv[1], runtime=sys.argv[2], device="cpu", threads=2, at_once=int(sys.argv[3]))
 expected = detector(frame).score

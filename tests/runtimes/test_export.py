@@ -27,6 +27,7 @@ def test_an_export_scales_frames_as_the_library_does(shape, resizing, tmp_path):
         assert np.abs(fitted.astype(int) - fit_frame(frame, 30_000, resizing)).max() <= 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("precision", "megabytes", "error"), [("half", 52, 0.005), ("int8", 35, 0.15)])
 def test_smaller_files_of_a_fixed_size(folder, precision, megabytes, error, tmp_path):
     path = tmp_path / "model.onnx"
@@ -41,6 +42,7 @@ def test_smaller_files_of_a_fixed_size(folder, precision, megabytes, error, tmp_
         detector(street(0, 200, 200)[0])
 
 
+@pytest.mark.slow
 def test_old_runtimes_can_read_it_and_it_takes_batches(folder, tmp_path):
     model = onnx.load(exported(folder, tmp_path / "model.onnx"))
     assert (model.ir_version, model.opset_import[0].version) == (8, 18)
@@ -53,6 +55,7 @@ def test_old_runtimes_can_read_it_and_it_takes_batches(folder, tmp_path):
     assert np.allclose(score[2], session.run(["score"], {"image": frames[2:]})[0], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_only_an_export_is_replaced_and_only_when_told(tmp_path):
     path = tmp_path / "model.onnx"
     path.write_text("mine")

@@ -148,7 +148,7 @@ def test_attention_copies_the_texture_of_what_matches():
 
 @pytest.mark.parametrize("name", ["dacup", "dacup-no-inpaint", "dacup-maritime", "jsrnet"])
 def test_every_tap_of_the_shipped_pyramids_was_within_its_training_crops(name):
-    recipe = read_recipe(Path(__file__).parents[2] / f"recipes/{name}.toml")
+    recipe = read_recipe(Path(__file__).parents[3] / f"recipes/{name}.toml")
     widest = max(
         layer.dilation[0] for layer in load_method(find_model(name)).modules() if hasattr(layer, "groups")
     )

@@ -10,6 +10,7 @@ from oddroad.nn.tracing.recorder import trace
 from oddroad.nn.weights import load_method
 from oddroad.runtimes.binding import as_model, with_weights
 from oddroad.runtimes.engine import compile_model
+from oddroad.runtimes.integers import with_portable_integers
 
 PREFIX = 5
 CPU = torch.device("cpu")
@@ -45,6 +46,7 @@ def test_samples_cover_the_columns_and_the_blocks_cover_all_tokens(columns):
 
 
 @torch.no_grad()
+@pytest.mark.slow
 def test_bands_change_the_tokens_little_and_keep_a_batch_apart(backbone):
     image = torch.from_numpy(scene()).permute(2, 0, 1)[None] / 255
     images = torch.cat([image, image.flip(2)])
@@ -53,8 +55,11 @@ def test_bands_change_the_tokens_little_and_keep_a_batch_apart(backbone):
     assert torch.allclose(banded[1:], backbone(images[1:], 6), atol=1e-3)
 
 
+@pytest.mark.slow
 @torch.no_grad()
-def test_a_graph_with_bands_holds_at_other_sizes(backbone):
+def test_a_graph_with_bands_holds_at_other_sizes(backbone, monkeypatch):
+    monkeypatch.setattr("oddroad.runtimes.engine.float_format", lambda: "f32")
+
     class Banded(Dinov2):
         def forward(self, image):
             return super().forward(image, 6)
@@ -63,7 +68,7 @@ def test_a_graph_with_bands_holds_at_other_sizes(backbone):
     short.load_state_dict(backbone.state_dict(), strict=False)
     graph = trace(short, {"image": torch.zeros(2, 3, 4 * PATCH, 6 * PATCH)}, free=(0, 2, 3))
     weights = {name: tensor.numpy() for name, tensor in short.state_dict().items()}
-    compiled = compile_model(as_model(with_weights(graph, weights)), 1, "f32")
+    compiled = compile_model(as_model(with_weights(with_portable_integers(as_model(graph)), weights)), 1)
     torch.manual_seed(0)
     for count, rows, columns in ((1, 2, 2), (1, 2, 60), (3, 13, 7), (1, 24, 42)):
         image = torch.rand(count, 3, rows * PATCH, columns * PATCH)

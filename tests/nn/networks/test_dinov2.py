@@ -8,6 +8,7 @@ from oddroad.nn.networks.layers import standardise
 from oddroad.nn.weights import load_published_parts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(518, 518), (98, 182), (56, 700)])
 def test_the_backbone_matches_transformers(size):
     from transformers import AutoModel

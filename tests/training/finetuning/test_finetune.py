@@ -36,6 +36,7 @@ def write_set(root, count=9):
     return root
 
 
+@pytest.mark.slow
 def test_one_command_teaches_a_model_that_runs_without_torch(tmp_path, monkeypatch, capsys):
     base, own = shrunken("default", tmp_path / "base", 4 * SHAPE[0] * SHAPE[1]), write_set(tmp_path / "own")
     (own / "images/3.png").write_bytes(b"cut off")
