@@ -164,5 +164,5 @@ def _line(event: "Event") -> str:
     moment = event.photo if event.time is None else f"{event.start:.1f}–{event.end:.1f} s"
     return (
         f"{event.rank:>3}  {'on path ' if event.on_path else 'off path'}  score {event.score:5.1f}  "
-        f"{moment}  {event.source} {event.topic or ''}"
+        f"{event.kind or '':<9}  {moment}  {event.source} {event.topic or ''}"
     ).rstrip()
