@@ -208,6 +208,7 @@ def test_only_the_members_in_view_are_judged(tab, tmp_path):
     events = scanned(write_sequence(tmp_path / "photos", photos), tmp_path / "out")
     page = tab(tmp_path / "out" / "report.html")
     page.set_viewport_size({"width": 390, "height": 600})
+    page.reload()  # else the tiles might be listed before they are fitted again
     expect(page.locator("#sheet-next")).to_be_enabled()
     tiles = page.locator(".tile").all()
     for tile in tiles:

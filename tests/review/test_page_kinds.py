@@ -63,7 +63,7 @@ def test_kinds_are_ranked_counted_filtered_and_set_aside_without_a_verdict(tab, 
     expect(page.locator(".chip button:first-child")).to_have_text(
         ["All 7", "Animals 2", "Unnamed 1", "Roadworks 3", "Furniture 1"]
     )
-    page.click("text=3 together")
+    page.click("article >> text=3 events")
     press(page, "x")
     tally(page, "4 of 7 events · 0 accepted · 0 rejected · 4 open")
     press(page, "z")

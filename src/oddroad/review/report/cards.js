@@ -48,7 +48,7 @@ class CardList {
     this.pictures.show(part("img"), [event.crop]);
     part(".rank").textContent = rankName(event);
     part(".count").textContent =
-      events.length > 1 ? `${number(events.length)} ${event.kind === "roadworks" ? "together" : "alike"}` : "";
+      events.length > 1 ? `${number(events.length)} ${event.kind === "roadworks" ? "events" : "alike"}` : "";
     part(".kind").textContent = event.kind;
     element.dataset.kind = kindOf(event);
     part(".new").textContent = newCount ? `${events.length > 1 ? `${number(newCount)} ` : ""}new` : "";
