@@ -21,7 +21,7 @@ from oddroad.training.validation import Figures, Validation, has_anomaly
 
 RANGE_CROPS = 24
 PROBE = (168, 224)
-"""The window of a crop on which each layer's rounding is tried."""
+"""The window of a crop on which each layer's quantisation is tried."""
 
 
 def _score(folder: ModelFolder, samples: Sequence[Sample], device: str) -> list[CleanFrame]:

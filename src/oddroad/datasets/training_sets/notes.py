@@ -3,14 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import TypeAdapter
 
-from oddroad.core.errors import UsageError
 from oddroad.core.labels import EGO_VEHICLE, GROUND, IGNORE, NORMAL, OUTLIER, THINGS, codes
 from oddroad.core.masks import Box
 from oddroad.core.sample import Sample
@@ -46,13 +43,6 @@ class FrameNotes(Schema):
 class NotedSample(Sample):
     places: list[Place] = field(kw_only=True)
     """Each crop holds one."""
-
-
-def read_notes(path: Path) -> dict[str, FrameNotes]:
-    try:
-        return TypeAdapter(dict[str, FrameNotes]).validate_json(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise UsageError(f"{path}: cannot read the notes: {' '.join(str(error).splitlines()[:3])}") from None
 
 
 def apply_notes(labels: NDArray[np.uint8], notes: FrameNotes) -> NDArray[np.uint8]:

@@ -1,6 +1,6 @@
 """Readers of semantic training sets. Their samples' labels are the uint8 codes of `oddroad.core.labels`."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,6 @@ from oddroad.media.images.stills import read_image
 
 ClassMap = Mapping[int, str]
 """A mask's value, or its colour as COLOUR + 0xRRGGBB, to a label. Any other value is ignored."""
-Pairs = Iterator[tuple[Path, Path]]
 
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
 COLOUR = 1 << 24
@@ -54,72 +53,46 @@ def pictures(folder: Path, pattern: str = "*") -> list[Path]:
     return sorted(p for p in found if p.suffix.lower() in PICTURE_SUFFIXES and not p.name.startswith("."))
 
 
-def _cityscapes(root: Path, split: str) -> Pairs:
-    for image in pictures(root / "leftImg8bit" / split, "*/*"):
-        name = image.stem.removesuffix("_leftImg8bit")
-        yield image, root / "gtFine" / split / image.parent.name / f"{name}_gtFine_labelIds.png"
-
-
-def _bdd100k(root: Path, split: str) -> Pairs:
-    for image in pictures(root / "seg/images" / split):
-        yield image, root / "seg/labels" / split / f"{image.stem}_train_id.png"
-    for image in pictures(root / "images/10k" / split):
-        yield image, root / "labels/sem_seg/masks" / split / f"{image.stem}.png"
-
-
-def _camvid(root: Path, split: str) -> Pairs:
-    for image in pictures(root / split):
-        yield image, root / f"{split}annot" / f"{image.stem}.png"
-
-
-def _kitti(root: Path, split: str) -> Pairs:
-    """KITTI has no public validation labels, so frames from 000160 on are held out as `val`."""
-    for image in pictures(root / "image_2"):
-        if split == ("train" if image.stem < f"{KITTI_TRAINING_FRAMES:06}" else "val"):
-            yield image, root / "semantic_rgb" / f"{image.stem}.png"
-
-
-def _idd(root: Path, split: str) -> Pairs:
-    for image in pictures(root / "leftImg8bit" / split, "*/*"):
-        name = image.stem.removesuffix("_image")
-        yield image, root / "gtFine" / split / image.parent.name / f"{name}_label.png"
-
-
-def _mastr(root: Path, split: str) -> Pairs:
-    """Either split folders, or the publisher's folders, which are all for training."""
-    folders = [(f"{split}/images", f"{split}/masks")]
-    if split == "train":
-        folders.append(("MaSTr1325_images_512x384", "MaSTr1325_masks_512x384"))
-    for images, masks in folders:
-        for image in pictures(root / images):
-            yield image, root / masks / f"{image.stem}m.png"
-
-
-def _rtk(root: Path, split: str) -> Pairs:
-    for image in pictures(root / "images") if split == "train" else ():
-        yield image, root / "labels" / f"{image.stem}.png"
-
-
-def _folder(root: Path, split: str) -> Pairs:
-    """A split has a folder of its own. Frames that are in none are for training."""
-    if (root / split / "images").is_dir():
-        root /= split
-    elif split != "train":
-        raise UsageError(f"{root} has no frames held out as {split}: put them in {root / split / 'images'}")
-    for image in pictures(root / "images"):
-        yield image, root / "masks" / f"{image.stem}.png"
-
-
-LAYOUTS: dict[str, tuple[Callable[[Path, str], Pairs], ClassMap]] = {
-    "cityscapes": (_cityscapes, CITYSCAPES),
-    "bdd100k": (_bdd100k, dict(enumerate(CITYSCAPES_CLASSES))),
-    "camvid": (_camvid, CAMVID),
-    "kitti": (_kitti, KITTI),
-    "idd": (_idd, IDD),
-    "mastr": (_mastr, MASTR),
-    "rtk": (_rtk, RTK),
-    "folder": (_folder, {}),
+LAYOUTS: dict[str, tuple[ClassMap, dict[str, str]]] = {
+    "cityscapes": (CITYSCAPES, {"leftImg8bit/{split}/*/*": "gtFine/{split}/{city}/{frame}_gtFine_labelIds"}),
+    "bdd100k": (
+        dict(enumerate(CITYSCAPES_CLASSES)),
+        {
+            "seg/images/{split}/*": "seg/labels/{split}/{stem}_train_id",
+            "images/10k/{split}/*": "labels/sem_seg/masks/{split}/{stem}",
+        },
+    ),
+    "camvid": (CAMVID, {"{split}/*": "{split}annot/{stem}"}),
+    "kitti": (KITTI, {"image_2/*": "semantic_rgb/{stem}"}),
+    "idd": (IDD, {"leftImg8bit/{split}/*/*": "gtFine/{split}/{city}/{frame}_label"}),
+    "mastr": (
+        MASTR,
+        {
+            "{split}/images/*": "{split}/masks/{stem}m",
+            "MaSTr1325_images_512x384/*": "MaSTr1325_masks_512x384/{stem}m",
+        },
+    ),
+    "rtk": (RTK, {"images/*": "labels/{stem}"}),
+    "folder": ({}, {"images/*": "masks/{stem}"}),
 }
+"""Each one's class map, and by the pattern of its images, the name of their masks without `.png`."""
+
+
+def _pairs(layout: str, root: Path, split: str) -> Iterator[tuple[Path, Path]]:
+    """Frames that are in no split's folder are for training."""
+    loose_split = "train"
+    if layout == "folder" and (root / split / "images").is_dir():
+        root, loose_split = root / split, split
+    elif layout == "folder" and split != "train":
+        raise UsageError(f"{root} has no frames held out as {split}: put them in {root / split / 'images'}")
+    for images, masks in LAYOUTS[layout][1].items():
+        for image in pictures(root, images.format(split=split)):
+            if layout == "kitti":  # it has no public validation labels, so its last frames are held out
+                loose_split = "train" if image.stem < f"{KITTI_TRAINING_FRAMES:06}" else "val"
+            if "{split}" in images or split == loose_split:
+                frame = image.stem.removesuffix("_leftImg8bit").removesuffix("_image")
+                mask = masks.format(split=split, city=image.parent.name, stem=image.stem, frame=frame)
+                yield image, root / f"{mask}.png"
 
 
 def parse_class_map(entries: Mapping[str, str]) -> dict[int, str]:
@@ -185,11 +158,10 @@ def _read_instances(path: Path) -> NDArray[Any]:
 def read_semantic(
     layout: str, root: Path, split: str, class_map: ClassMap | None = None, ignored: Sequence[int] = ()
 ) -> list[Sample]:
-    find_pairs, own_map = LAYOUTS[layout]
-    class_map = class_map or own_map
+    class_map = class_map or LAYOUTS[layout][0]
     if not class_map:
         raise UsageError(f"{root}: your own masks need a class map")
-    pairs = list(find_pairs(root, split))
+    pairs = list(_pairs(layout, root, split))
     if not pairs:
         raise OddroadError(f"{root}: no images in the {layout} layout (split {split})")
     if missing := [mask for _, mask in pairs if not mask.is_file()]:

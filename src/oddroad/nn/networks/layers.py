@@ -80,7 +80,3 @@ def conv_bn_relu(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1) 
 def masked_mean(features: Tensor, mask: Tensor) -> Tensor:
     """Each image's mean of N×C×h×w `features`, weighted by N×1×h×w `mask`; zero if the mask is empty."""
     return (features * mask).mean((2, 3), keepdim=True) / mask.mean((2, 3), keepdim=True).clamp(min=1e-6)
-
-
-def pixel_dot(first: Tensor, second: Tensor) -> Tensor:
-    return (first * second).sum(1, keepdim=True)

@@ -12,7 +12,8 @@ from oddroad.core.cache import Cache, identity
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.labels import NORMAL, codes
 from oddroad.core.sample import Sample
-from oddroad.datasets.training_sets.notes import FrameNotes, NotedSample, apply_notes, read_notes
+from oddroad.core.schema import read_json
+from oddroad.datasets.training_sets.notes import FrameNotes, NotedSample, apply_notes
 from oddroad.datasets.training_sets.semantic import pictures
 from oddroad.media.images.stills import read_image
 from oddroad.models.folder import WEIGHTS, find_model
@@ -64,7 +65,8 @@ class Labeller:
 
 def read_unlabelled(root: Path, model: str, notes_file: Path | None, around: str | None) -> list[Sample]:
     """With `around`, only the frames that have such notes."""
-    all_notes, labeller = read_notes(notes_file) if notes_file else {}, Labeller(model)
+    all_notes = read_json(notes_file, dict[str, FrameNotes]) if notes_file else {}
+    labeller = Labeller(model)
     samples: list[Sample] = []
     for path in pictures(root, "**/*"):
         name = path.relative_to(root).as_posix()

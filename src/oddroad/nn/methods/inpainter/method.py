@@ -54,11 +54,11 @@ class InpainterTrainingSettings(Schema):
     inpainter: InpainterSettings = InpainterSettings()
     vgg: VggSettings = VggSettings()
     critic_width: NonNegativeInt = 0
-    """Above 0, a patch discriminator judges the fills, as in DeepFillv2."""
+    """Above 0, a patch discriminator scores the fills, as in DeepFillv2."""
 
 
 class InpainterTraining(Adversarial):
-    """L1 in the hole for both stages, then a perceptual loss too, which is what the fills are judged by."""
+    """L1 in the hole for both stages, then a perceptual loss too, which is what the fills are compared by."""
 
     Settings = InpainterTrainingSettings
 

@@ -13,10 +13,9 @@ from oddroad.core.errors import OddroadError
 from oddroad.core.labels import OUTLIER
 from oddroad.models.info import CutPoints
 from oddroad.nn.methods.base import Batch, Maps
-from oddroad.nn.methods.baselines import Baseline
+from oddroad.nn.methods.baselines import Baseline, Entropy
 from oddroad.nn.methods.retrained.base import Retrained
 from oddroad.nn.methods.segmenter import WrapperSettings, class_set_loss, is_label, shrink_labels
-from oddroad.nn.networks.segmenters import Segmentation
 from oddroad.nn.networks.uncertainty import entropy
 from oddroad.runtimes.segments import describe_segments, false_segments
 
@@ -24,11 +23,8 @@ RIDGE = 1e-3
 SEGMENT_LOGITS = "segment_logits"
 
 
-class MaxEntropy(Retrained):
+class MaxEntropy(Retrained, Entropy):
     """Entropy, after training the segmenter to be unsure of outliers."""
-
-    def score(self, segmentation: Segmentation, image: Tensor) -> Tensor:
-        return entropy(segmentation.logits)
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         logits = self.segmenter(batch["image"], batch.get("tokens")).logits.float()

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.parametrizations import spectral_norm
 
-from oddroad.nn.networks.layers import pixel_dot, resize
+from oddroad.nn.networks.layers import resize
 from oddroad.nn.networks.spade import SLOPE, Generator, critic_layer, nearest
 
 
@@ -132,5 +132,5 @@ class PyramidDiscriminator(nn.Module):
             merged = lateral(side) + resize(merged, side.shape[2:])
             patch = head(merged)
             labels = self.embed(F.adaptive_avg_pool2d(condition, patch.shape[2:]))
-            scores.append(self.realness(patch) + pixel_dot(self.meaning(patch), labels))
+            scores.append(self.realness(patch) + (self.meaning(patch) * labels).sum(1, keepdim=True))
         return scores, falling[1:]

@@ -153,8 +153,8 @@ class SynBoost(Wrapper):
                 truth + (len(classes) + 1) * torch.from_numpy(instances).to(truth),
             )
         inputs = self._inputs(photo, logits, class_map, edges)
-        unjudged = is_label(labels, ("ignore", "own vehicle"))
-        targets = torch.where(anomalous, ANOMALY, torch.where(unjudged, IGNORED, NORMAL))
+        ignored = is_label(labels, ("ignore", "own vehicle"))
+        targets = torch.where(anomalous, ANOMALY, torch.where(ignored, IGNORED, NORMAL))
         pictures = {name: to_bytes(inputs[name]) for name in ("image", "synthesis", "uncertainty")}
         return pictures | {"classes": class_map.byte(), "targets": targets.byte()}
 
