@@ -22,7 +22,7 @@ from oddroad.models.folder import ModelFolder, bundled_names, find_model
 from oddroad.models.graphs import Graph, read_graph
 from oddroad.runtimes.base import ModelScorer
 from oddroad.runtimes.exported import ExportedScorer
-from oddroad.runtimes.own_networks import OnnxInpainter
+from oddroad.runtimes.user_networks import OnnxInpainter
 
 if TYPE_CHECKING:
     from torch import nn
@@ -118,7 +118,7 @@ def _best_device() -> str:
     return "cpu"
 
 
-def _own_inpainter(options: ScorerOptions) -> OnnxInpainter | None:
+def _user_inpainter(options: ScorerOptions) -> OnnxInpainter | None:
     return OnnxInpainter(Path(options.inpainter)) if options.inpainter else None
 
 
@@ -153,7 +153,7 @@ def open_folder(folder: ModelFolder, options: ScorerOptions) -> ModelScorer:
         return _open_eager(folder, options, device, folder.name)
     from oddroad.runtimes.compiled import CompiledScorer
 
-    inpainter = _own_inpainter(options) if folder.info.cut_points.inpainter else None
+    inpainter = _user_inpainter(options) if folder.info.cut_points.inpainter else None
     return CompiledScorer(folder, graph_of(folder), options.threads, inpainter, options.at_once)
 
 
@@ -181,7 +181,7 @@ def open_scorer(options: ScorerOptions) -> ModelScorer:
     if options.inpaint_filter:
         from oddroad.runtimes.inpaint_filter import FilteredScorer, InpaintFilter
 
-        scorer = FilteredScorer(scorer, InpaintFilter(_own_inpainter(options), options.threads))
+        scorer = FilteredScorer(scorer, InpaintFilter(_user_inpainter(options), options.threads))
     scorer.own_inpainter = identity(Path(options.inpainter)) if options.inpainter else None
     scorer.reopen = partial(open_scorer, options)
     return scorer

@@ -15,7 +15,7 @@ from oddroad.core.decision import Decision
 from oddroad.core.errors import UsageError
 from oddroad.nn.methods.external import open_segmenter
 from oddroad.runtimes.inpaint_filter import InpaintFilter
-from oddroad.runtimes.own_networks import OnnxInpainter
+from oddroad.runtimes.user_networks import OnnxInpainter
 
 pytestmark = pytest.mark.slow
 

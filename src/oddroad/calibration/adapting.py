@@ -55,7 +55,7 @@ class Adaptation:
     before: float
     """On-path objects a frame of the footage."""
     after: float
-    """The same, with each stretch judged by a memory of the others."""
+    """The same, with each stretch scored with a memory of the others."""
 
 
 def _suspicious(tokens: Floats, score: Floats) -> Floats:

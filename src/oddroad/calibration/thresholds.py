@@ -17,7 +17,7 @@ from oddroad.core.scorer import Scores
 HIGHEST_RATE = 3.0
 """The curve ends at this many false objects a frame."""
 LEVELS = 48
-ROUNDING = 0.03
+CLEARANCE = 0.03
 """Of the scores' spread: how far above a peak a threshold stays, so that another CPU does not tip it."""
 
 
@@ -110,7 +110,7 @@ def fit_decision(
     counter = _Counter(road_only, ignored)
     scores = np.concatenate([one.scores.score[::2, ::2].ravel() for one in clean])
     spread = float(scores.std()) or 1
-    margin = ROUNDING * spread
+    margin = CLEARANCE * spread
     if outline is None:
         top = max(float(one.scores.score.max()) for one in clean)
         levels = np.quantile(scores, 1 - np.geomspace(1e-6, 0.95, LEVELS)).tolist()

@@ -29,7 +29,7 @@ class Scores:
     tokens: NDArray[np.float32] | None = None
     """h×w×C embeddings, of any length: places that look alike point the same way."""
     far_tokens: NDArray[np.float32] | None = None
-    """The same from a closer look at `far_box`."""
+    """The same from the far pass, over `far_box`."""
     far_box: tuple[float, float, float, float] | None = None
     """(x0, y0, x1, y1), as fractions of the frame."""
 

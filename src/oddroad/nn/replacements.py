@@ -12,7 +12,7 @@ from oddroad.nn.methods.base import Method
 from oddroad.nn.methods.external import OnnxModule, open_segmenter
 from oddroad.nn.methods.segmenter import Wrapper
 from oddroad.nn.weights import load_method
-from oddroad.runtimes.own_networks import OnnxInpainter
+from oddroad.runtimes.user_networks import OnnxInpainter
 
 
 def _as_mapping(class_map: str | Path | Mapping[str, str] | Sequence[str] | None) -> dict[str, str]:

@@ -12,8 +12,8 @@ from oddroad.models.tensors import Arrays
 from oddroad.runtimes.base import RESULTS, FolderScorer, scores_from, stages_from
 from oddroad.runtimes.engine import Engine, float_format
 from oddroad.runtimes.graph_parts import GraphParts, Scoring
-from oddroad.runtimes.own_networks import OnnxInpainter
 from oddroad.runtimes.segments import false_segments
+from oddroad.runtimes.user_networks import OnnxInpainter
 
 
 class CompiledScorer(FolderScorer):

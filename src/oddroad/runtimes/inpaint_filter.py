@@ -14,8 +14,8 @@ from oddroad.models.tensors import Arrays
 from oddroad.runtimes.base import ModelScorer
 from oddroad.runtimes.fitting import fit_frame
 from oddroad.runtimes.graph_parts import GraphParts
-from oddroad.runtimes.own_networks import OnnxInpainter, resize_planes
 from oddroad.runtimes.quantisation import Floats
+from oddroad.runtimes.user_networks import OnnxInpainter, resize_planes
 
 MODEL, PIXELS = "inpainter", 252 * 448
 HOLE_LEVEL = 0.3

@@ -15,7 +15,7 @@ _SURE_SHIFT = 0.2
 _SHAKE = 3.0
 """Pixels of a glimpse. A smaller shift of the whole picture is no travel."""
 _SCENE = 0.05, 0.8
-"""The part of the height that is judged. Captions and bonnets lie beyond it, and never move."""
+"""The part of the height that is compared. Captions and bonnets lie beyond it, and never move."""
 _ROAD_BOTTOM = 0.9
 _SAME, _CHANGED = 0.9, 0.6
 """Correlations of a square's detail."""
@@ -75,9 +75,9 @@ class View:
         )
         likeness = both / np.sqrt(then * now + 1e-3)
         heights = (np.arange(len(now))[:, None] + 0.5) / len(now)
-        judged = (heights > _SCENE[0]) & (heights < _SCENE[1]) & ~covered
+        compared = (heights > _SCENE[0]) & (heights < _SCENE[1]) & ~covered
         stands_out = np.maximum(then, now) > max(_LEAST_DETAIL, 3 * self.noise, 3 * earlier.noise)
-        textured = judged & (stands_out | (likeness > _SAME))
+        textured = compared & (stands_out | (likeness > _SAME))
         is_road = self.road & earlier.road
         scenery, road = likeness[textured & ~is_road], is_road & ~covered & (heights < _ROAD_BOTTOM)
         if len(scenery) >= _FEWEST_SQUARES and (scenery > _SAME).mean() > 0.3:

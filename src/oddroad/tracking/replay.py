@@ -27,7 +27,7 @@ class _Ended(NamedTuple):
     """Of its best frame."""
     fixtures: Fixtures
     due: int
-    """How many places `fixtures` should have seen before it is judged."""
+    """How many places `fixtures` should have seen before it is checked against them."""
 
     def is_real(self) -> bool:
         best = self.track.best.sighting

@@ -12,7 +12,7 @@ from oddroad.core.fingerprints import object_identity
 from oddroad.core.labels import OTHER, PARENTS
 from oddroad.nn.networks.layers import resize, standardise
 from oddroad.nn.networks.segmenters import Segmentation, Segmenter
-from oddroad.runtimes.own_networks import OnnxNetwork
+from oddroad.runtimes.user_networks import OnnxNetwork
 
 STRIDE = 32
 """Most segmenters need sides that are multiples of this."""
