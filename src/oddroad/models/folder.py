@@ -12,6 +12,7 @@ import numpy as np
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import atomic_path
+from oddroad.core.kind_head import KindHead, unpack_kind_head
 from oddroad.models.graphs import Graph, graph_settings, read_graph
 from oddroad.models.info import FORMAT, INFO, Job, ModelInfo
 from oddroad.models.memory import NORMAL, with_counts
@@ -20,8 +21,8 @@ from oddroad.models.tensors import Arrays, halved, packed_weights, read_tensors,
 
 BUNDLED = Path(__file__).parent / "bundled"
 WEIGHTS, GRAPH = "weights.safetensors", "graph.zip"
-INT8_RANGES, IGNORE_MASK = "int8.safetensors", "ignore.png"
-EXTRAS = (INT8_RANGES, IGNORE_MASK)
+INT8_RANGES, IGNORE_MASK, KIND_HEAD = "int8.safetensors", "ignore.png", "kinds.safetensors"
+EXTRAS = (INT8_RANGES, IGNORE_MASK, KIND_HEAD)
 """Optional files, which a model hands on to those made from it."""
 FILES = (INFO, WEIGHTS, GRAPH, *EXTRAS)
 _DONE = {"export": "exported", "adapt": "adapted", "finetune": "fine-tuned"}
@@ -92,6 +93,11 @@ class ModelFolder:
     @property
     def ignore_mask(self) -> Path | None:
         return self._optional(IGNORE_MASK)
+
+    @property
+    def kind_head(self) -> KindHead | None:
+        path = self._optional(KIND_HEAD)
+        return unpack_kind_head(path.read_bytes(), self.name) if path else None
 
     def _optional(self, name: str) -> Path | None:
         return self.path / name if (self.path / name).is_file() else None

@@ -93,14 +93,14 @@ class CropSet(Schema):
     """A folder of RGBA pictures to paste beside COCO's objects."""
     cutout_kinds: Path | None = None
     """JSON that lists their names by kind."""
-    floating_share: float = Field(0, ge=0, le=1)
+    floating_share: float = Field(default=0, ge=0, le=1)
     """The share of outliers put anywhere in the picture, and not on the ground."""
-    near_share: float = Field(0, ge=0, le=1)
+    near_share: float = Field(default=0, ge=0, le=1)
     """The share of outliers so near that the own vehicle, or the picture's lower edge, hides their foot."""
-    relight: float = Field(0, ge=0, le=1)
+    relight: float = Field(default=0, ge=0, le=1)
     """The share of pastes that take the cast, haze and noise of their surroundings."""
     adverts: bool = False
-    large_share: float = Field(0.25, ge=0, le=1)
+    large_share: float = Field(default=0.25, ge=0, le=1)
     """The share of outliers as large as a car or larger."""
     most_outliers: PositiveInt = 5
     outlier_sides: tuple[PositiveFloat, PositiveFloat] | None = None
@@ -114,7 +114,7 @@ class CropSet(Schema):
     marks: bool = False
     conditions: bool = False
     glass: bool = False
-    hue: float = Field(0.03, ge=0, le=0.5)
+    hue: float = Field(default=0.03, ge=0, le=0.5)
     develop: bool = True
 
     @model_validator(mode="after")

@@ -37,7 +37,11 @@ class Cutouts:
     def pick(self, kind: str, rng: Generator) -> Cutout:
         if not (paths := self.paths.get(kind)):
             raise UsageError(f"cutout_kinds lists no {kind}")
-        with Image.open(paths[rng.integers(len(paths))]) as picture:
-            pixels = np.asarray(picture.convert("RGBA"), np.float32)
-        # Eroded, since a rim of the old background would give the paste away.
-        return pixels[..., :3], cv2.erode(pixels[..., 3], np.ones((3, 3), np.uint8)) / 255
+        return read_cutout(paths[rng.integers(len(paths))])
+
+
+def read_cutout(path: Path) -> Cutout:
+    with Image.open(path) as picture:
+        pixels = np.asarray(picture.convert("RGBA"), np.float32)
+    # Eroded, since a rim of the old background would give the paste away.
+    return pixels[..., :3], cv2.erode(pixels[..., 3], np.ones((3, 3), np.uint8)) / 255

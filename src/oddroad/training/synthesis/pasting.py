@@ -54,10 +54,12 @@ def paste(
     sides: tuple[float, float] | None = None,
     where: Array | None = None,
     relight: float = 0,
+    drab: bool = True,
 ) -> None:
     """Sizes the cut-out by perspective, matches it to the light, and gives it a shadow.
 
     Its foot is on the ground, or in the mask `where`. `relight` is the chance that it takes the local light.
+    With `drab`, an outlier may fade towards the colour of the road.
     """
     if where is None:
         where = canvas.road() if rng.random() < 0.8 else canvas.ground()
@@ -92,7 +94,7 @@ def paste(
         colour = _relit(colour, _around(canvas, foot, size), rng)
     else:
         colour *= (float(canvas.image.mean() + 10) / 125) ** rng.uniform(0.2, 1) * rng.uniform(0.75, 1.25)
-    if label == OUTLIER and rng.random() < 0.3:
+    if drab and label == OUTLIER and rng.random() < 0.3:
         # Real cargo is often as drab as the road.
         colour += (surroundings * rng.uniform(0.65, 1.35) - colour[inside].mean(0)) * rng.uniform(0.4, 0.9)
     if rng.random() < 0.75:

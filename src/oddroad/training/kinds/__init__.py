@@ -1,0 +1,1 @@
+"""Teaching the head that says what kind of thing an object is."""
