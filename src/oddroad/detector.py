@@ -129,6 +129,7 @@ class Detector:
             tokens=scores.tokens,
             far_tokens=scores.far_tokens,
             far_box=scores.far_box,
+            kind_head=self.scorer.kind_head,
             image=frame,
             blind=is_blind(frame),
             provenance={"model": self.name, "weights_hash": self.weights_hash, "threshold": self.threshold},

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import cv2
@@ -13,6 +14,8 @@ from oddroad.core.appearance import TokenGrid, embed_region
 from oddroad.core.decision import Decision
 from oddroad.core.detected_object import DetectedObject
 from oddroad.core.ground import Ground
+from oddroad.core.kind_head import KindHead
+from oddroad.core.kinds import HARMLESS, hazard_chance, name_kind
 from oddroad.core.masks import Box, Mask, close_groups, resized, resized_mask
 from oddroad.core.result import Result
 
@@ -20,6 +23,8 @@ SMALLEST_OBJECT = 5e-6
 """Of the frame: 10 pixels at 1920×1080."""
 FRAGMENT_GAP = 0.5
 """Regions closer than this share of the smaller one's size are parts of one thing."""
+HAZARDOUS_PART = 0.5
+"""The chance of a hazard from which a third of an object has a say of its own in the kind."""
 MOST_FAINT = 16
 """Faint regions kept of a frame."""
 
@@ -68,6 +73,7 @@ def build_result(
     tokens: NDArray[np.floating] | None = None,
     far_tokens: NDArray[np.floating] | None = None,
     far_box: tuple[float, float, float, float] | None = None,
+    kind_head: KindHead | None = None,
     image: NDArray[np.uint8] | None = None,
     blind: bool = False,
     provenance: Mapping[str, Any] | None = None,
@@ -123,10 +129,39 @@ def build_result(
         if grid is not None and window is not None
     )
     objects, faint = (
-        [replace(found, embedding=embed_region(found.box, found.box_mask, grids, image)) for found in group]
+        [_described(found, grids, image, kind_head, group is faint) for found in group]
         for group in (objects, faint)
     )
     return replace(empty, objects=objects, faint=faint, layout=layout, decision=decision, token_grids=grids)
+
+
+def _described(
+    found: DetectedObject,
+    grids: tuple[TokenGrid, ...],
+    image: NDArray[np.uint8] | None,
+    head: KindHead | None,
+    is_faint: bool,
+) -> DetectedObject:
+    if not (head and grids):
+        return replace(found, embedding=embed_region(found.box, found.box_mask, grids, image))
+    # Each pass that saw the thing has a say in its kind.
+    seeing = [grid for grid in grids if grid.covers(found.box)]
+    views = np.stack([grid.embed(found.box, found.box_mask) for grid in seeing])
+    chances = head(views).mean(0)
+    if name_kind(chances.tolist()) in HARMLESS and not is_faint:
+        # A dog beside cones is one object with them, and their look would drown its own.
+        parts = [head(np.stack([grid.embed(*third) for grid in seeing])).mean(0) for third in _thirds(found)]
+        worst = max(parts, key=hazard_chance)
+        if hazard_chance(worst) > HAZARDOUS_PART:
+            chances = (chances + worst) / 2
+    return replace(found, embedding=views[0], kind_chances=tuple(chances.tolist()))
+
+
+def _thirds(found: DetectedObject) -> Iterator[tuple[Box, Mask]]:
+    x0, y0, x1, y1 = found.box
+    for left, right in pairwise(x0 + (x1 - x0) * third // 3 for third in range(4)):
+        if (mask := found.box_mask[:, left - x0 : right - x0]).any():
+            yield (left, y0, right, y1), mask
 
 
 def _in_pixels(shares: Sequence[float], shape: tuple[int, int]) -> Box:

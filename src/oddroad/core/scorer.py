@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from oddroad.core.cache import identity
 from oddroad.core.decision import Decision
 from oddroad.core.fingerprints import object_identity
+from oddroad.core.kind_head import KindHead
 
 Rgb = NDArray[np.uint8]
 Stages = dict[str, NDArray[Any]]
@@ -47,6 +48,8 @@ class Scorer(ABC):
     runtime_name: str = "python"
     ignored: NDArray[np.bool_] | None = None
     """Where it reports nothing, unless the detector is given another mask."""
+    kind_head: KindHead | None = None
+    """Names objects from their `Scores.tokens`."""
     at_once: int = 1
     """Above 1, it is given so many frames at a time, each from a thread of its own."""
 

@@ -66,14 +66,16 @@ class ModelScorer(Scorer):
         described = self.info.model_dump(
             mode="json", include={"method", "settings", "pixels", "resizing", "decision"}
         )
-        return identity(self.content(), described, self.own_inpainter)
+        return identity(
+            self.content(), described, self.own_inpainter, self.kind_head and self.kind_head.packed()
+        )
 
 
 class FolderScorer(ModelScorer):
     def __init__(self, folder: ModelFolder) -> None:
         ignored = read_ignore_mask(folder.ignore_mask) if folder.ignore_mask else None
         super().__init__(folder.info, folder.name, folder.weights_hash, ignored)
-        self.folder = folder
+        self.folder, self.kind_head = folder, folder.kind_head
 
     def content(self) -> str:
         """The same in every runtime."""

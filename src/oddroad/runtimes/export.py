@@ -8,6 +8,8 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import TensorProto, compose, helper, numpy_helper, parser
 
+from oddroad.core.kind_head import KindHead
+from oddroad.core.kinds import KINDS
 from oddroad.media.images.ignore_mask import check_ignore_mask, read_ignore_mask
 from oddroad.models.folder import ModelFolder
 from oddroad.models.graphs import Graph
@@ -125,6 +127,19 @@ enlarge (float[N, a, b] small, int64[2] full_size) => (float[N, H, W] score) <in
     score = Where (ignored, lowest, full)
 }
 """
+NAME_KINDS = """
+name_kinds (float[N, r, s, C] features) => (float[N, r, s, K] kind_chances) <int64[1] channels = {-1}>
+{
+    length = ReduceL2 (features, channels)
+    direction = Div (features, length)
+    product = MatMul (direction, hidden)
+    biased = Add (product, hidden_bias)
+    active = Relu (biased)
+    votes = MatMul (active, output)
+    logits = Add (votes, output_bias)
+    kind_chances = Softmax (logits)
+}
+"""
 
 
 def fitting_graph(pixels: int, resizing: Resizing) -> onnx.GraphProto:
@@ -147,6 +162,14 @@ def _network(graph: Graph, folder: ModelFolder, precision: Precision) -> onnx.Gr
     for output in network.output:
         output.name = renamed.get(output.name, output.name)
     return network
+
+
+def _with_kinds(whole: onnx.GraphProto, head: KindHead) -> onnx.GraphProto:
+    """Each token's chances, for a program that forms its own objects."""
+    naming = parser.parse_graph(NAME_KINDS)
+    naming.initializer.extend(numpy_helper.from_array(array, name) for name, array in vars(head).items())
+    outputs = [output.name for output in (*whole.output, *naming.output)]
+    return compose.merge_graphs(whole, naming, [("tokens", "features")], outputs=outputs)
 
 
 def export(
@@ -176,6 +199,9 @@ def export(
     whole = compose.merge_graphs(whole, enlarge, [("low_score", "small"), ("frame_size", "full_size")])
     whole = compose.merge_graphs(whole, parser.parse_graph(LAYOUT), [("low_layout", "classes")])
     whole.output.sort(key=lambda output: RESULTS.index(output.name))
+    if head := folder.kind_head:
+        whole = _with_kinds(whole, head)
+        metadata |= {"kinds": ",".join(KINDS), "oddroad.kind_head": base64.b64encode(head.packed()).decode()}
     whole.doc_string = ""
     if size:
         for value in (whole.input[0], whole.output[0]):

@@ -11,6 +11,7 @@ from PIL import Image
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import file_digest
+from oddroad.core.kind_head import unpack_kind_head
 from oddroad.core.scorer import Rgb, Scores, Stages
 from oddroad.media.images.ignore_mask import read_ignore_mask
 from oddroad.models.folder import parse_info
@@ -54,6 +55,8 @@ class ExportedScorer(ModelScorer):
         super().__init__(
             parse_info(metadata["oddroad.model"], path)[0], path.name, file_digest(path)[:16], ignored
         )
+        if head := metadata.get("oddroad.kind_head"):
+            self.kind_head = unpack_kind_head(base64.b64decode(head), path.name)
         self.runtime_name = f"onnxruntime {'cuda' if on_gpu else 'cpu'}"
         self._outputs = [name for name in file.outputs if name in RESULTS]
         _, height, width, _ = file.inputs["image"]

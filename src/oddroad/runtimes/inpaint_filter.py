@@ -57,7 +57,7 @@ class FilteredScorer(ModelScorer):
     def __init__(self, plain: ModelScorer, inpaint_filter: InpaintFilter) -> None:
         super().__init__(plain.info, plain.name, plain.weights_hash, plain.ignored)
         self._plain, self._filter, self.runtime_name = plain, inpaint_filter, plain.runtime_name
-        self.at_once, self.decision = plain.at_once, plain.decision
+        self.at_once, self.decision, self.kind_head = plain.at_once, plain.decision, plain.kind_head
 
     @property
     def runtime_fingerprint(self) -> str:
