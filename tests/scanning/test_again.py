@@ -160,6 +160,21 @@ def test_a_copy_without_its_hidden_folder_works_and_spares_corrections(tmp_path)
     assert [path.read_text() for path in mine] == ["mine", "mine"]
 
 
+def test_a_copy_that_was_used_may_be_copied_over_again(tmp_path):
+    out, copy, logs = tmp_path / "out", tmp_path / "copy", []
+    for name, box in (("a.mp4", BOX), ("b.mp4", OTHER_BOX)):
+        logs.append(clip(tmp_path / name, box))
+        ids = {event["id"] for event in events_of(logs, out)}
+        hidden = shutil.ignore_patterns(".*")
+        shutil.copytree(out, copy, ignore=hidden, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        detector = MagentaDetector()
+        assert {event["id"] for event in events_of(logs, copy, detector)} == ids
+        assert detector.calls == 0
+    (copy / "report.html").write_text("mine")
+    with pytest.raises(UsageError, match="in the way"):
+        events_of(logs, copy)
+
+
 def test_one_further_read_gives_pictures_clips_and_embeddings(tmp_path, monkeypatch):
     video, reads = write_video(tmp_path / "a.mp4", drive(6, [(1, 3, BOX), (2, 5, OTHER_BOX)])), []
     kind = type(open_video(video))

@@ -145,6 +145,16 @@ def test_a_scan_copied_without_hidden_files_knows_which_files_are_its_own(tmp_pa
         assert not output.remove("accepted/added")
 
 
+def test_a_travelling_ledger_that_is_cut_short_is_replaced(tmp_path):
+    write(tmp_path, "scan", **{"state/a": "1"})
+    travelling = tmp_path / "state/ledger.sqlite"
+    travelling.write_bytes(travelling.read_bytes()[:5000])
+    write(tmp_path, "scan", **{"state/a": "2"})
+    shutil.rmtree(tmp_path / PRIVATE)
+    with visit_folder(tmp_path, "scan") as output:
+        assert list(output.names()) == ["state/a"]
+
+
 @pytest.mark.parametrize("release", [".", "0.2"])
 @pytest.mark.parametrize(("name", "job"), [("found", "scan"), ("my-camera", "model")])
 def test_a_released_folder_may_be_added_to_with_or_without_its_ledger(tmp_path, data, release, name, job):

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -20,6 +20,7 @@ CREATE TABLE IF NOT EXISTS files (
 CREATE TABLE IF NOT EXISTS patterns (pattern TEXT PRIMARY KEY, kind TEXT) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS kinds (kind TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS heirs (kind TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS last_copy (digest TEXT);
 """
 _GROWING = ""
 _PAGE_ROWS = 1000
@@ -57,6 +58,20 @@ class Ledger:
             with atomic_path(file, durable=False) as scratch, closing(sqlite3.connect(scratch)) as copy:
                 copy.execute("PRAGMA synchronous = OFF")
                 self._database.backup(copy)
+            self._note_copy(file_digest(file))
+
+    def take_in(self, file: Path) -> None:
+        """Adds what a copy knows, if that has come from another folder since this ledger last saw it."""
+        digest = file_digest(file)
+        if self._database.execute("SELECT 1 FROM last_copy WHERE digest = ?", (digest,)).fetchall():
+            return
+        # A copy that was cut short tells nothing, and is replaced.
+        with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(file)) as copy, self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            for table, columns in (("files", 5), ("patterns", 2), ("kinds", 1), ("heirs", 1)):
+                insert = f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * columns)})"
+                self._database.executemany(insert, copy.execute(f"SELECT * FROM {table}"))
+            self._note_copy(digest)
 
     def record_growing(self, name: str, kind: str) -> None:
         self._insert(name, _GROWING, kind, 0, 0)
@@ -104,6 +119,9 @@ class Ledger:
             if its_kind == kind:
                 paths = list(self._folder.glob(pattern))
                 yield from (path.relative_to(self._folder).as_posix() for path in paths)
+
+    def _note_copy(self, digest: str) -> None:
+        self._database.execute("INSERT OR REPLACE INTO last_copy (rowid, digest) VALUES (1, ?)", (digest,))
 
     def _patterns(self) -> list[tuple[str, str]]:
         return self._database.execute("SELECT pattern, kind FROM patterns").fetchall()

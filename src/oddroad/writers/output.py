@@ -283,10 +283,9 @@ def _opened(path: Path, job: Job, role: str, **options: Any) -> Iterator[OutputF
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
     try:
-        if travelling.is_file() and not file.exists():
-            with atomic_path(file) as copy:
-                shutil.copyfile(travelling, copy)
         with closing(Ledger(path, file)) as ledger:
+            if travelling.is_file():
+                ledger.take_in(travelling)
             output = OutputFolder(path, job, ledger, scratch, **options)
             try:
                 yield output
