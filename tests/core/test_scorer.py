@@ -4,7 +4,7 @@ import copy
 import pickle
 import threading
 from functools import partial
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -77,6 +77,9 @@ def test_the_fingerprint_sees_into_attributes_of_any_type():
     kinds += [torch.nn.Linear(2, 2), torch.nn.Linear(2, 2)]
     assert len(set(map(fingerprint, kinds))) == len(kinds)
     assert list(map(fingerprint, kinds)) == list(map(fingerprint, copy.deepcopy(kinds)))
+    beside_a_lock = [{"lock": threading.Lock(), "top": MappingProxyType({"a": top})} for top in (1, 1, 2)]
+    first, same, other = map(fingerprint, beside_a_lock)
+    assert first == same != other
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 """The identity of a user's own objects, which may be of any type."""
 
+import copyreg
 import hashlib
 import inspect
 import pickle
 from contextlib import suppress
 from pathlib import Path
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
 from oddroad.core.cache import identity
@@ -26,10 +27,21 @@ class _ContentPickler(pickle.Pickler):
             return identity((part.float() if part.is_floating_point() else part).numpy(force=True))
         return None
 
+    def reducer_override(self, part: Any) -> Any:
+        """What hides its state counts by its type, so that what is beside it is still seen."""
+        if isinstance(part, MappingProxyType):
+            return dict, (dict(part),)
+        if type(part) in copyreg.dispatch_table:
+            return NotImplemented
+        try:
+            return part.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+        except Exception:  # such things raise whatever they like
+            return tuple, ([type(part)],)
+
 
 def object_identity(part: object) -> str:
-    """By its state and its classes' source files. Of what hides its state, such as a lock, nothing is known."""
+    """By its state and its classes' source files. Of what hides its state, such as a lock, only the class."""
     digest = hashlib.sha256()
-    with suppress(Exception):  # such things raise whatever they like
+    with suppress(Exception):  # a state may be too deep, or name what cannot be found
         _ContentPickler(SimpleNamespace(write=digest.update)).dump(part)
     return digest.hexdigest()[:16]
