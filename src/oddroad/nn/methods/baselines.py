@@ -24,12 +24,12 @@ class Baseline(Wrapper):
     scope = "scene"
     accepts_any_segmenter = True
 
-    def score(self, segmentation: Segmentation) -> Tensor:
+    def score(self, segmentation: Segmentation, image: Tensor) -> Tensor:
         raise NotImplementedError
 
     def forward(self, image: Tensor) -> Maps:
         segmentation = self.segmenter(image)
-        return self.maps(self.score(segmentation), segmentation, {})
+        return self.maps(self.score(segmentation, image), segmentation, {})
 
 
 def _doubt(logits: Tensor) -> Tensor:
@@ -41,21 +41,21 @@ def _doubt(logits: Tensor) -> Tensor:
 class MaxSoftmax(Baseline):
     """1 − max p (Hendrycks and Gimpel, 2017)."""
 
-    def score(self, segmentation: Segmentation) -> Tensor:
+    def score(self, segmentation: Segmentation, image: Tensor) -> Tensor:
         return _doubt(segmentation.logits)
 
 
 class Entropy(Baseline):
     """−Σ p ln p / ln K."""
 
-    def score(self, segmentation: Segmentation) -> Tensor:
+    def score(self, segmentation: Segmentation, image: Tensor) -> Tensor:
         return entropy(segmentation.logits)
 
 
 class MaxLogit(Baseline):
     """−max z (Hendrycks et al., 2022)."""
 
-    def score(self, segmentation: Segmentation) -> Tensor:
+    def score(self, segmentation: Segmentation, image: Tensor) -> Tensor:
         return -segmentation.logits.amax(1, keepdim=True)
 
 
@@ -104,7 +104,7 @@ class Mahalanobis(Baseline):
         self.register_buffer("means", torch.zeros(count, 1, width))
         self.register_buffer("whitening", torch.zeros(count, width, width))
 
-    def score(self, segmentation: Segmentation) -> Tensor:
+    def score(self, segmentation: Segmentation, image: Tensor) -> Tensor:
         embedding = segmentation.embedding
         assert embedding is not None
         offsets = embedding.flatten(2).transpose(1, 2)[:, None] - self.means

@@ -43,7 +43,7 @@ def differential_entropy(alphas: Tensor) -> Tensor:
 class PriorNetwork(Retrained):
     """The differential entropy, after training towards a sharp distribution, but a flat one on outliers."""
 
-    def score(self, segmentation: Segmentation) -> Tensor:
+    def score(self, segmentation: Segmentation, image: Tensor) -> Tensor:
         return differential_entropy(concentrations(segmentation.logits))
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:

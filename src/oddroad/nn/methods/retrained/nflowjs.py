@@ -38,7 +38,7 @@ class NFlowJs(Retrained):
         super().__init__(settings)
         self.flow = PatchFlow(settings.flow_width)
 
-    def score(self, segmentation: Segmentation) -> Tensor:
+    def score(self, segmentation: Segmentation, image: Tensor) -> Tensor:
         return -from_uniform(segmentation.logits / self.settings.temperature)
 
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
