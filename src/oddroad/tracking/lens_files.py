@@ -22,18 +22,38 @@ from oddroad.tracking.lens import FISHEYE, Lens, lens_model
 
 _LARGEST_FILE = 64 << 20
 """OpenCV can store every corner of every view."""
-_GEOMETRIC = re.compile("dist|fish|lens|model|omni|^xi$|roi|crop|binning|offset|flip|mirror|rotate|skew")
+_GEOMETRIC = re.compile(
+    "dist|fish|lens|model|omni|^xi$|^k[1-6]$|(camera|projection)type"
+    "|roi|crop|binning|offset|flip|mirror|rotate|skew"
+)
 _HARMLESS = re.compile("std|err|board|marker|pattern|square|serial")
 """Of keys that no schema knows."""
+_OFF_CENTRE = 0.15
+"""Of the picture's size. A matrix of another size has its centre this far along the diagonal, or more."""
 _MESSAGE_FIELDS = ("width", "height", "distortion_model", "binning_x", "binning_y", "k", "K", "d", "D")
 
 
 def _flat(value: Any) -> list[float]:
     """A matrix, as a list, nested lists, or `data` with its `rows` and `cols`."""
     try:
-        return np.asarray(value["data"] if isinstance(value, dict) else value, float).ravel().tolist()
-    except (KeyError, TypeError, ValueError):
+        stored = value if isinstance(value, dict) else {"data": value}
+        numbers = np.asarray(stored["data"], float).ravel()
+        expected = int(stored.get("rows", 0)) * int(stored.get("cols", 0))
+    except (KeyError, TypeError, ValueError, OverflowError):
         raise ValueError("it must be a list of numbers") from None
+    if len(numbers) < expected:
+        raise ValueError(f"it has {len(numbers)} numbers, where its rows and cols need {expected}")
+    return numbers.tolist()
+
+
+def _centred(lens: Lens, key: str) -> Lens:
+    across, down = lens.cx / lens.width - 0.5, lens.cy / lens.height - 0.5
+    if min(across, down) > _OFF_CENTRE or max(across, down) < -_OFF_CENTRE:
+        raise UsageError(
+            f"{key} has its centre at ({lens.cx:g}, {lens.cy:g}), which does not fit a picture of "
+            f"{lens.width}×{lens.height}: give it in pixels, with the size that it was calibrated at"
+        )
+    return lens
 
 
 def _plain(key: object) -> str:
@@ -108,9 +128,10 @@ class _RosOrOpenCv(_Format):
         size = self.image_size or (self.image_width, self.image_height)
         if None in size:
             raise UsageError("it has no image_width and image_height: add the size that it was calibrated at")
-        if self.distortion_coefficients is None and self.model_extra:
+        if self.distortion_coefficients is None and (self.model_extra or self.distortion_model):
             raise UsageError("it has no distortion_coefficients: give [] if there are none")
         lens = Lens.of_matrix(self.camera_matrix, size, self.distortion_coefficients, self._model())
+        lens = _centred(lens, "camera_matrix")
         if (roi := self.roi) and roi.width and roi.height:
             lens = lens.cropped(roi.x_offset, roi.y_offset, roi.width, roi.height)
         return lens.binned(self.binning_x or 1, self.binning_y or 1)
@@ -138,9 +159,8 @@ class _Kalibr(_Format):
     distortion_coeffs: _Numbers = _named("distortion_coeffs", "distortion_coefficients")
 
     def lens(self) -> Lens:
-        return Lens(
-            *self.resolution, *self.intrinsics, self.distortion_coeffs, lens_model(self.distortion_model)
-        )
+        lens = Lens(*self.resolution, *self.intrinsics, self.distortion_coeffs, self.distortion_model)
+        return _centred(lens, "intrinsics")
 
 
 def lens_of_message(info: Any) -> Lens:
