@@ -55,6 +55,14 @@ def test_what_is_strong_in_frame_after_frame_is_reported_though_nothing_matches(
     assert sum(map(len, found)) == confirmed == tracks
 
 
+@pytest.mark.parametrize("places", [(10, 12, 150, 152, 300, 302), (10, 150, 152), (10, 12, 150)])
+def test_so_is_what_matches_only_for_an_instant_at_a_time(places):
+    images = [STREET, *(with_things(STREET, square(x, 120, 6)) for x in places), STREET]
+    found, confirmed = reported(images, 30)
+    assert all(found[1:-1])
+    assert confirmed == len({x // 100 for x in places})
+
+
 def test_stored_observations_replay_as_they_were_tracked_live():
     frames = [
         with_things(street(n), *[square(60 + 9 * n, 110)] * (n > 1), *[square(9, 9)] * (n == 4))

@@ -60,8 +60,8 @@ class Track:
     """When it last scored above the threshold, or nearly."""
     follows: "Track | None" = field(default=None, repr=False)
     """A strong thing of the frame before, which matched nothing in this one and so may be the same."""
-    run: int = 1
-    """How many such there have been in a row, with this one."""
+    run: int = 0
+    """Frames in a row in which it, or what it follows, has been strong and on the path."""
     drift: complex = 0j
     """How far the whole picture has shifted since its last sighting."""
     _velocity: complex | None = None
@@ -81,6 +81,7 @@ class Track:
             self._pace = max(abs(velocity), _PACE_MEMORY * self._pace)
             share = 1 if self._velocity is None else min(elapsed / _VELOCITY_SECONDS, 1)
             self._velocity = share * velocity + (1 - share) * (self._velocity or 0)
+        self.run = 1 + self.run * (self.misses <= 1) if sighting.strong and sighting.on_path else 0
         self.last, self.misses, self.drift = seen, 0, 0j
         self.sightings += 1
         self.sightings_on_path += sighting.on_path

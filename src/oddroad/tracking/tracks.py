@@ -101,7 +101,7 @@ class Tracks:
             ended += self._end(
                 lambda track: track not in matched and self.fixtures.cover(track.last.sighting.box, shape)
             )
-        lost = [track for track in self.open if track not in matched and _is_lone(track)]
+        lost = [track for track in self.open if track not in matched and self._may_have_leapt(track)]
         for track in self.open:
             track.misses += 1
         update = Update([None] * len(sightings), ["fixture"] * len(sightings), ended)
@@ -110,9 +110,9 @@ class Tracks:
             if track.misses > 1 and time - track.last.time > _FLICKER_SECONDS + self._step:
                 track.evidence -= min(_GAP_COST, track.evidence)
             track.add(seen)
-            if lost and _is_lone(track):
+            if lost and track.sightings == track.run == 1:
                 track.follows = lost.pop()
-                track.run = track.follows.run + 1
+                track.run += track.follows.run
             update.statuses[seen.place] = self._status(track)
         if view:
             covered = np.zeros(view.road.shape, bool)
@@ -179,12 +179,12 @@ class Tracks:
             track.evidence = track.evidence * (1 if seen.sighting.weight else _FADING) + seen.sighting.weight
             lasted = seen.time - track.first.time
             needed = self.min_frames + (self.min_frames > 1 and 0 < lasted < _FLICKER_SECONDS)
-            if track.sightings == 1 and track.run > self.min_frames:
-                self._confirm_run(track)
-            elif track.evidence < needed - 1e-6 or (seen.sighting.faint and lasted < _FAINT_SECONDS):
-                return "pending"
-            else:
+            if track.evidence >= needed - 1e-6 and not (seen.sighting.faint and lasted < _FAINT_SECONDS):
                 self._confirm(track)
+            elif track.follows and track.run > self.min_frames:
+                self._confirm_run(track)
+            else:
+                return "pending"
         has_faded = seen.time - track.last_clear > self._max_gap
         return "pending" if has_faded else "reported"
 
@@ -193,17 +193,11 @@ class Tracks:
         track.id, track.follows = self._confirmed, None
 
     def _confirm_run(self, track: Track) -> None:
-        """Something is strong in frame after frame, and nothing matches. Each sighting is reported by itself."""
+        """Something is strong in frame after frame, and no track lasts. Each is reported by itself."""
         if track.follows and track.follows.id is None:
             self._confirm_run(track.follows)
         self._confirm(track)
 
-
-def _is_lone(track: Track) -> bool:
-    """Whether all that there is of it is one strong sighting on the path, in the latest frame."""
-    return (
-        track.sightings == 1
-        and not track.misses
-        and track.last.sighting.strong
-        and track.last.sighting.on_path
-    )
+    def _may_have_leapt(self, track: Track) -> bool:
+        """Whether it is a short track that was strong and on the path in the latest frame."""
+        return track.run > 0 and not track.misses and track.sightings <= self.min_frames
