@@ -60,6 +60,12 @@ def test_nor_what_it_nears_or_leaves_all_the_way(direction):
     assert learnt(frames[::direction]) == {"blue"}
 
 
+@pytest.mark.parametrize("top", [100, 140, 160])
+def test_nor_what_crosses_slowly_however_near_the_bonnet(top):
+    frames = [with_things(frame, square(100 + 8 * n, top, 20)) for n, frame in enumerate(WAY)]
+    assert learnt(frames) == {"blue"}
+
+
 def test_nor_what_two_cameras_or_two_copies_show_once_each():
     assert learnt(2 * [with_things(frame, *[AHEAD] * (n in (5, 6))) for n, frame in enumerate(WAY[:14])]) == {
         "blue"

@@ -32,6 +32,7 @@ FEWEST_STRETCHES, LEAST_SPAN = 3, 0.6
 _LONG_PASS = 0.25
 """Of the way. A thing that is followed this far may have been in view for most of it."""
 _GROWTH = 1.5
+_LEGS = 5
 _AT_THE_BONNET, _AT_THE_EDGE = 0.85, 0.97
 """Of the frame's height."""
 _LEEWAY = 0.06
@@ -106,14 +107,13 @@ class Drive:
         things = [found for _, found in by_place.values()]
         foot = min(_ends(things)[:, 3]) / things[0].frame_shape[0]
         # A bonnet is flagged here and there. And on a short way, an obstacle too may seem to stay.
-        is_long_pass = (
-            max(by_place) - min(by_place) >= _LONG_PASS
-            and foot < _AT_THE_BONNET
-            and (self._places < FEWEST_PLACES or _has_moved(things))
+        has_crossed = _has_crossed(things)
+        is_long_pass = max(by_place) - min(by_place) >= _LONG_PASS and (
+            has_crossed or (foot < _AT_THE_BONNET and (self._places < FEWEST_PLACES or _has_moved(things)))
         )
-        if not (track.id or track.best.sighting.strong) or foot > _AT_THE_EDGE:
+        if not (track.id or track.best.sighting.strong) or (foot > _AT_THE_EDGE and not has_crossed):
             return
-        for index, found in by_place.values():
+        for index, found in sightings if is_long_pass else by_place.values():
             tokens = _tokens_of(found, self._results[index])
             if is_long_pass or not (self._recurs(tokens).mean() >= 0.5 or self._keeps_its_place(found)):
                 yield tokens
@@ -140,6 +140,16 @@ def _has_moved(sightings: Sequence[DetectedObject]) -> bool:
     sizes = (ends[:, 2:] - ends[:, :2]).max(1)
     shift = np.hypot(*np.diff(ends[:, :2] + ends[:, 2:], axis=0)[0]) / 2
     return bool(sizes.max() > _GROWTH * sizes.min() or shift > sizes.min() / 2)
+
+
+def _has_crossed(sightings: Sequence[DetectedObject]) -> bool:
+    """Whether it went steadily to one side by more than its width, where what is flagged on a bonnet hops about."""
+    if len(sightings) < _LEGS:
+        return False
+    legs = np.array_split([found.box for found in sightings], _LEGS)
+    left, _, right, _ = np.transpose([np.median(boxes, 0) for boxes in legs])
+    steps = np.diff(left + right) / 2
+    return bool(((steps > 0).all() or (steps < 0).all()) and abs(steps.sum()) > np.median(right - left))
 
 
 def _tokens_of(found: DetectedObject, result: Result) -> Tokens:
