@@ -24,7 +24,7 @@ from oddroad.media.blind import is_blind
 from oddroad.media.images.ignore_mask import check_ignore_mask, read_ignore_mask
 from oddroad.media.recording import Frame
 from oddroad.models.folder import IGNORE_MASK, ModelFolder
-from oddroad.models.memory import ALIKE, COUNTS, NORMAL, SURFACES
+from oddroad.models.memory import COUNTS, NORMAL, SURFACES, UNLIKE
 from oddroad.models.tensors import Arrays
 from oddroad.runtimes.base import scores_from
 from oddroad.runtimes.binding import never_empty
@@ -145,7 +145,8 @@ class Adapter:
             share = resized(mask.astype(np.float32), tokens.shape[:2], cv2.INTER_AREA)
             is_surface = share > 0.9
             # A quick brush goes over what floats there. But the surface itself may be what the model flags.
-            is_clear = is_surface & (cv2.dilate(flagged, np.ones((3, 3))) < 0.1)  # neighbours look alike
+            painted_over = (is_surface & (flagged > 0.5)).view(np.uint8)
+            is_clear = is_surface & (cv2.dilate(painted_over, np.ones((3, 3))) == 0)  # neighbours look alike
             if is_clear.any() and flagged[is_surface].mean() < 0.5:
                 is_surface = is_clear
             surface.append(tokens[is_surface])
@@ -159,7 +160,7 @@ class Adapter:
         """What is nearer to the surface than to the rest is drivable, so the rest takes in the footage's things."""
         surface, rest = (_cluster(side, SURFACE_PROTOTYPES) for side in self._sides)
         things = np.concatenate([tokens[flagged > 0.5] for tokens, flagged in map(_flagged_tokens, results)])
-        things = things[(things @ surface.T).max(1) < ALIKE]
+        things = things[(things @ surface.T).max(1) < UNLIKE]
         rest = np.concatenate([rest, _cluster(things, SURFACE_PROTOTYPES)])
         # A side with few tokens repeats them, which changes no likeness.
         return np.stack(
