@@ -81,3 +81,15 @@ def test_a_refused_export_leaves_nothing(model, options, words, tmp_path):
     with pytest.raises(UsageError, match=words):
         export(model, tmp_path / "model.onnx", **options)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_the_runtime_that_is_asked_for_runs_it_whatever_is_installed(folder, tmp_path, monkeypatch):
+    path, image = exported(folder, tmp_path / "model.onnx"), scene()
+    usual, asked = oddroad.load(path), oddroad.load(path, runtime="onnx", device="cpu")
+    assert (usual.runtime_name, asked.runtime_name) == ("openvino f32", "onnxruntime cpu")
+    expected = asked(image).score
+    assert np.abs(usual(image).score - expected).mean() < 0.02 * expected.std()
+    monkeypatch.setattr("oddroad.runtimes.onnx_file.installed", lambda package: False)
+    with pytest.raises(UsageError, match="onnxruntime extra"):
+        oddroad.load(path, runtime="onnx")

@@ -46,10 +46,10 @@ def _machine() -> str:
     return identity(ov.get_version(), kind, float_format(), os.environ.get("ONEDNN_MAX_CPU_ISA"))
 
 
-def _config(threads: int | None, at_once: int = 1) -> dict[str, object]:
+def _config(threads: int | None, at_once: int = 1, floats: str | None = None) -> dict[str, object]:
     return {
         "NUM_STREAMS": str(min(int(at_once), os.cpu_count() or 1)),
-        "INFERENCE_PRECISION_HINT": float_format(),
+        "INFERENCE_PRECISION_HINT": floats or float_format(),
         "INFERENCE_NUM_THREADS": int(threads or 0),
         # Engines and processes that run at the same time would be pinned to the same cores.
         "ENABLE_CPU_PINNING": False,
@@ -57,10 +57,12 @@ def _config(threads: int | None, at_once: int = 1) -> dict[str, object]:
     }
 
 
-def compile_model(model: "onnx.ModelProto | ov.Model", threads: int | None) -> ov.CompiledModel:
+def compile_model(
+    model: "onnx.ModelProto | ov.Model", threads: int | None, floats: str | None = None
+) -> ov.CompiledModel:
     core = _core().get()
     read = model if isinstance(model, ov.Model) else core.read_model(model.SerializeToString())
-    return core.compile_model(read, "CPU", _config(threads))
+    return core.compile_model(read, "CPU", _config(threads, floats=floats))
 
 
 class Engine:
@@ -75,21 +77,24 @@ class Engine:
         model: Callable[[], "onnx.ModelProto"],
         threads: int | None,
         at_once: int = 1,
+        floats: str | None = None,
     ) -> None:
-        key = identity(key, _machine(), RESULT_VERSION)
+        key = identity(key, _machine(), floats, RESULT_VERSION)
 
         def start() -> SimpleQueue[ov.InferRequest]:
             made: list[ov.CompiledModel] = []
 
             def make() -> bytes:
-                made.append(compile_model(model(), None))
+                made.append(compile_model(model(), None, floats))
                 return made[0].export_model().getvalue()
 
             blob = Cache("compiled").get_or_make(key, make)
             if made and not threads and at_once == 1:
                 compiled = made[0]
             else:
-                compiled = _core().get().import_model(io.BytesIO(blob), "CPU", _config(threads, at_once))
+                compiled = (
+                    _core().get().import_model(io.BytesIO(blob), "CPU", _config(threads, at_once, floats))
+                )
             idle: SimpleQueue[ov.InferRequest] = SimpleQueue()
             # It grants no more than there are threads.
             for _ in range(min(at_once, compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"))):

@@ -17,7 +17,7 @@ from oddroad.media.images.ignore_mask import read_ignore_mask
 from oddroad.models.folder import parse_info
 from oddroad.runtimes.base import RESULTS, ModelScorer, scores_from
 from oddroad.runtimes.fitting import working_size
-from oddroad.runtimes.onnx_file import OnnxFile
+from oddroad.runtimes.onnx_file import BackEnd, OnnxFile
 
 SHAPE_TOLERANCE = 0.02
 
@@ -35,10 +35,12 @@ def _without_its_mask(path: Path) -> bytes:
 
 
 class ExportedScorer(ModelScorer):
-    def __init__(self, path: Path, device: str, threads: int | None, *, other_mask: bool) -> None:
+    def __init__(
+        self, path: Path, back_end: BackEnd, device: str, threads: int | None, *, other_mask: bool
+    ) -> None:
         if not path.is_file():
             raise UsageError(f"{path}: no such file")
-        self._file = file = OnnxFile(path, cuda=device != "cpu", threads=threads)
+        self._file = file = OnnxFile(path, back_end, cuda=device != "cpu", threads=threads)
         self._on_gpu = on_gpu = file.on_gpu
         if device not in ("auto", "cpu") and not (on_gpu and device in ("cuda", "cuda:0")):
             raise UsageError(
@@ -49,7 +51,7 @@ class ExportedScorer(ModelScorer):
             raise OddroadError(f"{path} was not written by oddroad export")
         mask, ignored = metadata.get("oddroad.ignore_mask"), None
         if mask and other_mask:
-            self._file = OnnxFile(path, _without_its_mask(path), cuda=on_gpu, threads=threads)
+            self._file = OnnxFile(path, back_end, _without_its_mask(path), cuda=on_gpu, threads=threads)
         elif mask:
             ignored = read_ignore_mask(Image.open(io.BytesIO(base64.b64decode(mask))))
         super().__init__(
@@ -57,7 +59,7 @@ class ExportedScorer(ModelScorer):
         )
         if head := metadata.get("oddroad.kind_head"):
             self.kind_head = unpack_kind_head(base64.b64decode(head), path.name)
-        self.runtime_name = f"onnxruntime {'cuda' if on_gpu else 'cpu'}"
+        self.runtime_name = file.runtime_name
         self._outputs = [name for name in file.outputs if name in RESULTS]
         _, height, width, _ = file.inputs["image"]
         self._size = (height, width) if height and width else None

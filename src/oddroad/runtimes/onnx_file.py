@@ -1,12 +1,15 @@
-"""Running an ONNX file as it is, in ONNX Runtime."""
+"""Running an ONNX file as it is: in OpenVINO like all else, or in ONNX Runtime where that is asked for."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from oddroad.core.errors import OddroadError, first_line
+from oddroad.core.cache import identity
+from oddroad.core.errors import OddroadError, first_line, installed, needs_extra
 from oddroad.models.tensors import Arrays
 from oddroad.runtimes.forks import PerProcess
+
+BackEnd = Literal["openvino", "onnxruntime"]
 
 
 def open_session(model: Path | bytes, *, cuda: bool = False, threads: int | None = None) -> Any:
@@ -25,21 +28,67 @@ def open_session(model: Path | bytes, *, cuda: bool = False, threads: int | None
 class OnnxFile:
     """`content` stands in for the file's. A side of an input is None if it is free."""
 
+    inputs: dict[str, list[int | None]]
+    outputs: list[str]
+    metadata: dict[str, str]
+
     def __init__(
-        self, path: Path, content: bytes | None = None, *, cuda: bool = False, threads: int | None = None
+        self,
+        path: Path,
+        back_end: BackEnd,
+        content: bytes | None = None,
+        *,
+        cuda: bool = False,
+        threads: int | None = None,
     ) -> None:
+        if back_end == "onnxruntime" and not installed(back_end):
+            raise needs_extra(f"running {path.name} in ONNX Runtime", back_end)
         try:
-            self._session = PerProcess(lambda: open_session(content or path, cuda=cuda, threads=threads))
-        except Exception as error:  # its error classes have no base of their own
+            if back_end == "onnxruntime":
+                self._open_session(content or path, cuda, threads)
+            else:
+                self._compile(content or path, threads)
+        except Exception as error:  # their error classes have no base of their own
             raise OddroadError(f"{path} cannot be opened as ONNX: {first_line(error)}") from None
-        session = self._session.get()
+
+    def _open_session(self, model: Path | bytes, cuda: bool, threads: int | None) -> None:
+        sessions = PerProcess(lambda: open_session(model, cuda=cuda, threads=threads))
+        session = sessions.get()
         self.on_gpu = "CUDAExecutionProvider" in session.get_providers()
+        self.runtime_name = f"onnxruntime {'cuda' if self.on_gpu else 'cpu'}"
         self.inputs = {
             entry.name: [side if isinstance(side, int) else None for side in entry.shape]
             for entry in session.get_inputs()
         }
-        self.outputs: list[str] = [entry.name for entry in session.get_outputs()]
-        self.metadata: dict[str, str] = session.get_modelmeta().custom_metadata_map
+        self.outputs = [entry.name for entry in session.get_outputs()]
+        self.metadata = session.get_modelmeta().custom_metadata_map
+        self._run = lambda names, inputs: dict(zip(names, sessions.get().run(names, inputs), strict=True))
+
+    def _compile(self, source: Path | bytes, threads: int | None) -> None:
+        import onnx
+
+        from oddroad.runtimes.engine import Engine
+
+        def read() -> onnx.ModelProto:
+            return (
+                onnx.load(source, "protobuf") if isinstance(source, Path) else onnx.load_from_string(source)
+            )
+
+        model = read()
+        weights = {tensor.name for tensor in model.graph.initializer}
+        self.on_gpu, self.runtime_name = False, "openvino f32"
+        self.inputs = {
+            entry.name: [
+                side.dim_value if side.dim_value > 0 else None for side in entry.type.tensor_type.shape.dim
+            ]
+            for entry in model.graph.input
+            if entry.name not in weights
+        }
+        self.outputs = [entry.name for entry in model.graph.output]
+        self.metadata = {entry.key: entry.value for entry in model.metadata_props}
+        engine = Engine(identity(model.SerializeToString()), read, threads, floats="f32")
+        self._run = lambda names, inputs: engine(inputs)
 
     def run(self, outputs: Sequence[str], inputs: Arrays) -> Arrays:
-        return dict(zip(outputs, self._session.get().run(outputs, inputs), strict=True))
+        given = self._run(outputs, inputs)
+        return {name: given[name] for name in outputs}
