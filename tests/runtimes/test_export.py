@@ -34,7 +34,7 @@ def test_smaller_files_of_a_fixed_size(folder, precision, megabytes, error, tmp_
     export(str(folder), path, Precision(precision), "252x168")
     assert path.stat().st_size < megabytes * 1e6
     onnx.checker.check_model(path, full_check=True)
-    detector, image = oddroad.load(path), scene()
+    detector, image = oddroad.load(path, runtime="onnx"), scene()
     expected = oddroad.load(folder, runtime="eager")(image).score
     assert np.abs(detector(image).score - expected).mean() < error * expected.std()
     assert [r.score.shape for r in detector.batch([street(0, 336, 504)[0]] * 2)] == [(336, 504)] * 2
