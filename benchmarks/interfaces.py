@@ -95,7 +95,7 @@ def main(data, scratch):
     row("`adapt`", f"{FRAMES} frames: {sizes}", *(run("adapt", scratch / f"{name}.mp4") for name in SIZES))
     precisions = [run("export", "fast", "--precision", name, output=".onnx") for name in ("int8", "single")]
     row("`export fast`", "int8; single", *precisions)
-    exported = oddroad.load(min(scratch.glob("*.onnx"), key=lambda path: path.stat().st_size), runtime="onnx")
+    exported = oddroad.load(min(scratch.glob("*.onnx"), key=lambda path: path.stat().st_size))
     row("A frame through its int8 file", sizes, *(each(exported, frames) for frames in footage.values()))
 
 

@@ -171,13 +171,8 @@ def open_scorer(options: ScorerOptions) -> ModelScorer:
         if options.runtime not in ("auto", "onnx") or options.segmenter is not None:
             raise UsageError("an exported file runs as it is, with the onnx runtime")
         _check_inpainter(options, path.name, inpaints=False)
-        in_openvino = options.runtime == "auto" and options.device in ("auto", "cpu")
         scorer = ExportedScorer(
-            path,
-            "openvino" if in_openvino else "onnxruntime",
-            options.device,
-            options.threads,
-            other_mask=options.ignore_mask is not None,
+            path, options.device, options.threads, other_mask=options.ignore_mask is not None
         )
     else:
         folder = find_model(options.model)

@@ -105,7 +105,7 @@ def test_its_graph_gives_what_its_code_gives(folder, detector, tmp_path):
         with pytest.raises(UsageError, match="cannot be exported"):
             export(str(folder), tmp_path / "model.onnx")
         return
-    onnx = oddroad.load(exported(folder, tmp_path / "model.onnx"), runtime="onnx", threads=1)
+    onnx = oddroad.load(exported(folder, tmp_path / "model.onnx"), threads=1)
     assert onnx.threshold == detector.threshold
     # These need no resizing, whose rounding has a test of its own.
     for image in (scene(112, 168), scene(168, 112)):

@@ -17,7 +17,7 @@ from oddroad.media.images.ignore_mask import read_ignore_mask
 from oddroad.models.folder import parse_info
 from oddroad.runtimes.base import RESULTS, ModelScorer, scores_from
 from oddroad.runtimes.fitting import working_size
-from oddroad.runtimes.onnx_file import BackEnd, OnnxFile
+from oddroad.runtimes.onnx_file import OnnxFile
 
 SHAPE_TOLERANCE = 0.02
 
@@ -35,12 +35,10 @@ def _without_its_mask(path: Path) -> bytes:
 
 
 class ExportedScorer(ModelScorer):
-    def __init__(
-        self, path: Path, back_end: BackEnd, device: str, threads: int | None, *, other_mask: bool
-    ) -> None:
+    def __init__(self, path: Path, device: str, threads: int | None, *, other_mask: bool) -> None:
         if not path.is_file():
             raise UsageError(f"{path}: no such file")
-        self._file = file = OnnxFile(path, back_end, cuda=device != "cpu", threads=threads)
+        self._file = file = OnnxFile(path, cuda=device != "cpu", threads=threads)
         self._on_gpu = on_gpu = file.on_gpu
         if device not in ("auto", "cpu") and not (on_gpu and device in ("cuda", "cuda:0")):
             raise UsageError(
@@ -51,7 +49,7 @@ class ExportedScorer(ModelScorer):
             raise OddroadError(f"{path} was not written by oddroad export")
         mask, ignored = metadata.get("oddroad.ignore_mask"), None
         if mask and other_mask:
-            self._file = OnnxFile(path, back_end, _without_its_mask(path), cuda=on_gpu, threads=threads)
+            self._file = OnnxFile(path, _without_its_mask(path), cuda=on_gpu, threads=threads)
         elif mask:
             ignored = read_ignore_mask(Image.open(io.BytesIO(base64.b64decode(mask))))
         super().__init__(

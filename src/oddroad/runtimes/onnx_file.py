@@ -1,15 +1,13 @@
-"""Running an ONNX file as it is: in OpenVINO like all else, or in ONNX Runtime where that is asked for."""
+"""Running an ONNX file as it is: in ONNX Runtime if that extra is installed, and otherwise in OpenVINO."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from oddroad.core.cache import identity
-from oddroad.core.errors import OddroadError, first_line, installed, needs_extra
+from oddroad.core.errors import OddroadError, first_line, installed
 from oddroad.models.tensors import Arrays
 from oddroad.runtimes.forks import PerProcess
-
-BackEnd = Literal["openvino", "onnxruntime"]
 
 
 def open_session(model: Path | bytes, *, cuda: bool = False, threads: int | None = None) -> Any:
@@ -33,18 +31,10 @@ class OnnxFile:
     metadata: dict[str, str]
 
     def __init__(
-        self,
-        path: Path,
-        back_end: BackEnd,
-        content: bytes | None = None,
-        *,
-        cuda: bool = False,
-        threads: int | None = None,
+        self, path: Path, content: bytes | None = None, *, cuda: bool = False, threads: int | None = None
     ) -> None:
-        if back_end == "onnxruntime" and not installed(back_end):
-            raise needs_extra(f"running {path.name} in ONNX Runtime", back_end)
         try:
-            if back_end == "onnxruntime":
+            if installed("onnxruntime"):
                 self._open_session(content or path, cuda, threads)
             else:
                 self._compile(content or path, threads)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.errors import OddroadError, UsageError, first_line
-from oddroad.runtimes.onnx_file import BackEnd, OnnxFile
+from oddroad.runtimes.onnx_file import OnnxFile
 from oddroad.runtimes.quantisation import Floats
 
 
@@ -23,9 +23,9 @@ def resize_planes(maps: NDArray[Any], height: int, width: int) -> Floats:
 class OnnxNetwork:
     """Float N×C×H×W inputs, resized if the file fixes their size; gives the first output."""
 
-    def __init__(self, path: Path, inputs: int, back_end: BackEnd = "openvino") -> None:
+    def __init__(self, path: Path, inputs: int) -> None:
         self.path = path = path.absolute()
-        self._file = OnnxFile(path, back_end)
+        self._file = OnnxFile(path)
         if [len(shape) for shape in self._file.inputs.values()] != [4] * inputs:
             raise UsageError(f"{path} must have {inputs} float input(s) of shape N×C×H×W")
 

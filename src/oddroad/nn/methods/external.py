@@ -137,7 +137,7 @@ def open_segmenter(
 ) -> Segmenter:
     if not isinstance(source, nn.Module):
         source = (
-            OnnxModule(OnnxNetwork(Path(source), 1, "onnxruntime"))
+            OnnxModule(OnnxNetwork(Path(source), 1))
             if Path(source).suffix == ".onnx"
             else TransformersLogits(str(source))
         )
