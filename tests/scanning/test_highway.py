@@ -70,6 +70,7 @@ def events_on_path(path, folder, detector):
     return [event for event in map(vars, result.events) if event["on_path"]]
 
 
+@pytest.mark.slow
 def test_the_clean_clip_has_no_event_on_the_path(data, detector, tmp_path):
     assert events_on_path(data / "recordings" / "highway.mp4", tmp_path, detector) == []
 

@@ -12,6 +12,7 @@ from oddroad.scanning.runner import LocalRunner
 from oddroad.scanning.settings import ScanSettings
 
 
+@pytest.mark.slow
 def test_ray_gives_the_same_events_survives_a_death_and_stays_on_loopback(tmp_path, logs):
     scan([logs], tmp_path / "here", LocalRunner(MagentaDetector), ScanSettings(piece_seconds=4))
     # Any web request that Ray made, such as for cloud metadata, would come to this proxy and go no further.
