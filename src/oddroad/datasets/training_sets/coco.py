@@ -63,6 +63,13 @@ class CocoObject:
             return CODES[KNOWN[self.category]]
         return IGNORE if self.category in UNDECIDED else OUTLIER
 
+    @property
+    def can_be_pasted(self) -> bool:
+        """Whether it is one thing, and whole and large enough."""
+        width, height = self.annotation["bbox"][2:]
+        is_solid = self.annotation["area"] >= max(SMALLEST_AREA, 0.25 * width * height)
+        return is_solid and not self.annotation.get("iscrowd")
+
     def mask(self) -> NDArray[np.bool_]:
         outline = self.annotation["segmentation"]
         if isinstance(outline, list):
@@ -92,12 +99,10 @@ class Coco:
             raise OddroadError(f"{root}: no readable COCO instances.json ({error})") from None
 
     def cutouts(self, kind: str) -> list[list[CocoObject]]:
-        """The objects of a kind that are whole and large enough to paste, grouped by category."""
+        """The objects of a kind that can be pasted, grouped by category."""
         groups = defaultdict(list)
         for item in self.objects:
-            width, height = item.annotation["bbox"][2:]
-            solid = item.annotation["area"] >= max(SMALLEST_AREA, 0.25 * width * height)
-            if kind_of(item.category) == kind and solid and not item.annotation.get("iscrowd"):
+            if item.can_be_pasted and kind_of(item.category) == kind:
                 groups[item.category].append(item)
         if not groups:
             raise OddroadError(f"{self.root}: no objects of the kind {kind!r} to paste")

@@ -22,7 +22,7 @@ from oddroad.training.data.cutouts import Cutouts
 from oddroad.training.data.unlabelled import read_unlabelled
 from oddroad.training.synthesis import camera, glass
 from oddroad.training.synthesis.adverts import add_advert
-from oddroad.training.synthesis.canvas import Array, Canvas, log_uniform
+from oddroad.training.synthesis.canvas import Array, Canvas, log_uniform, pick_from_groups
 from oddroad.training.synthesis.debris import draw_debris
 from oddroad.training.synthesis.marks import add_marks
 from oddroad.training.synthesis.pasting import cut_out, paste
@@ -179,9 +179,7 @@ class CropMaker:
             frames = [sample for samples in self.samples for sample in samples]
             epoch, turn = divmod(number, len(frames))
             return frames[np.random.default_rng([self.spec.seed, epoch, 2]).permutation(len(frames))[turn]]
-        weights = np.array([source.weight for source in self.spec.sources])
-        samples = self.samples[rng.choice(len(weights), p=weights / weights.sum())]
-        return samples[rng.integers(len(samples))]
+        return pick_from_groups(rng, self.samples, [source.weight for source in self.spec.sources])
 
     def _outlier(self, kind: str, rng: Generator) -> Cutout:
         if kind in DRAWN:
@@ -214,9 +212,7 @@ class CropMaker:
     def _pick(self, kind: str, rng: Generator) -> CocoObject:
         # Weighted by the root of a category's size, so that chairs and bowls do not crowd out the rest.
         groups = self.cutouts[kind]
-        weights = np.sqrt([len(group) for group in groups])
-        group = groups[rng.choice(len(groups), p=weights / weights.sum())]
-        return group[rng.integers(len(group))]
+        return pick_from_groups(rng, groups, np.sqrt([len(group) for group in groups]))
 
 
 def as_arrays(canvas: Canvas) -> dict[str, Array]:

@@ -22,7 +22,7 @@ from oddroad.training.data.crops import CropSet, Source, random_crop
 from oddroad.training.data.cutouts import Cutouts
 from oddroad.training.kinds.things import PLACES, Store, coco_kind, coco_origin
 from oddroad.training.synthesis import camera, glass, marks
-from oddroad.training.synthesis.canvas import Array, Canvas
+from oddroad.training.synthesis.canvas import Array, Canvas, pick_from_groups
 from oddroad.training.synthesis.pasting import paste
 
 LABELS = Path("recipes/labels")
@@ -101,18 +101,14 @@ class SceneMaker:
         self.store = Store(coco, Cutouts(data / "ecssd", LABELS / "ecssd.json"), self.frames, self.places)
 
     def pasted(self, rng: Generator) -> Scene:
-        weights = np.array([source.weight for source in SOURCES])
-        samples = self.sources[rng.choice(len(SOURCES), p=weights / weights.sum())]
-        sample = samples[rng.integers(len(samples))]
+        sample = pick_from_groups(rng, self.sources, [source.weight for source in SOURCES])
         scene = Scene(_crop(sample, (1, 3), rng))
         self._finish(scene, sample.files[0].name, int(rng.integers(3, 10)), rng)
         return scene
 
     def real(self, rng: Generator) -> Scene:
         by_kind = list(self.places_by_kind.values())
-        weights = np.sqrt([len(places) for places in by_kind])
-        places = by_kind[rng.choice(len(by_kind), p=weights / weights.sum())]
-        name, (x0, y0, x1, y1) = places[rng.integers(len(places))]
+        name, (x0, y0, x1, y1) = pick_from_groups(rng, by_kind, np.sqrt([len(places) for places in by_kind]))
         frame, things = self.frames[name], self.places[name]
         labels = frame.labels()
         instances = np.zeros(labels.shape, np.uint16)

@@ -14,10 +14,11 @@ from oddroad.core.kinds import Kind
 from oddroad.core.labels import OUTLIER, VOID_OBJECT
 from oddroad.core.masks import Box
 from oddroad.core.sample import Sample
-from oddroad.datasets.training_sets.coco import ANIMALS, KNOWN, SMALLEST_AREA, Coco, CocoObject
+from oddroad.datasets.training_sets.coco import ANIMALS, KNOWN, Coco, CocoObject
 from oddroad.media.images.stills import read_image
 from oddroad.training.data.cutouts import Cutouts, read_cutout
 from oddroad.training.synthesis import debris, shapes
+from oddroad.training.synthesis.canvas import pick_from_groups
 from oddroad.training.synthesis.pasting import cut_out
 from oddroad.training.synthesis.roadworks import draw_roadworks
 from oddroad.training.synthesis.shapes import Cutout
@@ -65,9 +66,7 @@ def coco_origin(item: CocoObject) -> str:
 
 def _of_coco(coco: Coco) -> Iterator[Thing]:
     for item in coco.objects:
-        (width, height), area = item.annotation["bbox"][2:], item.annotation["area"]
-        solid = area >= max(SMALLEST_AREA, 0.25 * width * height) and not item.annotation.get("iscrowd")
-        if solid and (kind := coco_kind(item)):
+        if item.can_be_pasted and (kind := coco_kind(item)):
             yield Thing(kind, coco_origin(item), partial(lambda item, rng: cut_out(item), item))
 
 
@@ -110,5 +109,4 @@ class Store:
     def pick(self, kind: Kind, rng: Generator) -> Thing:
         sources = list(self._things[kind].values())
         weights = np.sqrt([len(things) if things[0].origin else DRAWN_WEIGHT for things in sources])
-        things = sources[rng.choice(len(sources), p=weights / weights.sum())]
-        return things[rng.integers(len(things))]
+        return pick_from_groups(rng, sources, weights)

@@ -1,16 +1,18 @@
 """A training picture while it is being made."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from oddroad.core.labels import DRIVABLE, EGO_VEHICLE, GROUND, codes
 
 Array = NDArray[Any]
+Item = TypeVar("Item")
 
 
 @dataclass
@@ -65,6 +67,12 @@ def noise(rng: Generator, shape: tuple[int, int], grain: float, squash: float = 
 def rough_noise(rng: Generator, shape: tuple[int, int], grain: float, squash: float = 1.0) -> Array:
     """Noise with detail at three scales."""
     return np.sum([noise(rng, shape, max(grain / 3**k, 1), squash) / 1.9**k for k in range(3)], 0)
+
+
+def pick_from_groups(rng: Generator, groups: Sequence[Sequence[Item]], weights: ArrayLike) -> Item:
+    """A group by its weight, and then any of its members."""
+    group = groups[rng.choice(len(groups), p=np.divide(weights, np.sum(weights)))]
+    return group[int(rng.integers(len(group)))]
 
 
 def pick_point(rng: Generator, where: Array) -> tuple[int, int] | None:
