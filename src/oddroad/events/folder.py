@@ -95,11 +95,7 @@ class ScanFolder:
         return next(filter(None, map(self.by_id.get, reversed(self.log.ids_of(thing)))), None)
 
     def file(self, name: str | None) -> Path | None:
-        """A file that an event names, if it is there and is within the folder."""
-        if name is None or "\0" in name:
-            return None
-        path = (self.path / name).resolve()
-        return path if path.is_relative_to(self.path.resolve()) and path.is_file() else None
+        return file_within(self.path, name)
 
     def frames(self, keys: Collection[str] | None = None) -> Iterator[SampledFrame]:
         """All that are saved, or those of the events and recordings with these ids."""
@@ -153,6 +149,14 @@ class ScanFolder:
         self.write_events(output)
         output.write_text(SUMMARY, strict_json(self.summary, indent=1) + "\n")
         self.sightings, self.stamp = self.path / SIGHTINGS, _stamp(self.path)
+
+
+def file_within(folder: Path, name: str | None) -> Path | None:
+    """A file that an event names, if it is there and is within the folder."""
+    if name is None or "\0" in name:
+        return None
+    path = (folder / name).resolve()
+    return path if path.is_relative_to(folder.resolve()) and path.is_file() else None
 
 
 def has_scan(path: Path) -> bool:

@@ -13,12 +13,13 @@ from oddroad.models.published import FOLDER_VARIABLE  # which also turns the hub
 
 NAME, REVISION = "google/siglip2-base-patch16-224", "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
 SIZE = "1.5 GB"
+PROMPT = "this is a photo of {}."
 _FILES = ["config.json", "tokenizer.json", "model.safetensors"]
 _SIDE, _TOKENS = 224, 64
 
 
 class Siglip:
-    """Embeddings are rows of length 1. A pair's logit is its cosine times `scale`, plus `bias`."""
+    """Embeddings are rows of length 1. A pair's logit is its cosine times `scale`, but for a constant."""
 
     def __init__(self, notify: Callable[[str], object] = lambda message: None) -> None:
         """`notify` is told of a download before it begins."""
@@ -40,7 +41,7 @@ class Siglip:
         # As in training. The embedding is read at the last position, so other padding gives another one.
         self._tokenizer.enable_padding(length=_TOKENS)
         self._tokenizer.enable_truncation(_TOKENS)
-        self.scale, self.bias = self._model.logit_scale.exp().item(), self._model.logit_bias.item()
+        self.scale = self._model.logit_scale.exp().item()
 
     def embed_pictures(self, pictures: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:
         """Each is RGB, of any size, and is stretched to a square."""

@@ -18,12 +18,12 @@ from oddroad.core.errors import OddroadError
 from oddroad.core.files import atomic_path, short_digest
 from oddroad.core.names import valid_unicode
 from oddroad.events.event import Event
+from oddroad.events.folder import file_within
 from oddroad.media.images.stills import read_image
 from oddroad.nn import siglip
 
 _SAVED = "siglip2-*.safetensors"
 _BATCH, _BATCHES_A_FILE = 8, 16
-_PROMPT = "this is a photo of {}."
 
 
 class WordIndex:
@@ -68,7 +68,7 @@ class WordIndex:
 
     def match(self, words: str, events: Sequence[Event]) -> NDArray[np.float32]:
         """A cosine for each event; NaN for one that is not embedded."""
-        [phrase] = self.load().embed_phrases([_PROMPT.format(valid_unicode(words).strip(" ."))])
+        [phrase] = self.load().embed_phrases([siglip.PROMPT.format(valid_unicode(words).strip(" ."))])
         self._read_new_files()
         vectors = (self._vectors.get(event.crop or "") for event in events)
         return np.fromiter((np.nan if one is None else one.dot(phrase) for one in vectors), np.float32)
@@ -82,7 +82,7 @@ class WordIndex:
         pictures = {}
         for name in names:
             with suppress(OddroadError, OSError, ValueError):
-                if (path := (self._folder / name).resolve()).is_relative_to(self._folder.resolve()):
+                if path := file_within(self._folder, name):
                     pictures[name] = read_image(path)
         return pictures
 

@@ -15,17 +15,18 @@ from oddroad import load
 from oddroad.core.boxes import square_around
 from oddroad.datasets.training_sets.semantic import pictures
 from oddroad.media.images.stills import read_image
-from oddroad.nn.siglip import Siglip
+from oddroad.nn.siglip import PROMPT, Siglip
+from oddroad.scanning.close_ups import CONTEXT
 from oddroad.training.kinds.scenes import LABELS
 
-KEEN, CONTEXT, SMALLEST_SIDE, SURE = -1.0, 1.8, 20, 0.65
+KEEN, SMALLEST_SIDE, SURE = -1.0, 20, 0.65
 
 
 def propose(data: Path, folder: str, model: str = "medium") -> None:
     by_kind = json.loads((LABELS / "phrases.json").read_bytes())
     kinds, phrases = zip(*((kind, phrase) for kind in by_kind for phrase in by_kind[kind]), strict=True)
     detector, siglip = load(model, threshold=KEEN), Siglip(lambda message: print(message, file=sys.stderr))
-    embedded = siglip.embed_phrases([f"this is a photo of {phrase}." for phrase in phrases]) * siglip.scale
+    embedded = siglip.embed_phrases([PROMPT.format(phrase) for phrase in phrases]) * siglip.scale
     for path in pictures(data / folder, "**/*"):
         frame, things = read_image(path), []
         for box in (found.box for found in detector(frame).objects):
