@@ -12,7 +12,7 @@ import oddroad
 from oddroad.core.errors import UsageError
 from oddroad.events import judging
 from oddroad.events.folder import ScanFolder
-from oddroad.events.kept import accepted_things
+from oddroad.events.judged import accepted_things
 from oddroad.events.verdicts import Verdict
 from oddroad.handover.publish import publish
 
@@ -92,7 +92,8 @@ def test_the_scan_of_0_2_opens_whole_and_unchanged(released):
     scan = ScanFolder.open(folder)
     assert contents(released) == before
     lines = read_lines(folder / "events.jsonl")
-    assert json.loads(json.dumps(list(map(vars, scan.events)))) == [line | {"kind": None} for line in lines]
+    later = {"kind": None, "drawn": None, "model_box": None, "added": False}
+    assert json.loads(json.dumps(list(map(vars, scan.events)))) == [line | later for line in lines]
     assert said(scan) == SAID_IN_0_2
     assert [len(kept.frames) for kept in accepted_things(scan)] == [1, 3]
     assert publish(folder) == []

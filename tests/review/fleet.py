@@ -83,6 +83,19 @@ def judge(folder, event, **opinion):
     publish(folder)
 
 
+def drawn(event, box):
+    """A box in the event's best frame."""
+    place = "width", "height", "recording", "time", "frame", "stamp_ns", "log_ns"
+    return {"box": list(box), **{name: event[name] for name in place}}
+
+
+def add(folder, beside, box, name="added1", **opinion):
+    """Adds a thing that was missed in the best frame of another, as the page does."""
+    place = drawn(beside, box) | {key: beside[key] for key in ("source", "topic", "photo")}
+    place |= {"start": beside["time"], "end": beside["time"], "added": True, "drawn": drawn(beside, box)}
+    judge(folder, {"id": name}, **{"verdict": "accepted", **place, **opinion})
+
+
 def accepted(folder):
     """The kinds in accepted/coco.json, each of which must have its picture."""
     coco = json.loads((folder / "accepted" / "coco.json").read_text())

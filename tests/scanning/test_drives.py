@@ -13,7 +13,7 @@ from media.synthetic import write_sequence, write_tracks
 from oddroad.cli.scan import scan_and_publish
 from oddroad.detector import DetectorOptions
 from oddroad.events.folder import ScanFolder
-from oddroad.events.kept import accepted_things
+from oddroad.events.judged import accepted_things
 from oddroad.media.inputs import find_inputs, open_recordings
 from oddroad.media.recording import frames_at
 from oddroad.scanning.runner import LocalRunner

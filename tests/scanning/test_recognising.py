@@ -9,7 +9,7 @@ from media.synthetic import drive, jpeg_entry, write_messages, write_sequence
 from review.fleet import CONE, DOG, SKIP, accepted, first, judge, kind_of, record, scanned, thing
 
 from oddroad.events.folder import ScanFolder
-from oddroad.events.kept import accepted_things
+from oddroad.events.judged import accepted_things
 from oddroad.media.recording import frames_at
 
 pytestmark = pytest.mark.slow

@@ -12,7 +12,7 @@ from typer import Argument, Option
 from oddroad.cli.console import err, out, say
 from oddroad.cli.options import with_options
 from oddroad.core.kinds import KINDS, UNNAMED
-from oddroad.core.names import counted, printable, strict_json
+from oddroad.core.names import counted, printable
 
 if TYPE_CHECKING:
     from oddroad.events.event import Event
@@ -62,7 +62,7 @@ def find(
     events = filters.passing(Finder(folder, say))
     if as_json:
         for event in events[: filters.limit]:
-            print(strict_json(vars(event)))
+            print(event.line())
     elif shown := events[: filters.limit or _ROWS]:
         _print_rows(shown, folder)
         if len(shown) < len(events):

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal, TypeVar, cast
 
@@ -19,7 +20,7 @@ from oddroad.events.event import EVENT, Event
 from oddroad.events.migration import migrated
 from oddroad.events.sightings import FRAME, SIGHTINGS, SampledFrame
 from oddroad.events.summary import Summary
-from oddroad.events.verdicts import VerdictLog
+from oddroad.events.verdicts import OPINION, VerdictLog
 from oddroad.media.identity import content_id
 from oddroad.media.images.stills import read_image
 from oddroad.media.inputs import find_inputs, open_recordings
@@ -29,6 +30,7 @@ from oddroad.writers.output import OutputFolder
 EVENTS, SUMMARY = "events.jsonl", "scan.json"
 _KEYS = re.compile(rb'"(?:event|recording)": "([^"]+)"')
 _Record = TypeVar("_Record")
+_opinion_of = attrgetter(*OPINION)
 
 
 @dataclass(eq=False)
@@ -38,7 +40,7 @@ class ScanFolder:
     path: Path
     summary: Summary
     events: list[Event]
-    """Best first, with what has been said of them."""
+    """Best first, with what has been said of them. Their boxes are the model's, whatever was drawn."""
     embeddings: Embeddings
     log: VerdictLog
     sightings: Path
@@ -68,7 +70,11 @@ class ScanFolder:
                 summary, stamp = json.loads((path / SUMMARY).read_bytes()), _stamp(path)
             except (ValueError, KeyError, TypeError) as error:
                 raise OddroadError(f"{path / SUMMARY} is damaged: delete it, and scan again") from error
-            events = list(_read(path / EVENTS, EVENT))
+            events = [  # as the model found them: what reviewers drew is in the log
+                replace(event, box=event.model_box, model_box=None) if event.model_box else event
+                for event in _read(path / EVENTS, EVENT)
+                if not event.added
+            ]
         embeddings = Embeddings.read(path / EMBEDDINGS)
         return cls(path, summary, events, embeddings, VerdictLog(path), path / SIGHTINGS, stamp, is_read_only)
 
@@ -85,10 +91,12 @@ class ScanFolder:
 
     def with_opinion(self, event: Event) -> Event:
         said = self.log.of(event.id)
-        verdict, label, note = (said.verdict, said.label, said.note) if said else (None, None, None)
-        if (verdict, label, note) == (event.verdict, event.label, event.note):
-            return event
-        return replace(event, verdict=verdict, label=label, note=note)
+        opinion = _opinion_of(said) if said else (None,) * len(OPINION)
+        return (
+            event
+            if opinion == _opinion_of(event)
+            else replace(event, **dict(zip(OPINION, opinion, strict=True)))
+        )
 
     def event_of(self, thing: str) -> Event | None:
         """None if this scan did not find it."""
@@ -137,9 +145,11 @@ class ScanFolder:
                     self.path.absolute().parent / path_named(entry["source"]),
                 )
 
-    def write_events(self, output: OutputFolder) -> None:
+    def write_events(self, output: OutputFolder, added: Sequence[Event] = ()) -> None:
+        """The things that reviewers `added` rank last."""
+        last = (replace(event, rank=rank) for rank, event in enumerate(added, len(self.events) + 1))
         with output.writing(EVENTS) as scratch, scratch.open("w", encoding="ascii", newline="\n") as file:
-            file.writelines(strict_json(vars(event)) + "\n" for event in self.events)
+            file.writelines(event.corrected().line() + "\n" for event in (*self.events, *last))
 
     def save(self, output: OutputFolder) -> None:
         """Makes a draft the folder's scan. The summary goes last, since it marks a scan as finished."""

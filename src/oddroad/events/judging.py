@@ -8,12 +8,14 @@ from typing import Any
 from oddroad.core.errors import UsageError
 from oddroad.core.names import counted
 from oddroad.events.embeddings import as_text
-from oddroad.events.event import Event
+from oddroad.events.event import Drawn, Event
 from oddroad.events.folder import ScanFolder
 from oddroad.events.matching import Courses, match, successors
 from oddroad.events.merging import Change, changes
 from oddroad.events.migration import is_known_by_path, likely_recordings
 from oddroad.events.verdicts import OPINION, Verdict, thing_of
+
+_NOUNS = {name: name for name in OPINION} | {"drawn": "drawn box"}
 
 
 @dataclass
@@ -27,7 +29,7 @@ class Outcome:
 
     def described(self) -> Iterator[str]:
         """Of a list."""
-        taken = [counted(self.taken[name], name) for name in OPINION if self.taken[name]]
+        taken = [counted(self.taken[name], _NOUNS[name]) for name in OPINION if self.taken[name]]
         unplaced = sum(any(getattr(line, name) for name in OPINION) for line in self.unplaced)
         if taken or not unplaced:
             yield f"took from the reviewed list: {', '.join(taken) or 'nothing new'}"
@@ -63,8 +65,8 @@ def follow(scan: ScanFolder, earlier: Courses) -> None:
         for thing, verdict in scan.log.latest.items():
             if (event := scan.event_of(thing)) and event.id != verdict.id:
                 writer.add(event, verdict, {"by": "scan"})
-            elif not event and (place := verdict.event()):
-                lost[place] = verdict
+            elif not event and (place := verdict.event()) and not verdict.is_taken_back:
+                lost[place.corrected() if place.added else place] = verdict
         judged = {event.id for event in scan.events if scan.log.of(event.id)}
         found = match(list(lost), scan, judged, earlier)
         for place, verdict in lost.items():
@@ -105,11 +107,15 @@ class VerdictWriter:
 
 def _conflict(event: Event, change: Change) -> str:
     place = event.photo if event.time is None else f"{event.source} at {event.time:.1f} s"
-    value, held = (repr(text) if text else "none" for text in (change.value, change.held))
+    value, held = map(_quoted, (change.value, change.held))
     result = (
         f"the list's {value} replaces {held}" if change.holds else f"{held} stays, against the list's {value}"
     )
-    return f"conflict in the {change.field} of {place} ({event.id}): {result}"
+    return f"conflict in the {_NOUNS[change.field]} of {place} ({event.id}): {result}"
+
+
+def _quoted(value: str | Drawn | None) -> str:
+    return str(list(value.box)) if isinstance(value, Drawn) else repr(value) if value else "none"
 
 
 def _placed(scan: ScanFolder, lines: Sequence[Verdict]) -> Iterator[tuple[Verdict, Event | None]]:
@@ -128,7 +134,9 @@ def _placed(scan: ScanFolder, lines: Sequence[Verdict]) -> Iterator[tuple[Verdic
     for _, place in strangers:
         if is_known_by_path(place.recording, place.source) and place.recording not in recordings:
             recordings[place.recording] = likely_recordings(place, scan.events)
-    found = match([place for _, place in strangers], scan, {line.id for line in lines}, recordings=recordings)
+    # Whoever added a thing saw that it is none of the events, and its verdict must not land on a neighbour.
+    places = [place for _, place in strangers if not place.added]
+    found = match(places, scan, {line.id for line in lines}, recordings=recordings) if places else {}
     cameras = {event.camera for event in scan.events}
     cameras |= {(entry["recording"], entry["topic"]) for entry in scan.summary["recordings"]}
     for line, place in strangers:

@@ -1,4 +1,4 @@
-"""`kept/`: each thing as it was when it was accepted, so that no later scan can take it away."""
+"""`kept/`: each thing as the model had it when it was kept, so that no later scan can take it away."""
 
 import json
 from collections import defaultdict
@@ -7,16 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 from pydantic import TypeAdapter
 
 from oddroad.core.names import strict_json
 from oddroad.events.event import Event
 from oddroad.events.folder import ScanFolder
 from oddroad.events.matching import clips_before, clock_shift
-from oddroad.events.sightings import Flagged, SampledFrame
+from oddroad.events.sightings import Flagged, SampledFrame, boxed
 from oddroad.events.verdicts import ACCEPTED
-from oddroad.writers.coco import encode_mask
 from oddroad.writers.output import OutputFolder
 
 KEPT = "kept"
@@ -49,16 +47,6 @@ def read_kept(scan: ScanFolder, thing: str) -> Kept | None:
     return None
 
 
-def accepted_things(scan: ScanFolder) -> list[Kept]:
-    """In the order in which they were first judged."""
-    events = {
-        thing: event
-        for thing, verdict in scan.log.latest.items()
-        if verdict.verdict == ACCEPTED and (event := scan.event_of(thing) or verdict.event())
-    }
-    return as_kept(scan, events)
-
-
 def as_kept(scan: ScanFolder, events: Mapping[str, Event]) -> list[Kept]:
     """Of events by their things. One that is not in `kept/` is as the scan has it."""
     kept = {thing: own for thing in events if (own := read_kept(scan, thing))}
@@ -76,16 +64,16 @@ def as_kept(scan: ScanFolder, events: Mapping[str, Event]) -> list[Kept]:
     for thing, event in wanting.items():
         track = tracks[event.id]
         if thing not in kept:
-            kept[thing] = Kept(thing, event, track or [_boxed(event)], event.image and Path(event.image).name)
+            kept[thing] = Kept(thing, event, track or [boxed(event)], event.image and Path(event.image).name)
         elif track and not any(frame.recording == kept[thing].event.recording for frame in track):
             kept[thing] = _moved(kept[thing], event, track)
     return [kept[thing] for thing in events]
 
 
-def keep_accepted(output: OutputFolder, scan: ScanFolder) -> list[Kept]:
-    """Every accepted thing. What was not yet in `kept/`, or was there in part, is put there."""
+def keep(output: OutputFolder, scan: ScanFolder, events: Mapping[str, Event]) -> list[Kept]:
+    """Of events by their things. What was not yet in `kept/`, or was there in part, is put there."""
     things = []
-    for found in accepted_things(scan):
+    for found in as_kept(scan, events):
         image, crop, overlay = _kept_pictures(output, found, scan)
         own = replace(found, event=replace(found.event, image=image, crop=crop, overlay=overlay, clip=None))
         if own != read_kept(scan, own.thing):
@@ -95,10 +83,10 @@ def keep_accepted(output: OutputFolder, scan: ScanFolder) -> list[Kept]:
 
 
 def no_longer_found(scan: ScanFolder) -> list[Event]:
-    """Accepted things that the scan did not find, under their last ids."""
+    """Accepted and added things that the scan did not find, under their last ids."""
     events = []
     for thing, verdict in scan.log.latest.items():
-        if verdict.verdict == ACCEPTED and not scan.event_of(thing):
+        if verdict.verdict and (verdict.verdict == ACCEPTED or verdict.added) and not scan.event_of(thing):
             kept = read_kept(scan, thing)
             if event := kept.event if kept else verdict.event():
                 events.append(
@@ -122,16 +110,6 @@ def _moved(kept: Kept, event: Event, track: list[SampledFrame]) -> Kept:
     return replace(kept, event=own, frames=sorted(frames, key=lambda frame: frame.time))
 
 
-def _boxed(event: Event) -> SampledFrame:
-    """For a thing of which only the box is known."""
-    x0, y0, x1, y1 = event.box
-    mask = np.zeros((event.height, event.width), bool)
-    mask[y0:y1, x0:x1] = True
-    flagged = Flagged(event.id, event.box, event.score, event.on_path, encode_mask(mask))
-    place = event.recording, event.topic, event.time or 0.0, event.frame or 0, event.stamp_ns, event.log_ns
-    return SampledFrame(*place, event.width, event.height, [flagged])
-
-
 def _kept_pictures(output: OutputFolder, kept: Kept, scan: ScanFolder) -> Iterator[str | None]:
     event = scan.event_of(kept.thing)
     if event is None or event.time != kept.event.time:
@@ -141,7 +119,7 @@ def _kept_pictures(output: OutputFolder, kept: Kept, scan: ScanFolder) -> Iterat
         if not (output.path / name).is_file():
             if source := scan.file(picture):
                 output.write_bytes(name, source.read_bytes())
-            elif role == "image":
+            elif role == "image" and not (event.added and event.drawn):  # that one is in kept/drawn/
                 for _, content in scan.read_again(kept.event, [kept.best]):
                     output.write_bytes(name, content)
         yield name if (output.path / name).is_file() else None

@@ -17,6 +17,8 @@ from oddroad.events.sightings import SampledFrame
 
 # Another model may flag only a part of the thing, and boxes between two samples are estimates.
 _LEAST_OVERLAP = 0.2
+# A thing that was missed often lies beside one that was not.
+_LEAST_OVERLAP_IF_ADDED = 0.5
 _SLACK_SECONDS = 1.0
 _TIME, _FRAME = 0, 1
 
@@ -66,9 +68,11 @@ def match(
                         event, moved = scan.by_id[name], own.copy()
                         shift = clock_shift(thing, event) if recording != thing.recording else 0
                         moved[:, _TIME] += shifts[thing.id].get(recording, shift)
-                        yield _overlap(thing, moved, event, course), thing.id, name
+                        overlap = _overlap(thing, moved, event, course)
+                        if overlap >= (_LEAST_OVERLAP_IF_ADDED if thing.added else _LEAST_OVERLAP):
+                            yield overlap, thing.id, name
 
-    near = sorted((pair for pair in pairs() if pair[0] >= _LEAST_OVERLAP), reverse=True)
+    near = sorted(pairs(), reverse=True)
     assigned = assign_greedily((thing, name) for _, thing, name in near)
     return {thing: scan.by_id[name] for thing, name in assigned.items()}
 

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
+from oddroad.events.event import Drawn
 from oddroad.events.verdicts import OPINION, OpinionField, Verdict, now
 
 _TICK = timedelta(milliseconds=1)
@@ -15,9 +16,9 @@ _TICK = timedelta(milliseconds=1)
 
 class Change(NamedTuple):
     field: OpinionField
-    value: str | None
+    value: str | Drawn | None
     time: datetime
-    held: str | None
+    held: str | Drawn | None
     """What the field held before."""
     holds: bool
     """False if the folder has a later word."""
@@ -37,7 +38,7 @@ def changes(line: Verdict, history: Sequence[Verdict]) -> Iterator[Change]:
         time = _time_of_change(line, field, said, since)
         if time is None or any((getattr(one, field), _time(one, field)) == (value, time) for one in said):
             continue
-        holds = since is None or (time, value or "") > (since, held or "")
+        holds = since is None or (time, str(value or "")) > (since, str(held or ""))
         if line.changed is None and line.by == "list" and line.judged:
             # Such a line repeats what its reviewer was shown, which the folder's own page may have said.
             holds &= not any(one.by == "page" and getattr(one, field) == value for one in said)

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from oddroad.core.names import strict_json
-from oddroad.events.event import Event
-from oddroad.writers.coco import Rle
+from oddroad.events.event import SAME_MOMENT_SECONDS, Event
+from oddroad.writers.coco import Rle, encode_box_mask
 
 SIGHTINGS = "sightings.jsonl"
 
@@ -40,11 +41,22 @@ class SampledFrame:
     def is_best_of(self, event: Event) -> bool:
         """Asked of a frame in which the event was seen."""
         return event.time is None or (
-            event.recording == self.recording and abs(event.time - self.time) < 6e-4
+            event.recording == self.recording and abs(event.time - self.time) < SAME_MOMENT_SECONDS
         )
 
 
 FRAME = TypeAdapter(SampledFrame)
+
+
+def boxed(event: Event) -> SampledFrame:
+    """For a thing of which only the box is known."""
+    x0, y0, x1, y1 = box = np.clip(event.box, 0, 2 * (event.width, event.height)).tolist()
+    mask = encode_box_mask(
+        np.ones((max(y1 - y0, 0), max(x1 - x0, 0)), bool), box, (event.height, event.width)
+    )
+    flagged = Flagged(event.id, event.box, event.score, event.on_path, mask)
+    place = event.recording, event.topic, event.time or 0.0, event.frame or 0, event.stamp_ns, event.log_ns
+    return SampledFrame(*place, event.width, event.height, [flagged])
 
 
 def worth_keeping(frames: Iterable[SampledFrame]) -> Iterator[SampledFrame]:

@@ -18,18 +18,18 @@ from oddroad.core.files import short_digest
 from oddroad.core.kinds import Kind
 from oddroad.core.names import valid_unicode
 from oddroad.core.schema import Schema
-from oddroad.events.event import EVENT, FORMAT_VERSION, Event, VerdictName
+from oddroad.events.event import EVENT, FORMAT_VERSION, LARGEST_SIDE, Drawn, Event, VerdictName
 from oddroad.writers.output import PRIVATE
 
 LOG = "verdicts.jsonl"
 ACCEPTED, REJECTED, DISMISSED = get_args(VerdictName)
-OpinionField = Literal["verdict", "label", "note"]
+OpinionField = Literal["verdict", "label", "note", "drawn"]
 """What a user can say of an event."""
 OPINION: tuple[OpinionField, ...] = get_args(OpinionField)
 _LINE_START = b'{"version":1,"thing":'
 _Label = Annotated[str, StringConstraints(max_length=200)]
 _Note = Annotated[str, StringConstraints(max_length=5000)]
-_Side = Annotated[int, Field(gt=0, lt=2**16)]
+_Side = Annotated[int, Field(gt=0, le=LARGEST_SIDE)]
 
 
 def _tidied(text: Any) -> Any:
@@ -52,10 +52,11 @@ class Verdict(Schema):
     verdict: Annotated[VerdictName | None, BeforeValidator(_lowered)] = None
     label: Annotated[_Label | None, BeforeValidator(_tidied)] = None
     note: Annotated[_Note | None, BeforeValidator(_tidied)] = None
+    drawn: Drawn | None = None
     judged: AwareDatetime | None = None
     changed: dict[OpinionField, AwareDatetime] | None = None
     """When each field was last set. A list has only those that its reviewer changed."""
-    was: dict[OpinionField, str | None] = Field(default={}, exclude=True)
+    was: dict[OpinionField, str | Drawn | None] = Field(default={}, exclude=True)
     """What a list's reviewer saw in those fields before."""
     former_id: str | None = None
     """The id that the reviewer knew it by, if that is of another scan."""
@@ -74,18 +75,29 @@ class Verdict(Schema):
     score: float = 0.0
     on_path: bool = False
     kind: Kind | None = None
+    added: bool = False
+    """Whether it is no event of any scan, but a thing that a reviewer drew."""
     box: tuple[int, int, int, int] | None = None
+    """The model's, by which another model's event is matched; of an added thing, the first that was drawn."""
+    model_box: tuple[int, int, int, int] | None = Field(default=None, exclude=True)
+    """A list that was made from `events.jsonl` has it here."""
     width: _Side | None = None
     height: _Side | None = None
     embedding: str | None = None
     """Base 64 of signed bytes. One event of each group has it, and teaches even when it is no longer found."""
     space: str | None = None
 
+    @property
+    def is_taken_back(self) -> bool:
+        """Of an added thing. To reject it says only that, since the model raised no alarm there."""
+        return self.added and self.verdict in (None, REJECTED)
+
     def event(self) -> Event | None:
         """As much of its event as it holds. None if it has no place."""
         if self.source is None or None in (self.box, self.width, self.height):
             return None
-        return EVENT.validate_python(vars(self) | {"recording": self.recording or path_key(self.source)})
+        place = {"recording": self.recording or path_key(self.source), "box": self.model_box or self.box}
+        return EVENT.validate_python(vars(self) | place | {"model_box": None})
 
 
 class VerdictLog:
@@ -179,6 +191,10 @@ class VerdictLog:
         before = self.latest.get(thing) or Verdict(id=verdict.id)
         if verdict.embedding is None and before.embedding:
             verdict = verdict.model_copy(update={"embedding": before.embedding, "space": before.space})
+        if (
+            before.drawn and "drawn" not in verdict.model_fields_set
+        ):  # a release that knew no such field wrote it
+            verdict = verdict.model_copy(update={"drawn": before.drawn})
         if verdict.changed is None:
             times = {
                 name: verdict.judged for name in OPINION if getattr(verdict, name) != getattr(before, name)

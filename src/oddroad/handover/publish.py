@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Self
 
 from oddroad.core.errors import OddroadError
+from oddroad.events.drawn import as_listed
 from oddroad.events.folder import ScanFolder, has_scan
-from oddroad.events.kept import keep_accepted
+from oddroad.events.judged import keep_accepted
+from oddroad.events.kept import no_longer_found
 from oddroad.events.verdicts import ACCEPTED, LOG
 from oddroad.handover.accepted import write_accepted
 from oddroad.handover.annotations import write_annotations, write_best_frames
@@ -30,7 +32,9 @@ def publish(folder: Path, after_scan: bool = False) -> list[str]:
                 write_best_frames(output, scan)
                 write_annotations(output, scan)
             if has_scan(folder):  # else a scan is starting afresh
-                scan.write_events(output)
+                scan.write_events(
+                    output, [as_listed(scan, one) for one in no_longer_found(scan) if one.added]
+                )
                 write_report(output, scan)
             return write_accepted(output, scan, kept)
     except (OddroadError, OSError) as error:

@@ -13,7 +13,7 @@ from oddroad.core.names import counted, slug
 from oddroad.core.progress import progress_bar
 from oddroad.events.event import Event, stem_of
 from oddroad.events.folder import ScanFolder
-from oddroad.events.kept import accepted_things, as_kept
+from oddroad.events.judged import accepted_things, with_drawn_boxes
 from oddroad.events.verdicts import ACCEPTED
 from oddroad.handover.coco import write_coco
 from oddroad.handover.cvat import write_cvat, write_labels
@@ -39,7 +39,8 @@ def hand_over(
 ) -> int:
     """Returns how many of the events are in the set."""
     ids, others = {event.id for event in events}, [event for event in events if event.verdict != ACCEPTED]
-    things = accepted_things(scan) + as_kept(scan, {event.id: event for event in others})
+    by_thing = {(said.thing if (said := scan.log.of(one.id)) else None) or one.id: one for one in others}
+    things = accepted_things(scan) + with_drawn_boxes(scan, by_thing)
     accepted = [thing for thing in as_accepted(scan, things) if thing.event.id in ids]
     with _new_folder(target) as folder:
         if form == "geojson":

@@ -14,6 +14,7 @@ from oddroad.core.errors import UsageError
 from oddroad.core.kinds import KINDS, UNNAMED
 from oddroad.core.names import counted, resolved
 from oddroad.core.progress import progress_bar
+from oddroad.events.drawn import as_listed
 from oddroad.events.event import Event, VerdictName
 from oddroad.events.folder import ScanFolder
 from oddroad.events.kept import no_longer_found
@@ -55,7 +56,7 @@ class Finder:
         if self.scan.is_stale:
             self.scan = ScanFolder.open(self.scan.path)
         self.scan.refresh()
-        events = [*self.scan.events, *no_longer_found(self.scan)]
+        events = [as_listed(self.scan, event) for event in (*self.scan.events, *no_longer_found(self.scan))]
         if recordings:
             events = self._in_recordings(events, _as_set(recordings))
         kinds = (kinds or {*KINDS, UNNAMED}) - not_kinds

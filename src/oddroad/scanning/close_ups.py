@@ -12,9 +12,8 @@ from oddroad.core.boxes import square_around
 from oddroad.core.masks import Box, Mask, fitted
 from oddroad.core.scorer import Rgb
 from oddroad.detector import Detector
+from oddroad.events.crops import CONTEXT, SIDE
 from oddroad.events.embeddings import Vectors
-
-SIDE, CONTEXT = 240, 1.8
 
 
 def embed_close_up(detector: Detector, image: Rgb, box: Box, mask: Mask) -> Vectors | None:

@@ -4,6 +4,7 @@ Events of a recording that is scanned again, under any name, give way to the new
 path now holds something else are set aside. All others stay, since their recordings may have been archived.
 """
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -108,7 +109,8 @@ class EarlierScans:
 
     def set_aside(self, output: OutputFolder) -> set[str]:
         """Returns the values in `replaced.jsonl` that may name a picture."""
-        lines = {line["id"]: line for line in (*read_lines(output.path / REPLACED), *map(vars, self._aside))}
+        aside = (json.loads(event.line()) for event in self._aside)
+        lines = {line["id"]: line for line in (*read_lines(output.path / REPLACED), *aside)}
         if self._aside:
             output.write_text(REPLACED, "".join(f"{strict_json(line)}\n" for line in lines.values()))
         return {value for line in lines.values() for value in line.values() if isinstance(value, str)}

@@ -11,8 +11,8 @@ from oddroad.core.progress import progress_bar
 from oddroad.events.embeddings import EMBEDDINGS, Embeddings, Vectors
 from oddroad.events.event import FORMAT_VERSION, Event
 from oddroad.events.folder import EVENTS, SUMMARY, ScanFolder
+from oddroad.events.judged import keep_accepted, keep_leaving
 from oddroad.events.judging import follow, record
-from oddroad.events.kept import keep_accepted
 from oddroad.events.matching import courses
 from oddroad.events.sightings import SIGHTINGS, worth_keeping
 from oddroad.events.summary import RecordingEntry, Summary
@@ -83,6 +83,8 @@ def scan(
             notify(line)
         with visit_folder(folder, "scan") as visit:
             keep_accepted(visit, before)
+            if overwrite:
+                keep_leaving(visit, before, None)
         earlier = EarlierScans(before, job.recordings, overwrite)
         judged = courses(before.frames({verdict.id for verdict in before.log.latest.values()}))
         output.begin()
@@ -104,6 +106,8 @@ def scan(
         in_use = earlier.set_aside(output).union(*(event.pictures for event in found.events))
         with visit_folder(folder, "scan") as visit, found.log.lock:
             follow(found, judged)  # a page may have been open meanwhile
+            if not overwrite:
+                keep_leaving(visit, before, found)
             found.save(visit)
         for name in set(output.names(f"{FRAMES}/*", f"{CARDS}/*", f"{CLIPS}/*")) - in_use:
             output.remove(name)

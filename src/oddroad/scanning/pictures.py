@@ -12,19 +12,18 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from oddroad.core.boxes import square_around
 from oddroad.core.detected_object import DetectedObject
 from oddroad.core.errors import OddroadError
 from oddroad.core.files import short_digest
-from oddroad.core.masks import Box, fitted
 from oddroad.core.names import slug
 from oddroad.core.overlay import draw_overlay, encode_jpeg
 from oddroad.core.scorer import Rgb
+from oddroad.events.crops import card_of, crop_of
 from oddroad.events.embeddings import Vectors
 from oddroad.events.event import Event, stem_of
 from oddroad.media.recording import Damage, Recording, slot_of
 from oddroad.scanning.clips import CLIP_RATE, clip_frame, clip_slots, encode_clip
-from oddroad.scanning.close_ups import CONTEXT, SIDE, embed_close_up
+from oddroad.scanning.close_ups import embed_close_up
 from oddroad.scanning.runner import Models
 from oddroad.scanning.settings import WORK_VERSION
 from oddroad.scanning.tracked import Tracked
@@ -32,7 +31,7 @@ from oddroad.writers.coco import decode_mask
 
 FRAMES, CARDS, CLIPS = "frames", "cards", "clips"
 CLOSE_UPS = "state/close-ups/*.safetensors"
-_OVERLAY_SIDE, _LEAST_CROP = 560, 48
+_OVERLAY_SIDE = 560
 # Events closer together than this are pictured in one pass; for others, seeking is quicker.
 _PASS_SECONDS = 10
 _HALF_A_MILLISECOND = 5e-4
@@ -160,12 +159,8 @@ def _stills(image: Rgb, tracked: Tracked, names: PictureNames, missing: set[str]
     return files
 
 
-def crop_of(image: Rgb, box: Box) -> Rgb:
-    return _card(image[square_around(box, image.shape, CONTEXT, _LEAST_CROP)], SIDE)
-
-
 def _overlay(image: Rgb, tracked: Tracked) -> Rgb:
-    small, event = _card(image, _OVERLAY_SIDE), tracked.event
+    small, event = card_of(image, _OVERLAY_SIDE), tracked.event
     scaled = np.array(event.box) * np.tile(small.shape[1::-1], 2) / np.tile(image.shape[1::-1], 2)
     x0, y0, x1, y1 = (int(value) for value in (*np.floor(scaled[:2]), *np.ceil(scaled[2:])))
     left, top, right, bottom = event.box
@@ -173,7 +168,3 @@ def _overlay(image: Rgb, tracked: Tracked) -> Rgb:
     box_mask = cv2.resize(mask, (x1 - x0, y1 - y0), interpolation=cv2.INTER_NEAREST) > 0
     found = DetectedObject((x0, y0, x1, y1), 0, event.on_path, box_mask, (small.shape[0], small.shape[1]))
     return draw_overlay(small, [found], max_labels=0)  # too small to read; the card has the score
-
-
-def _card(image: Rgb, side: int) -> Rgb:
-    return fitted(image, side, cv2.INTER_AREA if max(image.shape[:2]) > 2 * side else cv2.INTER_LINEAR)

@@ -16,6 +16,7 @@ from oddroad.core.boxes import square_around
 from oddroad.core.errors import OddroadError
 from oddroad.core.names import resolved
 from oddroad.core.scorer import Rgb
+from oddroad.events.crops import crop_of
 from oddroad.events.event import Event
 from oddroad.events.folder import ScanFolder
 from oddroad.events.kept import no_longer_found
@@ -24,7 +25,6 @@ from oddroad.media.bags.storage import SECOND
 from oddroad.media.bags.topic import BagTopic
 from oddroad.media.images.stills import read_image
 from oddroad.media.recording import Damage, Recording
-from oddroad.scanning.pictures import crop_of
 
 _MOST_TRIED = 3
 _SLACK_SECONDS = 1.0

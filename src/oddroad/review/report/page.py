@@ -49,7 +49,9 @@ class Page:
         ids = [event.id for event in self.events]
         self._vectors = scan.embeddings.stacked(ids)
         self._vector_bytes = as_bytes(self._vectors)
-        fields = [field.name for field in dataclasses.fields(Event) if field.name not in OPINION]
+        fields = [
+            field.name for field in dataclasses.fields(Event) if field.name not in (*OPINION, "model_box")
+        ]
         columns = {name: _column(self.events, name) for name in fields}
         merits = [round(scan.embeddings.merits.get(name, 0), 6) for name in ids]
         self._table = _script_text({"columns": columns, "merits": merits})
