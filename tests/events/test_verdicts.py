@@ -197,13 +197,14 @@ def test_a_users_own_file_is_not_taken_for_the_log(tmp_path, logs):
 
 
 @pytest.mark.slow
-def test_lookalikes_are_grouped_and_verdicts_teach_a_later_scan(tmp_path):
+@pytest.mark.parametrize("unwanted", ["rejected", "dismissed"])
+def test_lookalikes_are_grouped_and_verdicts_teach_a_later_scan(tmp_path, unwanted):
     things = [thing(SKIP, 0), thing(SKIP, 4), thing(DOG, 8), thing(CONE, 12)]
     events = scanned(record(tmp_path / "week1.mp4", things), tmp_path / "out")
     assert sorted(map(kind_of, events[:3])) == [CONE, DOG, SKIP]
     assert len({event["group"] for event in events}) == 3
     assert not any(event["new"] for event in events)
-    judge(tmp_path / "out", first(events, SKIP), verdict="rejected")
+    judge(tmp_path / "out", first(events, SKIP), verdict=unwanted)
     judge(tmp_path / "out", first(events, CONE), verdict="accepted")
     week2 = record(tmp_path / "week2.mp4", [thing(SKIP, 0), thing(12, 4), thing(CONE, 8)])
     for overwrite in (False, False, True):  # afresh, the judged events are gone and still teach

@@ -15,9 +15,9 @@ CURRENT = "article[aria-current=true]"
 
 
 @contextmanager
-def served(folder):
+def served(folder, *options):
     with subprocess.Popen(
-        [sys.executable, "-m", "oddroad", "review", folder], stdout=subprocess.PIPE, text=True
+        [sys.executable, "-m", "oddroad", "review", folder, *options], stdout=subprocess.PIPE, text=True
     ) as server:
         try:
             yield server.stdout.readline().strip(), server

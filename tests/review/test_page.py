@@ -78,6 +78,9 @@ def test_a_verdict_moves_lookalikes_at_once_and_says_why(tab, out):
     press(page, "m")
     expect(ranks).to_have_text(["#1", "#2", "#3", "#5", "#4"])
     expect(page.locator("article .why").nth(3)).to_have_text("Lowered: 100 % like rejected #4")
+    page.locator("article").nth(4).click()
+    press(page, "d")
+    expect(page.locator("article", has_text="#5")).to_contain_text("Lowered: 100 % like dismissed #4")
 
 
 def test_one_event_of_a_group_can_be_judged_alone(tab, out):

@@ -82,7 +82,7 @@ def _print_rows(events: Sequence["Event"], folder: Path) -> None:
         rows.append(
             (
                 event.kind or UNNAMED,
-                f"{event.score:.1f}",
+                "added" if event.added else f"{event.score:.1f}",
                 printable(": ".join(filter(None, (event.verdict, event.label)))),
                 (event.utc or "")[:10],
                 printable(" ".join(filter(None, place))),

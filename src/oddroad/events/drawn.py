@@ -3,6 +3,7 @@
 A frame is never removed from there, so a box that is undone, or that loses a merge, can come back.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -24,6 +25,8 @@ from oddroad.media.images.stills import read_image
 from oddroad.writers.coco import decode_mask, encode_box_mask
 from oddroad.writers.output import OutputFolder
 
+DRAWN_PICTURE = re.compile(rf"{KEPT}/drawn/[0-9a-f-]+\.jpg")
+
 
 class DrawnNames(NamedTuple):
     """Paths within the scan's folder. Boxes in one frame share the first two."""
@@ -39,7 +42,7 @@ class DrawnNames(NamedTuple):
 
 
 def _stem(seen: Drawn | Event, topic: str | None) -> str:
-    return f"{KEPT}/drawn/{short_digest(seen.recording, topic, seen.time)}"
+    return f"{KEPT}/drawn/{short_digest(seen.recording, topic, seen.time, seen.width)}"
 
 
 def as_listed(scan: ScanFolder, event: Event) -> Event:

@@ -26,6 +26,10 @@ class Moment(Protocol):
     def time(self) -> float | None: ...
     @property
     def log_ns(self) -> int | None: ...
+    @property
+    def width(self) -> int: ...
+    @property
+    def height(self) -> int: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +56,8 @@ class Drawn:
 
     def is_at(self, seen: Moment) -> bool:
         """Asked of a frame of the same camera. A bag's times shift with its first part, but its clock does not."""
+        if (self.width, self.height) != (seen.width, seen.height):
+            return False
         if self.log_ns is not None and seen.log_ns is not None:
             return self.log_ns == seen.log_ns
         return self.time is None or abs(self.time - (seen.time or 0)) < SAME_MOMENT_SECONDS

@@ -27,7 +27,7 @@ from oddroad.media.inputs import find_inputs, open_recordings
 from oddroad.media.recording import Recording, frames_at
 from oddroad.writers.output import OutputFolder
 
-EVENTS, SUMMARY = "events.jsonl", "scan.json"
+EVENTS, SUMMARY, COCO = "events.jsonl", "scan.json", "coco.json"
 _KEYS = re.compile(rb'"(?:event|recording)": "([^"]+)"')
 _Record = TypeVar("_Record")
 _opinion_of = attrgetter(*OPINION)

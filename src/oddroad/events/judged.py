@@ -65,7 +65,7 @@ def judged_things(scan: ScanFolder) -> list[Judged]:
     judged = []
     for kept in with_drawn_boxes(scan, _spoken_of(scan)):
         said, is_added = scan.log.latest[kept.thing], scan.log.lines_of(kept.thing)[0].added
-        if said.verdict and not said.is_taken_back:
+        if said.verdict:
             event = scan.with_opinion(replace(kept.event, id=said.id))
             flagged = [
                 replace(item, event=said.id) if item.event == kept.event.id else item
@@ -86,6 +86,14 @@ def with_drawn_boxes(scan: ScanFolder, events: Mapping[str, Event]) -> list[Kept
 def accepted_things(scan: ScanFolder) -> list[Kept]:
     """In the order in which they were first judged."""
     return with_drawn_boxes(scan, _spoken_of(scan, [ACCEPTED]))
+
+
+def drawn_things(scan: ScanFolder, but: Collection[str]) -> list[Kept]:
+    """Those with a drawn box, whatever their verdicts, `but` for these things."""
+    events = _spoken_of(scan).items()
+    return with_drawn_boxes(
+        scan, {one: event for one, event in events if one not in but and scan.log.latest[one].drawn}
+    )
 
 
 def keep_accepted(output: OutputFolder, scan: ScanFolder) -> list[Kept]:
@@ -122,5 +130,6 @@ def _spoken_of(scan: ScanFolder, verdicts: Collection[str] = ()) -> dict[str, Ev
         thing: event
         for thing, said in scan.log.latest.items()
         if (said.verdict in verdicts if verdicts else said.verdict or said.drawn)
+        and not said.is_taken_back
         and (event := scan.event_of(thing) or said.event())
     }

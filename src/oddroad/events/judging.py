@@ -139,5 +139,8 @@ def _placed(scan: ScanFolder, lines: Sequence[Verdict]) -> Iterator[tuple[Verdic
     found = match(places, scan, {line.id for line in lines}, recordings=recordings) if places else {}
     cameras = {event.camera for event in scan.events}
     cameras |= {(entry["recording"], entry["topic"]) for entry in scan.summary["recordings"]}
+    # A thing may be added beside a kept one, whose recording the scan no longer has.
+    judged = {(verdict.recording, verdict.topic) for verdict in scan.log.latest.values()}
     for line, place in strangers:
-        yield line, found.get(line.id) or (place if place.camera in cameras else None)
+        is_here = place.camera in cameras or (place.added and (line.by == "page" or place.camera in judged))
+        yield line, found.get(line.id) or (place if is_here else None)

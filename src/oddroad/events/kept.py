@@ -86,7 +86,8 @@ def no_longer_found(scan: ScanFolder) -> list[Event]:
     """Accepted and added things that the scan did not find, under their last ids."""
     events = []
     for thing, verdict in scan.log.latest.items():
-        if verdict.verdict and (verdict.verdict == ACCEPTED or verdict.added) and not scan.event_of(thing):
+        is_listed = not verdict.is_taken_back if verdict.added else verdict.verdict == ACCEPTED
+        if is_listed and not scan.event_of(thing):
             kept = read_kept(scan, thing)
             if event := kept.event if kept else verdict.event():
                 events.append(

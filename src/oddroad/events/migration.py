@@ -10,7 +10,6 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -52,7 +51,7 @@ def _migrate(output: OutputFolder) -> None:
     events = {event["id"]: _identified(event) for event in read_lines(folder / "events.jsonl")}
     frames = list(read_lines(folder / SIGHTINGS))
     if not (folder / SIGHTINGS).is_file():
-        frames = [frame for frame, _ in _coco_frames(folder / "coco.json")]
+        frames = [frame for frame, _ in coco_frames(folder / "coco.json")]
         _adopt_accepted(output, events)
     for frame in (frame for frame in frames if not frame["recording"]):
         for event in filter(None, (events.get(item["event"]) for item in frame["flagged"])):
@@ -77,7 +76,7 @@ def _identified(values: Json) -> Json:
 def _adopt_accepted(output: OutputFolder, events: dict[str, Json]) -> None:
     """With no time of their own, these verdicts yield to any list."""
     adopted = {}
-    for frame, image in _coco_frames(output.path / ACCEPTED / "coco.json"):
+    for frame, image in coco_frames(output.path / ACCEPTED / "coco.json"):
         picture = output.path / ACCEPTED / "frames" / Path(image["file_name"]).name
         for item in frame["flagged"]:
             name, time = item["event"], frame["time"]
@@ -98,7 +97,7 @@ def _write_kept(output: OutputFolder, thing: str, event: Json, frames: list[Json
     output.write_text(f"kept/{thing}.json", strict_json(saved))
 
 
-def _coco_frames(path: Path) -> Iterator[tuple[Json, Json]]:
+def coco_frames(path: Path) -> Iterator[tuple[Json, Json]]:
     """Each image as a line of `sightings.jsonl`, and as it is. Nothing if the file is missing or another's."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         coco = json.loads(path.read_bytes())
@@ -111,7 +110,8 @@ def _coco_frames(path: Path) -> Iterator[tuple[Json, Json]]:
             )
         for image in coco["images"]:
             place = "", image["topic"], image["time"] or 0.0, 0, None, None
-            yield asdict(SampledFrame(*place, image["width"], image["height"], flagged[image["id"]])), image
+            frame = SampledFrame(*place, image["width"], image["height"], [])
+            yield vars(frame) | {"flagged": list(map(vars, flagged[image["id"]]))}, image
 
 
 def is_known_by_path(recording: str, source: str) -> bool:

@@ -72,6 +72,9 @@ class Verdict(Schema):
     frame: int | None = None
     stamp_ns: int | None = None
     log_ns: int | None = None
+    utc: Annotated[str | None, BeforeValidator(_tidied)] = None
+    latitude: float | None = None
+    longitude: float | None = None
     score: float = 0.0
     on_path: bool = False
     kind: Kind | None = None

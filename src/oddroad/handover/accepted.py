@@ -19,6 +19,7 @@ _EDGES = "x0", "y0", "x1", "y1"
 _COLUMNS = (
     *("id", "track", "label", "note", "judged", "source", "topic", "photo", "start", "end", "time", "frame"),
     *("utc", "latitude", "longitude", "score", "on_path", "sightings", *_EDGES, "image", "kind"),
+    *("drawn", "added"),
 )
 
 
@@ -62,7 +63,7 @@ def _write_table(
         for thing in accepted:
             row = vars(thing.event) | dict(zip(_EDGES, thing.event.box, strict=True))
             row |= scan.log.latest[thing.kept.thing].model_dump(mode="json", include={"judged"})
-            row |= {"track": thing.number, "image": images.get(thing)}
+            row |= {"track": thing.number, "image": images.get(thing), "drawn": bool(thing.event.drawn)}
             writer.writerow(_as_text(row[name]) for name in _COLUMNS)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from oddroad.core.names import UniqueNames
 from oddroad.events.event import Event, stem_of
-from oddroad.events.folder import ScanFolder
+from oddroad.events.folder import COCO, ScanFolder
 from oddroad.events.migration import is_known_by_path
 from oddroad.events.sightings import Flagged, SampledFrame
 from oddroad.writers.coco import coco_writer
@@ -14,7 +14,7 @@ from oddroad.writers.foxglove import LabelledBox, annotations_as_json
 from oddroad.writers.mcap import Logged, write_mcap
 from oddroad.writers.output import OutputFolder
 
-ANNOTATIONS, COCO = "annotations", "coco.json"
+ANNOTATIONS = "annotations"
 DESCRIPTION = "oddroad scan"
 
 

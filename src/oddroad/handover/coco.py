@@ -21,4 +21,6 @@ def write_coco(path: Path, scenes: Mapping[str, Scene]) -> None:
                     attributes |= attributes_of(owner.event) | {"track_id": owner.number}
                     attributes["reviewed"] = owner.event.verdict is not None
                     attributes |= {"note": owner.event.note} if owner.event.note else {}
+                    attributes |= {"drawn": True} if owner.event.drawn and owner in scene.best_of else {}
+                    attributes |= {"added": True} if owner.event.added else {}
                 coco.add_object(sighting.mask, sighting.score, category, owner is None, **attributes)

@@ -72,7 +72,8 @@ def _write_tracks(
     for identity, marks in enumerate(tracks.values()):
         last = max(marks)
         label = _label(marks[last].category)
-        track = ElementTree.SubElement(root, "track", id=str(identity), label=label, source="auto")
+        source = "manual" if (owner := marks[last].owner) and owner.event.added else "auto"
+        track = ElementTree.SubElement(root, "track", id=str(identity), label=label, source=source)
         # CVAT carries a box on to the end of the task, unless a later one says that it has left.
         ending = {last + 1: marks[last]} if last + 1 < length else {}
         for number, mark in (marks | ending).items():

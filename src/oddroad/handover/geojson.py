@@ -8,7 +8,10 @@ from oddroad.core.names import counted, slug, strict_json
 from oddroad.events.folder import ScanFolder
 from oddroad.handover.scenes import Accepted
 
-_PROPERTIES = "id", "kind", "verdict", "note", "utc", "score", "on_path", "source", "topic", "photo", "time"
+_PROPERTIES = (
+    *("id", "kind", "verdict", "note", "utc", "score", "on_path", "source", "topic", "photo", "time"),
+    *("box", "width", "height", "added"),
+)
 
 
 def write_geojson(

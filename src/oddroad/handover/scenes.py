@@ -11,6 +11,7 @@ from oddroad.core.boxes import box_iou
 from oddroad.core.files import short_digest
 from oddroad.events.event import Event, stem_of
 from oddroad.events.folder import ScanFolder
+from oddroad.events.judged import drawn_things
 from oddroad.events.kept import Kept
 from oddroad.events.sightings import Flagged, SampledFrame
 from oddroad.events.verdicts import REJECTED
@@ -75,7 +76,7 @@ def as_accepted(scan: ScanFolder, things: Iterable[Kept]) -> Iterator[Accepted]:
         yield Accepted(kept, replace(event, label=label), number)
 
 
-def scenes_of(scan: ScanFolder, accepted: Iterable[Accepted]) -> list[Scene]:
+def scenes_of(scan: ScanFolder, accepted: Sequence[Accepted]) -> list[Scene]:
     entries = scan.summary["recordings"]
     sources = {entry["recording"]: entry["source"] for entry in entries}
     drives = {entry["recording"]: entry.get("drive") for entry in entries}
@@ -86,20 +87,29 @@ def scenes_of(scan: ScanFolder, accepted: Iterable[Accepted]) -> list[Scene]:
         for frame in thing.kept.frames:
             is_own = frame.recording == event.recording  # a drive may go on in the next file
             source = event.source if is_own else sources.get(frame.recording, event.source)
-            key = frame.recording, frame.topic, round(frame.time, 3)
             drive = drives.get(frame.recording) or frame.recording
-            scene = scenes.setdefault(key, Scene(frame, source, drive, event))
+            scene = scenes.setdefault(_key(frame, event), Scene(frame, source, drive, event))
             scene.marks.append(Mark(thing.kept.sighting(frame), thing.category, thing))
             scene.best_of += [thing] if frame is best else []
             others.setdefault(scene, []).extend(frame.flagged)
+    for kept in drawn_things(scan, but={thing.kept.thing for thing in accepted}):
+        if shown := scenes.get(_key(kept.best, kept.event)):
+            others[shown].insert(0, kept.sighting(kept.best))  # before the model's box of the same thing
     for scene, flagged in others.items():
+        marked = {mark.owner.kept.thing for mark in scene.marks if mark.owner}
         for item in flagged:
             said = scan.log.of(item.event or "")
-            verdict = said.verdict if said else None
-            is_marked = box_iou(item.box, [mark.sighting.box for mark in scene.marks]).max() >= _SAME_REGION
-            if verdict != REJECTED and not is_marked:
+            verdict, name = (said.verdict, said.thing) if said else (None, None)
+            overlap = box_iou(item.box, [mark.sighting.box for mark in scene.marks]).max()
+            if verdict != REJECTED and name not in marked and overlap < _SAME_REGION:
                 scene.marks.append(Mark(item, NOT_WANTED if verdict else NOT_REVIEWED))
+            marked |= {name} if name else set()
     return sorted(scenes.values(), key=lambda scene: scene.name)
+
+
+def _key(frame: SampledFrame, event: Event) -> object:
+    """A photo's time is only its place in its folder, which may change."""
+    return frame.recording, frame.topic, None if event.time is None else round(frame.time, 3)
 
 
 def by_camera(scenes: Sequence[Scene]) -> list[list[Scene]]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from oddroad.core.errors import UsageError
 from oddroad.core.files import short_digest
+from oddroad.events.drawn import DRAWN_PICTURE
 from oddroad.events.event import Event
 from oddroad.events.folder import ScanFolder
 from oddroad.events.judging import record
@@ -60,7 +61,7 @@ class ReviewSession:
         return [None if math.isnan(cosine) else round(cosine, 4) for cosine in cosines]
 
     def picture(self, name: str) -> Path | None:
-        return self.scan.file(name) if name in self._pictures else None
+        return self.scan.file(name) if name in self._pictures or DRAWN_PICTURE.fullmatch(name) else None
 
     def save(self, lines: Sequence[Mapping[str, Any]]) -> dict[int, str]:
         """Returns why some were refused, by their place. The others are on the disk when this returns."""

@@ -20,6 +20,7 @@ class CardList {
     for (const [card, element] of this.elements) {
       const part = (selector) => element.querySelector(selector);
       const isSaved = !unsaved.size || !card.events.some(({ id }) => unsaved.has(id));
+      this.pictures.showCloseUp(part("figure"), card.events[0]);
       element.dataset.verdict = (isSaved && verdictOf(card)) || "";
       element.setAttribute("aria-current", card === cards[current]);
       setText(part(".verdict"), isSaved ? (verdictOf(card) ?? "") : "not saved yet");
@@ -45,16 +46,16 @@ class CardList {
     const [element, [event]] = [fromTemplate("card"), events];
     const part = (selector) => element.querySelector(selector);
     const newCount = countOf(events, "new");
-    this.pictures.show(part("img"), [event.crop]);
     part(".rank").textContent = rankName(event);
     part(".count").textContent =
       events.length > 1 ? `${number(events.length)} ${event.kind === "roadworks" ? "events" : "alike"}` : "";
     part(".kind").textContent = event.kind;
     element.dataset.kind = kindOf(event);
     part(".new").textContent = newCount ? `${events.length > 1 ? `${number(newCount)} ` : ""}new` : "";
-    part(".score").textContent = joined([`score ${shownScore(event)}`, event.time !== null && clock(event.time, 1)]);
+    part(".score").textContent = joined([scoreText(event), event.time !== null && clock(event.time, 1)]);
     part(".score").classList.toggle("on", event.on_path);
-    part(".score").title = placeName(event);
+    part(".score").classList.toggle("drawn", Boolean(event.added));
+    part(".score").title = event.added ? "" : placeName(event);
     part("bdi").textContent = part(".source").title = fullName(event);
     return element;
   }

@@ -6,7 +6,7 @@ function typeIn(field) {
 }
 
 function bindKeys(review) {
-  const { stage, sheet } = review;
+  const { stage, sheet, drawing } = review;
   const judging = (verdict) => (press) => review.judge(verdict, press.shiftKey ? [review.chosen] : undefined);
   const moves = {
     arrowright: () => review.stepCards(1),
@@ -30,7 +30,9 @@ function bindKeys(review) {
     " ": () => review.pick(() => sheet.togglePick(review.chosen)),
     s: () => review.pick(() => sheet.toggleAll()),
     g: () => review.showGrid(!review.grid),
-    enter: () => review.grid && review.showGrid(false),
+    enter: () => (drawing.mode ? drawing.finish() : review.grid && review.showGrid(false)),
+    b: () => drawing.toggle("correct"),
+    t: () => drawing.toggle("add"),
     x: () => review.chosen && review.kinds.toggleAside(kindOf(review.chosen)),
     0: () => review.kinds.showAll(),
     ...Object.fromEntries(review.scan.kinds.map((kind, at) => [at + 1, () => review.kinds.toggle(kind)])),
@@ -45,7 +47,10 @@ function bindKeys(review) {
     n: () => typeIn(byId("note")),
     f: () => review.enlarge("frame"),
     c: () => review.enlarge("clip"),
-    escape: () => (stage.enlarged ? review.enlarge(null) : review.pick(() => sheet.picked.clear())),
+    escape: () => {
+      if (drawing.mode) return drawing.drag ? drawing.cancel() : drawing.finish();
+      return stage.enlarged ? review.enlarge(null) : review.pick(() => sheet.picked.clear());
+    },
     i: () => review.summary.open(),
     e: () => review.export(),
     "?": () => byId("keys").showModal(),
@@ -96,7 +101,7 @@ function bindClicks(review) {
   onClick("sheet-previous", () => review.turnSheet(-1));
   onClick("sheet-next", () => review.turnSheet(1));
   onClick("clear", () => review.judge(null));
-  onClick("frame", () => review.enlarge("frame"));
+  onClick("frame", () => review.drawing.mode || review.enlarge("frame"));
   onClick("undo", () => review.undo());
   onClick("export", () => review.export());
   onClick("previous", () => review.select(list.start - CARDS_A_PAGE));

@@ -17,8 +17,8 @@ function setText(element, text) {
 
 /** Leaves unchanged children alone, or a click that is under way would be lost. */
 function setChildren(element, children) {
-  const isSame = element.children.length === children.length && children.every((child, at) => element.children[at] === child);
-  if (!isSame) element.replaceChildren(...children);
+  const isUnchanged = element.children.length === children.length && children.every((child, at) => element.children[at] === child);
+  if (!isUnchanged) element.replaceChildren(...children);
 }
 
 function download(name, lines) {

@@ -5,10 +5,9 @@ const store = data.server ? new ServerStore(data) : new BrowserStore(data);
 const vectorsComing = store.vectors();
 
 const scan = new Scan(data, JSON.parse(byId("table").textContent));
-if (!data.server) scan.addEarlier(store.lines.values(), data.known);
-const opinions = new Opinions(scan, store, data.opinions);
+const opinions = new Opinions(scan, store, data);
 const teaching = new Teaching(data.teaching, await vectorsComing, scan.events);
-const pictures = new Pictures(store, data.embedded);
+const pictures = new Pictures(store, scan, data);
 const review = new Review(scan, store, opinions, teaching, new Suggestions(teaching, data.suggest_from), pictures);
 
 const newCount = countOf(scan.events, "new");

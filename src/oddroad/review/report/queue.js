@@ -18,7 +18,7 @@ class Queue {
   deal(shown, inGroups, likenesses) {
     const cards = new Map();
     this.shown = shown;
-    if (likenesses) this.shown.sort((a, b) => likenesses[b.row] - likenesses[a.row]);
+    if (likenesses) this.shown.sort((a, b) => (likenesses[b.row] ?? -1) - (likenesses[a.row] ?? -1));
     for (const event of this.shown) {
       const group = inGroups && event.group;
       const key = group ? `${group} ${event.verdict} ${event.label ?? ""}` : event.id;
@@ -33,7 +33,8 @@ class Queue {
   rankFrom(start) {
     if (this.likenesses) return;
     const rest = this.cards.slice(start);
-    for (const card of rest) card.priority = card.merit + this.teaching.shifts[card.events[0].row] + (isOpen(card) ? 100 : 0);
+    const { shifts } = this.teaching;
+    for (const card of rest) card.priority = card.merit + (shifts[card.events[0].row] ?? 0) + (isOpen(card) ? 100 : 0);
     this.cards = this.cards.slice(0, start).concat(rest.sort((a, b) => b.priority - a.priority));
   }
 
@@ -51,6 +52,19 @@ class Queue {
   nextOpen(start) {
     const after = this.cards.findIndex((card, at) => at >= start && isOpen(card));
     return after < 0 ? this.cards.findIndex(isOpen) : after;
+  }
+
+  /** Of a thing that a reviewer added. Without a place, it waits for the next deal. */
+  insert(event, at) {
+    this.byMerit.push(event);
+    if (at === undefined) return;
+    this.shown = [...this.shown, event];
+    this.cards = this.cards.toSpliced(at, 0, { events: [event], merit: 0 });
+  }
+
+  remove(event) {
+    for (const name of ["byMerit", "shown"]) this[name] = this[name].filter((other) => other !== event);
+    this.cards = this.cards.filter(({ events }) => events[0] !== event);
   }
 
   /** Gives some of a card's events a card of their own, just before the rest. */

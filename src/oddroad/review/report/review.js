@@ -15,6 +15,7 @@ class Review {
       const camera = scan.cameras.get(cameraKey(event));
       return (camera.timeline ??= new Timeline(camera.recording, camera.events, reveal));
     });
+    this.drawing = new Drawing(this);
     this.filters = new Filters(scan, () => this.deal());
     this.kinds = new KindBar(this);
     this.search = new Search(this);
@@ -37,13 +38,14 @@ class Review {
   }
 
   explain(event) {
-    if (this.queue.likenesses) return this.suggestions.words ? "" : `${percent(this.queue.likenesses[event.row])} like the query`;
+    if (this.queue.likenesses) return this.suggestions.words ? "" : `${percent(this.queue.likenesses[event.row] ?? 0)} like the query`;
     const reason = this.teaching.reason(event);
     return reason ? reasonText(reason) : "";
   }
 
   deal() {
     const { queue, filters } = this;
+    this.listAdded();
     const [passing, query] = [queue.byMerit.filter(filters.test), this.search.query(filters.wanted)];
     this.counts = countKinds(passing);
     this.kinds.show(this.counts, filters.wanted);
@@ -136,11 +138,53 @@ class Review {
     this.store.flush();
     this.teaching.learn();
     for (const event of events) this.sheet.picked.delete(event);
+    if (this.listAdded()) return this.select(this.current, this.chosen); // an added thing was taken back
     if (!verdict) return this.draw();
     if (this.grid) return this.reveal(this.sheet.nextOpen(this.chosen));
     queue.split(current, events);
     queue.rankFrom(current + (leavesSome ? 2 : 1)); // what is left of the sheet comes next
     this.select(queue.nextOpen(current + 1));
+  }
+
+  /** Null gives the event the model's box again. */
+  correct(box) {
+    this.say(this.begin([this.chosen], "drawn"), box && drawnIn(placeOf(this.chosen), box));
+    this.store.flush();
+    this.draw();
+  }
+
+  /** A thing that was missed in the frame in view. It is accepted, and comes into view itself, to be labelled. */
+  add(box) {
+    const event = this.scan.adopt(addedBeside(this.chosen, box));
+    const step = Object.assign(this.begin([event], "verdict"), { text: "Added and accepted a thing that was missed" });
+    this.opinions.change(event, "drawn", drawnIn(event, box), Date.now());
+    this.say(step, "accepted");
+    this.store.flush();
+    this.listAdded(event);
+    this.reveal(event);
+  }
+
+  /** Lists the things that were added, here or elsewhere, and drops those taken back. Returns whether any was either. */
+  listAdded(own) {
+    const { scan, queue, filters, chosen } = this;
+    const changed = [...scan.added].filter(([event, isListed]) => isListed === isTakenBack(event));
+    for (const [event, wasListed] of changed) {
+      scan.list(event, !wasListed);
+      const isShown = event === own || (filters.test(event) && filters.kindTest(event));
+      if (wasListed) queue.remove(event);
+      else queue.insert(event, isShown ? (event === own ? Math.max(this.current, 0) : queue.cards.length) : undefined);
+      if (wasListed) this.grid &&= this.grid.filter((other) => other !== event);
+      else if (isShown) this.grid &&= this.grid.toSpliced(event === own ? this.grid.indexOf(chosen) + 1 : Infinity, 0, event);
+    }
+    if (!changed.length) return false;
+    this.counts = countKinds(queue.byMerit.filter(filters.test));
+    this.kinds.show(this.counts, filters.wanted);
+    if (!chosen) return true;
+    // Where the one in view has gone, the event beside which it was drawn takes its place, or else the next card.
+    const stays = [chosen, this.drawing.mode && this.drawing.host].find((event) => queue.placeOf(event) >= 0);
+    this.current = stays ? queue.placeOf(stays) : Math.min(this.current, queue.cards.length - 1);
+    this.chosen = stays ?? this.card?.events[0];
+    return true;
   }
 
   undo() {
@@ -151,9 +195,10 @@ class Review {
     this.suggestions.forget();
     this.store.flush();
     this.teaching.learn();
+    this.listAdded(step.chosen);
     if (step.shown === this.queue.shown && step.cards) this.queue.cards = step.cards;
     this.tell(undoText(step, left));
-    if (step.chosen) this.reveal(step.chosen);
+    if (step.chosen && !isTakenBack(step.chosen)) this.reveal(step.chosen);
     else this.draw();
   }
 
@@ -163,6 +208,7 @@ class Review {
       this.teaching.learn();
       this.queue.rankFrom(this.current + 1);
     }
+    this.listAdded();
     if (this.wasFailing && !this.store.isFailing) this.forgetPictures();
     if (filed.length || ids.length || this.store.isFailing !== this.wasFailing) this.draw();
     else this.drawStatus();
@@ -172,7 +218,7 @@ class Review {
   forgetPictures() {
     this.list.elements.clear();
     this.sheet.tiles.clear();
-    this.stage.event = null;
+    this.stage.forget();
   }
 
   export() {
@@ -195,8 +241,10 @@ class Review {
   draw() {
     const { queue, chosen, card, store } = this;
     this.drawStatus(); // first, since a notice takes room from the sheet
+    this.drawing.check(chosen);
     if (!this.grid) this.list.show(queue.cards, this.current, store.unsaved);
     this.stage.show(chosen);
+    this.drawing.show(chosen);
     const members = this.grid ?? (card?.events.length > 1 ? card.events : []);
     this.sheet.show(members, chosen, this.stage.enlarged);
     const { scope } = this;

@@ -27,6 +27,7 @@ class Sheet {
     const page = events.slice(this.start, this.start + this.room);
     this.tiles = new Map(page.map((event) => [event, this.tiles.get(event) ?? this.make(event)]));
     this.picked = new Set([...this.picked].filter((event) => this.tiles.has(event)));
+    for (const [event, tile] of this.tiles) this.pictures.showCloseUp(tile, event);
     setChildren(byId("tiles"), [...this.tiles.values()]);
     byId("sheet-place").textContent = rangeText(this.start, page.length, events.length);
     byId("sheet-previous").disabled = this.start === 0;
@@ -98,7 +99,6 @@ class Sheet {
     tile.dataset.kind = kindOf(event);
     tile.querySelector("input").setAttribute("aria-label", `Pick ${rankName(event)}`);
     tile.querySelector(".new").textContent = event.new ? "new" : "";
-    this.pictures.show(tile.querySelector("img"), [event.crop]);
     return tile;
   }
 }

@@ -20,12 +20,14 @@ class Stage {
 
   show(event) {
     byId("stage").hidden = !event;
-    if (event !== this.event) this.showPictures(event);
+    if (event !== this.event) this.showClip(event);
     this.event = event;
     if (!event || (this.enlarged && byId(this.enlarged).hidden)) this.enlarge(event && "frame");
     if (!event) return;
+    this.showFrame(event);
+    this.pictures.showCloseUp(byId("crop"), event);
     byId("like").disabled = !event.group;
-    byId("like").title = event.group ? "Key: M" : "This event has no embedding: scan its recording again";
+    byId("like").title = event.group ? "Key: M" : event.added ? "An added thing has no embedding" : NO_EMBEDDING_TEXT;
     setText(byId("facts"), factsOf(event));
     setText(byId("origin"), originOf(event));
     setText(byId("why"), this.explain(event));
@@ -47,21 +49,28 @@ class Stage {
     byId("clear").disabled = !scope.some(({ verdict }) => verdict);
   }
 
-  showPictures(event) {
+  /** They are loaded again when next shown. */
+  forget() {
+    this.event = this.frames = null;
+    this.pictures.boxesShown.delete(byId("crop"));
+  }
+
+  showFrame(event) {
+    const [image, marks] = byId("frame").children;
+    const names = [...this.pictures.scan.framesOf(event), event.crop].filter(Boolean);
+    if (isSame(names, this.frames)) return;
+    this.frames = names;
+    this.pictures.show(image, names, (name) => {
+      this.showsFrame = Boolean(name) && name !== event.crop;
+      marks.style.visibility = this.showsFrame ? "" : "hidden";
+      const isSmall = !this.showsFrame || this.pictures.scan.inFrameOf(event).some(({ overlay }) => overlay === name);
+      byId("lacking").textContent = isSmall ? lackingText(event, name) : "";
+    });
+  }
+
+  showClip(event) {
     const video = byId("clip").firstElementChild;
     if (!event) return video.pause();
-    const [image, marks] = byId("frame").children;
-    this.pictures.show(image, [event.image, event.overlay, event.crop], (name) => {
-      marks.style.visibility = name && name !== event.crop ? "" : "hidden";
-      byId("lacking").textContent = lackingText(event, name);
-    });
-    const [x0, y0, x1, y1] = event.box;
-    const margin = event.width / 200;
-    const box = { x: x0 - margin, y: y0 - margin, width: x1 - x0 + 2 * margin, height: y1 - y0 + 2 * margin };
-    marks.setAttribute("viewBox", `0 0 ${event.width} ${event.height}`);
-    for (const [name, value] of Object.entries(box)) marks.firstElementChild.setAttribute(name, value);
-    marks.firstElementChild.classList.toggle("on", event.on_path);
-    this.pictures.show(byId("crop").firstElementChild, [event.crop]);
     video.autoplay = !matchMedia("(prefers-reduced-motion)").matches;
     this.pictures.show(video, [event.clip], (name) => {
       byId("clip").hidden = !name;

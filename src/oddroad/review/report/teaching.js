@@ -6,10 +6,10 @@ const pullAt = (pulls, likeness) => pulls[(Math.min(1, likeness) * (pulls.length
 class Teaching {
   /** `vectors` has one for each event that the page was sent, and then for each judged thing that is absent. */
   constructor({ size, scale, pulls, nearest, absent, sent }, vectors, events) {
-    Object.assign(this, { size, scale, pulls, events, vectors });
+    Object.assign(this, { size, scale, pulls, vectors });
     const absentThings = absent.map((thing, at) => ({ ...thing, row: sent + at, group: `absent ${at}` }));
     this.things = [...events.slice(0, sent), ...absentThings];
-    Object.assign(this, { sent, nearest: {}, teachers: {}, shifts: new Float32Array(events.length) });
+    Object.assign(this, { sent, nearest: {}, teachers: {}, shifts: new Float32Array(sent) });
     for (const [verdict, pulled] of Object.entries(nearest)) {
       const [rows, likeness] = [new Int32Array(sent).fill(-1), new Float32Array(sent)];
       for (const [row, teacher, value] of pulled) [rows[row], likeness[row]] = [teacher, value];
@@ -30,9 +30,9 @@ class Teaching {
     return Math.min(1, total / scale ** 2);
   }
 
-  /** Of every event to a vector. */
+  /** Of every event that the page was sent, to a vector. */
   likenesses(vector) {
-    return new Float32Array(this.events.length).map((_, row) => (row < this.sent ? this.likeness(vector, row) : 0));
+    return new Float32Array(this.sent).map((_, row) => this.likeness(vector, row));
   }
 
   /** For each value of a field, the rows of those that speak for it: the first of each group that has the value. */
@@ -81,7 +81,7 @@ class Teaching {
 
   /** What moved an open event, if anything did by enough to notice. */
   reason({ row, verdict: own }) {
-    const shift = this.shifts[row];
+    const shift = this.shifts[row] ?? 0;
     if (own || Math.abs(shift) < 0.1) return null;
     const [verdict] = Object.keys(this.nearest).sort((a, b) => shift * (this.pull(b, row) - this.pull(a, row)));
     const { rows, likeness } = this.nearest[verdict];

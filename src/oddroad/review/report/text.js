@@ -4,12 +4,13 @@ const number = (count) => count.toLocaleString("en");
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const cameraName = (item) => (item.topic === null ? item.source : `${item.source}  ${item.topic}`);
 const fullName = (event) => (event.photo ? `${cameraName(event)} › ${event.photo}` : cameraName(event));
-const rankName = (event) => (event.rank ? `#${event.rank}` : "Earlier");
+const rankName = (event) => (event.rank ? `#${event.rank}` : event.added ? "Added" : "Earlier");
 const placeName = (event) => (event.on_path ? "on the path" : "off the path");
 const thingName = (thing) => (thing.rank ? `#${thing.rank}` : "an earlier event");
 const kindsText = (kind) => ({ animal: "animals", vehicle: "vehicles", person: "people", artefact: "artefacts" })[kind] ?? kind;
 const dayText = (day) => (day === NO_DAY ? "No date" : day);
 const shownScore = (event) => event.score.toFixed(1);
+const scoreText = (event) => (event.added ? "drawn" : `score ${shownScore(event)}`);
 const percent = (likeness) => `${Math.round(100 * likeness)} %`;
 const ending = (text, length) => (text.length > length ? `…${text.slice(1 - length)}` : text);
 const rangeText = (start, count, all) => (all ? `${number(start + 1)}–${number(start + count)} of ${number(all)}` : "");
@@ -24,13 +25,16 @@ function clock(seconds, decimals = 0) {
 }
 
 function factsOf(event) {
-  const isTimed = event.time !== null;
+  const [isTimed, { time, frame }] = [event.time !== null, placeOf(event)];
+  const moment = isTimed && `pictured at ${clock(time, 1)}, frame ${frame}`;
+  if (event.added) return joined(["Added", "missed by the model", moment]);
   return joined([
     rankName(event),
     event.kind,
     placeName(event),
-    `score ${shownScore(event)}`,
-    isTimed && `pictured at ${clock(event.time, 1)}, frame ${event.frame}`,
+    scoreText(event),
+    event.drawn && "box corrected",
+    moment,
     isTimed &&
       event.start !== null &&
       `seen ${event.start < 0 ? "from the file before" : clock(event.start, 1)} – ${clock(event.end, 1)}`,
@@ -54,13 +58,12 @@ function reasonText({ verdict, teacher, likeness }) {
   return `${verdict === "accepted" ? "Raised" : "Lowered"}: ${percent(likeness)} like ${verdict} ${thingName(teacher)}${label}`;
 }
 
-/** Of an event whose large view shows the file `shown`, or nothing. */
+/** Of an event whose large view shows the small picture `shown`, or nothing. */
 function lackingText(event, shown) {
-  if (shown && shown === event.image) return "";
   const what = shown ? "The full frame" : "The picture";
-  if (!event.image) return `${what} was not saved: scan again with a higher --top.`;
+  if (!event.image && !event.drawn) return `${what} was not saved: scan again with a higher --top.`;
   if (location.protocol !== "file:") return `${what} could not be loaded.`;
-  return `${what} is not here. Keep report.html in its folder, beside cards/, frames/ and clips/.`;
+  return `${what} is not here. Keep report.html in its folder, beside ${event.drawn ? "frames/ and kept/" : "cards/, frames/ and clips/"}.`;
 }
 
 /** Says so when only some have a label. */
@@ -86,15 +89,19 @@ function tallyText(shown, all, unsaved) {
   ]);
 }
 
-function stepText({ name, value, before }) {
-  const whom = before.size === 1 ? rankName([...before.keys()][0]) : counted(before.size, "event");
+function stepText({ name, value, before, text }) {
+  if (text) return text;
+  const [first] = before.keys();
+  const whom = before.size > 1 ? counted(before.size, "event") : first.added ? "the added thing" : rankName(first);
+  if (name === "drawn") return value ? `Corrected the box of ${whom}` : `Gave ${whom} the model's box again`;
+  if (name === "verdict" && before.size === 1 && isTakenBack({ added: first.added, verdict: value })) return `Removed ${whom}`;
   if (!value) return `Cleared the ${name} of ${whom}`;
   if (name === "verdict") return `${capitalised(value)} ${whom}`;
   return name === "label" ? `Labelled ${whom} “${value}”` : `Wrote a note on ${whom}`;
 }
 
 function undoText(step, left) {
-  if (!left) return `Undone: ${step.text ?? stepText(step)}`;
+  if (!left) return `Undone: ${stepText(step)}`;
   return `${left < step.before.size ? "Partly undone" : "Not undone"}, as ${counted(left, "event")} changed in another tab since: ${stepText(step)}`;
 }
 
@@ -128,6 +135,8 @@ function summaryText(summary, listed) {
   ]);
 }
 
+const NO_EMBEDDING_TEXT = "This event has no embedding: scan its recording again";
+const DRAWING_HINTS = { correct: "Drag an edge or a corner, or drag a new box.", add: "Drag a box around each thing that was missed." };
 const ALL_DONE_TEXTS = ["Nothing here is left to review", "Choose a card to see it again."];
 
 function noMatchTexts(words, isServed) {
