@@ -5,10 +5,12 @@ import shutil
 import numpy as np
 import pytest
 from media.synthetic import scene, write_video
+from pycocotools.coco import COCO
 from review.fleet import KindDetector, add, drawn, judge, scanned
 
 from oddroad.events.folder import ScanFolder
 from oddroad.events.judged import judged_things
+from oddroad.media.images.stills import read_image
 
 RUNNER, STILL, MISSED = 16, 24, 8
 
@@ -91,3 +93,18 @@ def test_boxes_and_pictures_outlast_a_scan_and_the_logs(folder, change):
     scan_with(folder / "logs", folder / "out", **change)
     shutil.rmtree(folder / "logs")
     check(folder / "out")
+
+
+@pytest.mark.parametrize("rate", [1.0, 3.0])  # the new best frame is in the kept track, or is not
+def test_a_box_drawn_after_another_scan_brings_its_own_frame(folder, rate):
+    runner = scan_with(folder / "logs", folder / "out", rate=rate)[RUNNER]
+    shutil.rmtree(folder / "logs")
+    judge(folder / "out", runner, drawn=drawn(runner, boxes_at(runner["time"])[RUNNER]))
+    check(folder / "out")
+    [image] = (one for one in COCO(folder / "out/accepted/coco.json").imgs.values() if one["time"] != 0.5)
+    assert image["time"] == runner["time"]
+    x0, y0, x1, _ = boxes_at(runner["time"])[RUNNER]
+    _, columns = np.nonzero(
+        is_magenta(read_image(folder / "out/accepted/frames" / image["file_name"]))[y0:, :50]
+    )
+    assert abs(columns.min() - x0) <= 1 and abs(columns.max() + 1 - x1) <= 1
