@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING, Any
 import openvino as ov
 
 from oddroad.core.cache import RESULT_VERSION, Cache, identity
+from oddroad.core.errors import UsageError
 from oddroad.models.tensors import Arrays
 from oddroad.runtimes.forks import PerProcess
 
 if TYPE_CHECKING:
     import onnx
+
+PRECISION_VARIABLE = "ODDROAD_PRECISION"
 
 
 def _drop_idle_threads() -> None:
@@ -36,9 +39,18 @@ def _property(name: str) -> Any:
     return _core().get().get_property("CPU", name)
 
 
+def is_single_precision() -> bool:
+    """Whether the user has asked for scores that are the same on every CPU: no 8 bits, and no bf16."""
+    precision = os.environ.get(PRECISION_VARIABLE) or "auto"
+    if precision not in ("auto", "single"):
+        raise UsageError(f"{PRECISION_VARIABLE} must be auto or single, not {precision!r}")
+    return precision == "single"
+
+
 def float_format() -> str:
     """bf16 where OpenVINO would choose it. Its default on Arm is half precision, in which nothing has been measured."""
-    return "bf16" if _property("INFERENCE_PRECISION_HINT") == ov.Type.bf16 else "f32"
+    has_bf16 = _property("INFERENCE_PRECISION_HINT") == ov.Type.bf16
+    return "f32" if is_single_precision() or not has_bf16 else "bf16"
 
 
 def _machine() -> str:

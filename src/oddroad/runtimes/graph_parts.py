@@ -9,7 +9,7 @@ from oddroad.models.folder import ModelFolder
 from oddroad.models.graphs import Graph
 from oddroad.models.tensors import Arrays
 from oddroad.runtimes.base import weights_identity
-from oddroad.runtimes.engine import Engine
+from oddroad.runtimes.engine import Engine, is_single_precision
 from oddroad.runtimes.precision import cpu_quantisation
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class GraphParts:
     def __init__(self, graph: Graph, folder: ModelFolder, threads: int | None = None) -> None:
         self.graph, self.threads, self.folder = graph, threads, folder
-        self.quantisation = cpu_quantisation() if folder.int8_ranges else None
+        self.quantisation = cpu_quantisation() if folder.int8_ranges and not is_single_precision() else None
         self.identity = identity(graph.identity, weights_identity(folder), self.quantisation)
 
     def open(self, outputs: Sequence[str], given: Collection[str] = (), at_once: int = 1) -> Engine:
