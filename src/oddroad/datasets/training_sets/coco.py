@@ -80,23 +80,29 @@ class CocoObject:
 
 
 class Coco:
-    """A folder with `instances.json` and `images/`."""
+    """A folder with `instances.json` and `images/`. With `licences`, only the pictures under one of those names."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, licences: Collection[str] | None = None) -> None:
         self.root, self.index = root, root / "instances.json"
         try:
             index = json.loads(self.index.read_bytes())
             categories = {entry["id"]: entry["name"] for entry in index["categories"]}
             images = {entry["id"]: entry for entry in index["images"]}
+            names = {entry["id"]: entry["name"] for entry in index.get("licenses", [])} if licences else {}
             self.objects = []
             for annotation in index["annotations"]:
                 image = images[annotation["image_id"]]
+                if licences is not None and names.get(image.get("license")) not in licences:
+                    continue
                 picture, shape = root / "images" / image["file_name"], (image["height"], image["width"])
                 self.objects.append(
                     CocoObject(picture, shape, categories[annotation["category_id"]], annotation)
                 )
         except (OSError, ValueError, KeyError) as error:
             raise OddroadError(f"{root}: no readable COCO instances.json ({error})") from None
+        if licences is not None and not self.objects:
+            listed = ", ".join(names.values()) or "none"
+            raise OddroadError(f"{root}: no picture is under the licences asked for; it lists {listed}")
 
     def cutouts(self, kind: str) -> list[list[CocoObject]]:
         """The objects of a kind that can be pasted, grouped by category."""

@@ -45,6 +45,11 @@ IDD = dict(
 )
 # Class 0 is all but the road, vehicles and rubbish included, and 11 is a pothole.
 RTK = dict.fromkeys((1, 2, 3, 4, 5, 6, 7, 9, 10, 12), "road")
+# Undrivable is all that is fixed and no road, sky too. Movable is vehicles, with the few people and animals.
+COMMA10K_COLOURS = {
+    0x402020: "road", 0xFF0000: "road", 0x808060: "far object", 0x00FF66: "vehicle", 0xCC00FF: "own vehicle",
+}  # fmt: skip
+COMMA10K = {COLOUR + colour: label for colour, label in COMMA10K_COLOURS.items()}
 MASTR = {0: "obstacle", 1: "water", 2: "sky"}
 
 
@@ -63,6 +68,7 @@ LAYOUTS: dict[str, tuple[ClassMap, dict[str, str]]] = {
         },
     ),
     "camvid": (CAMVID, {"{split}/*": "{split}annot/{stem}"}),
+    "comma10k": (COMMA10K, {"imgs/*": "masks/{stem}"}),
     "kitti": (KITTI, {"image_2/*": "semantic_rgb/{stem}"}),
     "idd": (IDD, {"leftImg8bit/{split}/*/*": "gtFine/{split}/{city}/{frame}_label"}),
     "mastr": (
@@ -89,6 +95,8 @@ def _pairs(layout: str, root: Path, split: str) -> Iterator[tuple[Path, Path]]:
         for image in pictures(root, images.format(split=split)):
             if layout == "kitti":  # it has no public validation labels, so its last frames are held out
                 loose_split = "train" if image.stem < f"{KITTI_TRAINING_FRAMES:06}" else "val"
+            elif layout == "comma10k":
+                loose_split = "val" if image.stem.endswith("9") else "train"
             if "{split}" in images or split == loose_split:
                 frame = image.stem.removesuffix("_leftImg8bit").removesuffix("_image")
                 mask = masks.format(split=split, city=image.parent.name, stem=image.stem, frame=frame)

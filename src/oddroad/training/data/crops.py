@@ -42,12 +42,24 @@ EXTRA_SHARES = {"things": 0.4, "animals": 0.8, "craft": 1}
 
 class Source(Schema):
     layout: Literal[
-        "cityscapes", "bdd100k", "camvid", "kitti", "idd", "mastr", "rtk", "coco", "folder", "unlabelled"
+        "cityscapes",
+        "bdd100k",
+        "camvid",
+        "kitti",
+        "idd",
+        "mastr",
+        "rtk",
+        "comma10k",
+        "coco",
+        "folder",
+        "unlabelled",
     ]
     path: Path
     """Relative to the data folder."""
     splits: tuple[str, ...] = ("train",)
     """For `coco`, the kinds of object whose pictures are wanted: things, animals, known."""
+    licences: tuple[str, ...] | None = None
+    """For `coco`: take only the pictures under these, by their names in its index."""
     weight: PositiveFloat = 1
     every: PositiveInt = 1
     """Take only one frame in this many."""
@@ -67,7 +79,7 @@ class Source(Schema):
         if self.around and (self.layout, self.around) != ("cityscapes", "obstacles"):
             raise UsageError(f"{self.path}: the {self.layout} layout has no noted {self.around}")
         if self.layout == "coco":
-            return Coco(data / self.path).scenes(self.splits)[:: self.every]
+            return Coco(data / self.path, self.licences).scenes(self.splits)[:: self.every]
         class_map = parse_class_map(self.class_map)
         splits = (
             read_semantic(self.layout, data / self.path, split, class_map, self.ignored)
@@ -110,6 +122,8 @@ class CropSet(Schema):
     void_objects: bool = True
     """Keep the data set's own objects of no class as such. If false, they are ignored."""
     objects: Path = Path("coco")
+    licences: tuple[str, ...] | None = None
+    """Take objects, textures and adverts only from the pictures of `objects` under these."""
     polygon_sides: tuple[PositiveInt, PositiveInt] | None = None
     marks: bool = False
     conditions: bool = False
@@ -133,7 +147,7 @@ class CropMaker:
         files = [file for samples in self.samples for sample in samples for file in sample.files]
         files += self.extras.files if self.extras else []
         if spec.outliers or spec.known_objects or spec.glass or spec.adverts:
-            coco = Coco(data / spec.objects)
+            coco = Coco(data / spec.objects, spec.licences)
             kinds = ["things", *["animals"] * ("animals" in spec.outliers), *["known"] * spec.known_objects]
             self.cutouts = {kind: coco.cutouts(kind) for kind in kinds}
             files += [coco.index, *(item.picture for item in coco.objects)]
