@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from detecting.command import run
 
 import oddroad
 
@@ -11,6 +12,11 @@ import oddroad
 def test_every_public_name_is_there():
     assert all(hasattr(oddroad, name) and name in dir(oddroad) for name in oddroad.__all__)
     assert not hasattr(oddroad, "nothing")
+
+
+def test_the_command_says_its_version(capsys):
+    done = run(capsys, "--version")
+    assert (done.status, done.out) == (0, f"oddroad {oddroad.__version__}\n")
 
 
 @pytest.mark.slow

@@ -11,6 +11,8 @@ from oddroad.core.scorer import Scorer, Scores
 from oddroad.tracking.camera import Camera
 from oddroad.tracking.tracker import Tracker
 
+__version__ = "0.3.0"
+
 # Imported on first use: a program that only detects never reads a scan, and the other way round.
 _LAZY = {"Detector": "detector", "load": "detector", "Event": "events.event", "Finder": "review.find"}
 

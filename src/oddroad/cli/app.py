@@ -3,9 +3,11 @@
 import io
 import re
 import sys
+from typing import Annotated
 
 import typer
 
+from oddroad import __version__
 from oddroad.cli.adapt import adapt
 from oddroad.cli.compare import compare
 from oddroad.cli.console import err
@@ -42,6 +44,22 @@ app.command()(train)
 app.command()(adapt)
 app.command()(export)
 app.command()(models)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"oddroad {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
