@@ -22,8 +22,8 @@ class Cluster:
     def __init__(self, nodes, on_waiting=lambda nodes: None):
         self.resources, self.on_waiting, self.actors, self.node = nodes, on_waiting, [], None
 
-    def cluster_resources(self):
-        return {kind: sum(node.get(kind, 0) for node in self.resources.values()) for kind in ("CPU", "GPU")}
+    def kill(self, actor):
+        self.actors.remove(actor)
 
     def nodes(self):
         return [{"NodeID": name, "Alive": True, "Resources": own} for name, own in self.resources.items()]
@@ -38,7 +38,7 @@ class Cluster:
 
     def _actor(self, kind, needs):
         worker, actor = kind(), SimpleNamespace(node=None, **needs)
-        for name in ("load", "run"):
+        for name in ("load", "run", "answer"):
 
             def call(*arguments, method=name):
                 reference = partial(getattr(worker, method), *arguments)
@@ -61,12 +61,14 @@ class Cluster:
 
     def get(self, reference):
         self.node = reference.actor.node
+        if self.node not in self.resources:
+            raise self.RayError("its node died")
         return reference()
 
 
 @pytest.fixture
 def run_on(monkeypatch):
-    def run(cluster, load=lambda node: MagentaDetector()):
+    def run(cluster, load=lambda node: MagentaDetector(), dies=None):
         monkeypatch.setitem(sys.modules, "ray", cluster)
         monkeypatch.setitem(sys.modules, "ray.exceptions", cluster)
         monkeypatch.setattr(ray_runner, "ray_session", lambda *_: nullcontext())
@@ -75,6 +77,9 @@ def run_on(monkeypatch):
             lambda cores: LocalRunner(lambda: load(cluster.node)), "head", notify=notes.append
         )
         runner.start()
+        if dies:
+            list(runner.run(tasks, lambda: None))
+            del cluster.resources[dies], tasks[1:]
         return {node for _, node in runner.run(tasks, lambda: None)}, notes
 
     return run
@@ -107,6 +112,12 @@ def test_nodes_without_the_model_are_left_out_and_other_processors_are_not(run_o
     assert [note.split()[2] for note in notes] == ["offline", "other"]
     with pytest.raises(OddroadError, match="cannot download"):
         run_on(Cluster({"offline": {"CPU": 4}}), load)
+
+
+@pytest.mark.parametrize(("dies", "lives"), ["ab", "ba"])
+def test_the_idle_workers_of_a_dead_node_do_not_use_up_a_pieces_attempts(run_on, dies, lives):
+    nodes, _ = run_on(Cluster({"a": {"CPU": 16}, "b": {"CPU": 16}}), dies=dies)
+    assert nodes == {lives}
 
 
 def test_workers_are_told_where_the_weights_are(run_on, monkeypatch, tmp_path):

@@ -48,15 +48,17 @@ def test_an_address_with_no_cluster_is_one_line(tmp_path, logs):
 
 
 @pytest.mark.parametrize(
-    ("resources", "wanted", "on_gpus", "may_grow", "plan"),
+    ("nodes", "wanted", "on_gpus", "may_grow", "plan"),
     [
-        ({"CPU": 64, "GPU": 1}, None, False, False, (32, 2, 0)),
-        ({"CPU": 64, "GPU": 4}, None, True, False, (4, 2, 1)),
-        ({"CPU": 1}, None, False, False, (1, 1, 0)),
-        ({"CPU": 8}, 8, False, True, (8, 1, 0)),
-        ({}, None, False, True, (1, 2, 0)),
-        ({"CPU": 16}, None, False, True, (11, 2, 0)),
+        ([{"CPU": 64, "GPU": 1}], None, False, False, (32, 2, 0)),
+        ([{"CPU": 64, "GPU": 4}], None, True, False, (4, 2, 1)),
+        ([{"CPU": 1}], None, False, False, (1, 1, 0)),
+        ([{"CPU": 8}], 8, False, True, (8, 1, 0)),
+        ([], None, False, True, (1, 2, 0)),
+        ([{"CPU": 16}], None, False, True, (11, 2, 0)),
+        ([{}, {"CPU": 1}, {"CPU": 1}], None, False, False, (2, 1, 0)),
+        ([{"CPU": 3}, {"CPU": 3}], None, False, False, (2, 2, 0)),
     ],
 )
-def test_the_plan_follows_the_cluster(resources, wanted, on_gpus, may_grow, plan):
-    assert plan_workers(resources, wanted, on_gpus, may_grow) == plan
+def test_the_plan_follows_the_cluster(nodes, wanted, on_gpus, may_grow, plan):
+    assert plan_workers(nodes, wanted, on_gpus, may_grow) == plan

@@ -3,6 +3,8 @@
 import os
 import sys
 
+PRECISION_VARIABLE = "ODDROAD_PRECISION"
+
 # Both runtimes send usage data unless this is set before they are imported.
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Before 2026.5, OpenVINO's reporter ignores that. OpenVINO does without one that cannot be imported.

@@ -12,12 +12,11 @@ import openvino as ov
 from oddroad.core.cache import RESULT_VERSION, Cache, identity
 from oddroad.core.errors import UsageError
 from oddroad.models.tensors import Arrays
+from oddroad.runtimes import PRECISION_VARIABLE
 from oddroad.runtimes.forks import PerProcess
 
 if TYPE_CHECKING:
     import onnx
-
-PRECISION_VARIABLE = "ODDROAD_PRECISION"
 
 
 def _drop_idle_threads() -> None:

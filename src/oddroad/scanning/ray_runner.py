@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from oddroad.core.errors import OddroadError
 from oddroad.detector import DetectorOptions
 from oddroad.models.published import FOLDER_VARIABLE
+from oddroad.runtimes import PRECISION_VARIABLE
 from oddroad.scanning.ray_session import LOCAL, ray_session
 from oddroad.scanning.runner import AnyTask, LocalRunner, Task
 from oddroad.scanning.settings import ModelIdentity
@@ -18,7 +19,10 @@ from oddroad.scanning.settings import ModelIdentity
 _ATTEMPTS = 3
 _REPLAN_SECONDS = 5
 _CORES_A_WORKER = 2
+_ROLL_CALL = object()
+"""In place of a task: the worker is only asked whether it is alive."""
 
+Resources = Mapping[str, float]
 MakeRunner = Callable[[int], LocalRunner]
 """Runs in each worker, and is given its number of cores."""
 
@@ -29,11 +33,17 @@ class Plan(NamedTuple):
     gpus: int
 
 
-def plan_workers(resources: Mapping[str, float], wanted: int | None, on_gpus: bool, may_grow: bool) -> Plan:
+def _total(nodes: Iterable[Resources], kind: str) -> int:
+    return int(sum(node.get(kind, 0) for node in nodes))
+
+
+def plan_workers(nodes: Sequence[Resources], wanted: int | None, on_gpus: bool, may_grow: bool) -> Plan:
     """A cluster that `may_grow` is asked for more than it holds, since waiting workers are what makes it grow."""
-    cpus, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0)) * on_gpus
-    cores = max(1, min(_CORES_A_WORKER, cpus // (wanted or gpus or 1))) if cpus else _CORES_A_WORKER
-    room = gpus if on_gpus else cpus // cores
+    cpus, gpus = [int(node.get("CPU", 0)) for node in nodes], _total(nodes, "GPU") * on_gpus
+    cores = _CORES_A_WORKER
+    if any(cpus):  # a worker that fits on no node would wait for ever
+        cores = max(1, min(cores, max(cpus), sum(cpus) // (wanted or gpus or 1)))
+    room = gpus if on_gpus else sum(own // cores for own in cpus)
     return Plan(wanted or max(1, room + may_grow * (1 + room // 4)), cores, int(on_gpus))
 
 
@@ -42,12 +52,12 @@ def runner_in_worker(options: DetectorOptions, skips_samples: bool, cores: int) 
 
 
 class _Worker:
-    def load(self, make_runner: MakeRunner, cores: int, weights: str | None) -> tuple[str, Any]:
+    def load(self, make_runner: MakeRunner, cores: int, variables: dict[str, str]) -> tuple[str, Any]:
         """Its node, and the model or why there is none."""
         import ray
 
-        if weights:
-            os.environ.setdefault(FOLDER_VARIABLE, weights)
+        for name, value in variables.items():
+            os.environ.setdefault(name, value)
         node = ray.get_runtime_context().get_node_id()
         try:
             self._runner = make_runner(cores)
@@ -58,6 +68,9 @@ class _Worker:
     def run(self, task: Task) -> Any:
         [(_, result)] = self._runner.run([task], lambda: None)
         return result
+
+    def answer(self) -> None:
+        pass
 
 
 class RayRunner:
@@ -92,12 +105,12 @@ class RayRunner:
 
     def start(self) -> ModelIdentity:
         # A local Ray is told that it has a core for each worker, so that it never leaves one waiting.
-        cpus = max(self._workers, os.cpu_count() or 1) if self._workers and self._address == LOCAL else None
-        self._session.enter_context(ray_session(self._address, cpus))
-        resources = self._resources()
+        told = max(self._workers, os.cpu_count() or 1) if self._workers and self._address == LOCAL else None
+        self._session.enter_context(ray_session(self._address, told))
+        cpus, gpus = (_total(self._nodes().values(), kind) for kind in ("CPU", "GPU"))
         needs_gpus = self._device.startswith("cuda") and self._address != LOCAL
-        self._on_gpus = needs_gpus or (self._device != "cpu" and resources.get("GPU", 0) >= 1)
-        if not resources.get("CPU") or (needs_gpus and not resources.get("GPU")):
+        self._on_gpus = needs_gpus or (self._device != "cpu" and gpus >= 1)
+        if not cpus or (needs_gpus and not gpus):
             self._notify(f"waiting for the cluster to start a node{' with a GPU' * needs_gpus}")
         while self._model is None:
             if not self._busy:  # one loads alone, so that the model is downloaded and compiled once
@@ -123,26 +136,29 @@ class RayRunner:
             if result is None:
                 deaths[id(task)] += 1
                 if deaths[id(task)] < _ATTEMPTS:
+                    self._notify("a worker died, so another does its piece again")
                     waiting.appendleft(task)
                     continue
                 result = OddroadError(f"{_ATTEMPTS} workers died on it")
             unfinished -= 1
             yield task, result
 
-    def _resources(self) -> dict[str, float]:
+    def _nodes(self) -> dict[str, Resources]:
         import ray
 
-        return ray.cluster_resources()
+        return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
 
     def _plan(self) -> Plan:
-        return plan_workers(self._resources(), self._workers, self._on_gpus, self._address != LOCAL)
+        return plan_workers([*self._nodes().values()], self._workers, self._on_gpus, self._address != LOCAL)
 
     def _add_worker(self, plan: Plan) -> None:
         import ray
 
         actor: Any = ray.remote(_Worker).options(num_cpus=plan.cores, num_gpus=plan.gpus).remote()
-        weights = (folder := os.environ.get(FOLDER_VARIABLE)) and str(Path(folder).absolute())
-        self._busy[actor.load.remote(self._make_runner, plan.cores, weights)] = actor, None
+        variables = {PRECISION_VARIABLE: os.environ.get(PRECISION_VARIABLE, "")}
+        if folder := os.environ.get(FOLDER_VARIABLE):
+            variables[FOLDER_VARIABLE] = str(Path(folder).absolute())
+        self._busy[actor.load.remote(self._make_runner, plan.cores, variables)] = actor, None
 
     def _next_result(self) -> tuple[Any, Any]:
         """Waits a while for any worker. The task is None if none finished one; the result, if the worker died."""
@@ -159,14 +175,19 @@ class RayRunner:
             raise  # a fault in the code, which another worker would only repeat
         except RayError as error:
             ray.kill(actor)
+            if task is _ROLL_CALL:
+                return None, None
             if task is None:
                 self._note_failed_start(error)
+            # Its whole node may be gone, and idle workers there must not use up a task's attempts.
+            self._busy |= {idle.answer.remote(): (idle, _ROLL_CALL) for idle in self._idle}
+            self._idle.clear()
             return task, None
         if task is None:
             self._welcome(actor, *result)
         else:
             self._idle.append(actor)
-        return task, result
+        return (None, None) if task is _ROLL_CALL else (task, result)
 
     def _note_failed_start(self, error: Exception) -> None:
         self._failed_starts += 1
@@ -175,8 +196,6 @@ class RayRunner:
             raise OddroadError(f"Ray's workers die on starting; is oddroad installed on each node? {cause}")
 
     def _welcome(self, actor: Any, node: str, loaded: ModelIdentity | Exception) -> None:
-        import ray
-
         if isinstance(loaded, ModelIdentity):
             self._model = self._model or loaded
             if loaded.fingerprint == self._model.fingerprint:
@@ -188,7 +207,7 @@ class RayRunner:
         self._unfit.append(actor)
         self._unfit_nodes.add(node)
         needed = "GPU" if self._on_gpus else "CPU"
-        nodes = {one["NodeID"] for one in ray.nodes() if one["Alive"] and one["Resources"].get(needed)}
+        nodes = {name for name, resources in self._nodes().items() if resources.get(needed)}
         is_working = self._idle or any(task is not None for _, task in self._busy.values())
         if nodes <= self._unfit_nodes and not is_working:
             raise loaded
