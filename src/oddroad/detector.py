@@ -5,7 +5,7 @@ import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from oddroad.core.cache import RESULT_VERSION, identity
+from oddroad.core.decision import Decision
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.labels import EGO
 from oddroad.core.objects import build_result
+from oddroad.core.rescoring import rescored
 from oddroad.core.result import Result
 from oddroad.core.scorer import Rgb, Scorer, Scores, Stages
 from oddroad.core.side_by_side import outcomes
@@ -119,11 +121,20 @@ class Detector:
         return stream(self.tracker(camera, corridor), source, **options)
 
     def _result(self, frame: Rgb, scores: Scores) -> Result:
+        result = self._built(frame, scores, self._decision)
+        if lessons := self.scorer.lessons:
+            at = partial(self._built, frame, scores)
+            score = rescored(result, lessons, self.scorer.tokens, self.scorer.decision, at)
+            if score is not result.score:
+                return self._built(frame, replace(scores, score=score), self._decision)
+        return result
+
+    def _built(self, frame: Rgb, scores: Scores, decision: Decision) -> Result:
         return build_result(
             scores.score,
             scores.layout,
             (frame.shape[0], frame.shape[1]),
-            self._decision,
+            decision,
             road_only=self.scope == "road",
             ignored=self._ignored,
             tokens=scores.tokens,

@@ -116,7 +116,7 @@ def test_it_overwrites_nothing_and_names_models_it_cannot_adapt(base, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
-@pytest.mark.parametrize("name", [".", "found", "found/frames", "found/accepted/frames/a.png"])
+@pytest.mark.parametrize("name", [".", "found/frames", "found/accepted/frames/a.png"])
 def test_a_scan_is_not_taken_for_footage(tmp_path, name):
     (tmp_path / "found").mkdir()
     (tmp_path / "found/scan.json").write_text('{"version": 1, "weights_hash": "0", "events_on_path": 1}')

@@ -10,6 +10,7 @@ from typer import Argument, Exit, Option
 
 from oddroad.cli import evaluate, options
 from oddroad.cli.console import out, say
+from oddroad.cli.reviewed import Reviewed, are_scans, measure_scans, open_reviewed, refuse_for_scans
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.names import strict_json
 from oddroad.datasets.benchmarks.conventions import Coding, Protocol
@@ -23,7 +24,9 @@ if TYPE_CHECKING:
 
 @options.with_model_options(but=("model",))
 def compare(
-    datasets: Annotated[list[Path], Argument(help="Labelled data sets, as `evaluate` takes them.")],
+    datasets: Annotated[
+        list[Path], Argument(help="Labelled data sets or reviewed scans, as `evaluate` takes them.")
+    ],
     models: Annotated[
         list[str] | None,
         Option(
@@ -50,6 +53,7 @@ def compare(
     split: evaluate.SplitOption = None,
     labels: evaluate.LabelsOption = None,
     images: evaluate.ImagesOption = None,
+    reviewed: Reviewed = None,
     *,
     detector_options: DetectorOptions,
 ) -> None:
@@ -80,6 +84,10 @@ def compare(
     rivals = list(dict.fromkeys([*map(as_source, models or ()), *(scores or ())]))
     if not rivals:
         raise UsageError("name what to compare, with --model or --scores")
+    if are_scans(datasets, reviewed):
+        refuse_for_scans(output=output, scores=scores, protocol=protocol is Protocol.SMIYC, track=track)
+        refuse_for_scans(split=split, labels=labels, images=images, resize_scores=resize_scores)
+        return _compare_on_scans(datasets, reviewed, rivals, detector_options, as_json)
     if detector_options.ignore_mask and not all(map(names_model, rivals)):
         raise UsageError("--ignore-mask applies only to oddroad's models, so it would favour them")
     benchmarks = _open_all(datasets, split, labels, images)
@@ -118,6 +126,41 @@ def compare(
         if folder:
             say(folder.draw())
     if len(reports) < len(rivals) * len(benchmarks) or any(report.failed for report in reports):
+        raise Exit(1)
+
+
+def _compare_on_scans(
+    folders: list[Path],
+    reviewed: Path | None,
+    rivals: list[str | Path],
+    options: DetectorOptions,
+    as_json: bool,
+) -> None:
+    from oddroad.evaluation.reporting.verdicts import differences, verdict_tables
+
+    scans = [open_reviewed(folder, reviewed) for folder in {one.resolve(): one for one in folders}.values()]
+    names, by_model, refusals = [Path(rival).name for rival in rivals], [], []
+    for rival, name in zip(rivals, names, strict=True):
+        title = str(rival) if names.count(name) > 1 else None
+        try:
+            by_model.append(measure_scans(scans, replace(options, model=rival), title))
+        except (OddroadError, OSError) as error:
+            say(f"{error}" if str(rival) in str(error) else f"{rival}: {error}")
+            refusals.append(error)
+    reports = [report for of_a_scan in zip(*by_model, strict=True) for report in of_a_scan]
+    if not reports:
+        raise Exit(2 if all(isinstance(error, UsageError) for error in refusals) else 1)
+    if as_json:
+        rows = [
+            one.as_json() | {"differences": differences(one, reports[:row])}
+            for row, one in enumerate(reports)
+        ]
+        print(strict_json(rows, indent=2))
+    else:
+        out.print(verdict_tables(reports))
+    for report in by_model[0]:
+        evaluate.name_failures(report.dataset, report.failed)
+    if refusals or any(report.failed for report in reports):
         raise Exit(1)
 
 

@@ -11,6 +11,7 @@ from typer import Argument, Context, Exit, Option
 
 from oddroad.cli import options
 from oddroad.cli.console import out, say
+from oddroad.cli.reviewed import Reviewed, are_scans, measure_scans, open_reviewed, refuse_for_scans
 from oddroad.core.errors import UsageError, installed, needs_extra
 from oddroad.core.names import strict_json
 from oddroad.datasets.benchmarks.conventions import Coding, ComponentTrack, Protocol
@@ -50,7 +51,9 @@ def evaluate(
     context: Context,
     dataset: Annotated[
         Path,
-        Argument(help="A benchmark's folder, one with images/ and labels_masks/, or one of ordinary frames."),
+        Argument(
+            help="A benchmark's folder, one with images/ and labels_masks/, one of ordinary frames, or a reviewed scan."
+        ),
     ],
     scores: Annotated[
         Path | None, Option(help="Measure saved score maps (HDF5, NPY or PNG) in place of a model.")
@@ -74,10 +77,14 @@ def evaluate(
             "--ordinary", help="Every picture is a frame with no anomaly, even if some look like labels."
         ),
     ] = False,
+    reviewed: Reviewed = None,
     *,
     detector_options: DetectorOptions,
 ) -> None:
-    """Measure a model, a module:function or saved scores on a labelled set. On ordinary frames, count false objects."""
+    """Measure a model, a module:function or saved scores on a labelled set. On ordinary frames, count false objects.
+
+    On a reviewed scan, count the accepted things that a model keeps and the false alarms that it drops.
+    """
     from oddroad.datasets.benchmarks.benchmark import Request, set_name
     from oddroad.datasets.benchmarks.layouts import recognise_layout
     from oddroad.datasets.benchmarks.mods import is_mods
@@ -87,6 +94,7 @@ def evaluate(
     from oddroad.evaluation.measuring.ordinary import measure_ordinary
     from oddroad.evaluation.measuring.submission import method_folder, write_submission
     from oddroad.evaluation.reporting.tables import mods_tables, ordinary_tables, report_tables
+    from oddroad.evaluation.reporting.verdicts import verdict_tables
     from oddroad.evaluation.sources.opening import as_source, names_model, open_source
     from oddroad.evaluation.sources.source import ModelSource
     from oddroad.writers.output import claim_file, claim_folder
@@ -122,7 +130,12 @@ def evaluate(
         [protocol is Protocol.SMIYC, track, curves, submission, resize_scores, split, labels, images]
     )
     failures: list[Failure] = []
-    if is_mods(dataset) and not ordinary:
+    if are_scans([dataset], reviewed):
+        refuse_for_scans(scores=scores, protocol=protocol is Protocol.SMIYC, track=track, curves=curves)
+        refuse_for_scans(submission=submission, split=split, labels=labels, images=images, ordinary=ordinary)
+        reports = measure_scans([open_reviewed(dataset, reviewed)], chosen)
+        show(reports[0], verdict_tables(reports))
+    elif is_mods(dataset) and not ordinary:
         if needs_masks or not (is_model or is_saved):
             raise UsageError(
                 "MODS has its own protocol: it takes only a model, its options, --scores and --json"

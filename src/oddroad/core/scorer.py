@@ -13,6 +13,7 @@ from oddroad.core.cache import identity
 from oddroad.core.decision import Decision
 from oddroad.core.fingerprints import object_identity
 from oddroad.core.kind_head import KindHead
+from oddroad.core.lessons import Lessons
 
 Rgb = NDArray[np.uint8]
 Stages = dict[str, NDArray[Any]]
@@ -50,6 +51,8 @@ class Scorer(ABC):
     """Where it reports nothing, unless the detector is given another mask."""
     kind_head: KindHead | None = None
     """Names objects from their `Scores.tokens`."""
+    lessons: Lessons | None = None
+    """What `adapt` learnt from verdicts."""
     at_once: int = 1
     """Above 1, it is given so many frames at a time, each from a thread of its own."""
 
@@ -60,6 +63,11 @@ class Scorer(ABC):
     def batch(self, frames: Sequence[Rgb]) -> Sequence[Scores | NDArray[Any]]:
         """The frames are of one size."""
         return [self(frame) for frame in frames]
+
+    def tokens(self, frame: Rgb) -> NDArray[np.float32] | None:
+        """`Scores.tokens` alone, which a model may have for less."""
+        scores = self(frame)
+        return scores.tokens if isinstance(scores, Scores) else None
 
     def explain(self, frame: Rgb) -> Stages:
         """The stages between the frame and its score."""

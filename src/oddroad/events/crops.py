@@ -3,10 +3,10 @@
 import cv2
 
 from oddroad.core.boxes import square_around
+from oddroad.core.close_up import CONTEXT, SIDE
 from oddroad.core.masks import Box, fitted
 from oddroad.core.scorer import Rgb
 
-SIDE, CONTEXT = 240, 1.8
 LEAST_CROP = 48
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import atomic_path
 from oddroad.core.kind_head import KindHead, unpack_kind_head
+from oddroad.core.lessons import Lessons, unpack_lessons
 from oddroad.models.graphs import Graph, graph_settings, read_graph
 from oddroad.models.info import FORMAT, INFO, Job, ModelInfo
 from oddroad.models.memory import NORMAL, with_counts
@@ -22,7 +23,8 @@ from oddroad.models.tensors import Arrays, halved, packed_weights, read_tensors,
 BUNDLED = Path(__file__).parent / "bundled"
 WEIGHTS, GRAPH = "weights.safetensors", "graph.zip"
 INT8_RANGES, IGNORE_MASK, KIND_HEAD = "int8.safetensors", "ignore.png", "kinds.safetensors"
-EXTRAS = (INT8_RANGES, IGNORE_MASK, KIND_HEAD)
+LESSONS = "lessons.safetensors"
+EXTRAS = (INT8_RANGES, IGNORE_MASK, KIND_HEAD, LESSONS)
 """Optional files, which a model hands on to those made from it."""
 FILES = (INFO, WEIGHTS, GRAPH, *EXTRAS)
 _DONE = {"export": "exported", "adapt": "adapted", "finetune": "fine-tuned"}
@@ -99,6 +101,11 @@ class ModelFolder:
         path = self._optional(KIND_HEAD)
         return unpack_kind_head(path.read_bytes(), self.name) if path else None
 
+    @property
+    def lessons(self) -> Lessons | None:
+        path = self._optional(LESSONS)
+        return unpack_lessons(path.read_bytes(), self.name) if path else None
+
     def _optional(self, name: str) -> Path | None:
         return self.path / name if (self.path / name).is_file() else None
 
@@ -158,6 +165,10 @@ class _ForCamera(ModelFolder):
     @property
     def ignore_mask(self) -> Path | None:
         return self.camera.ignore_mask
+
+    @property
+    def lessons(self) -> Lessons | None:
+        return self.camera.lessons
 
 
 def write_model(

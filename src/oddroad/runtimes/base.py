@@ -76,10 +76,12 @@ class FolderScorer(ModelScorer):
         ignored = read_ignore_mask(folder.ignore_mask) if folder.ignore_mask else None
         super().__init__(folder.info, folder.name, folder.weights_hash, ignored)
         self.folder, self.kind_head = folder, folder.kind_head
+        self.lessons = folder.lessons
 
     def content(self) -> str:
         """The same in every runtime."""
-        return identity(weights_identity(self.folder), self.folder.graph and self.folder.graph.identity)
+        content = identity(weights_identity(self.folder), self.folder.graph and self.folder.graph.identity)
+        return identity(content, self.lessons.packed()) if self.lessons else content
 
 
 def weights_identity(folder: ModelFolder) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oddroad.core.scorer import Rgb, Scores, Stages
 from oddroad.models.folder import ModelFolder
@@ -33,11 +34,17 @@ class CompiledScorer(FolderScorer):
         outputs = [name for name in graph.about.outputs if name in (*RESULTS, cuts.segment_logits)]
         self._results = Scoring(self._parts, outputs, self._given, at_once)
         self.at_once = self._results.at_once
+        if self.lessons:
+            self._tokens  # noqa: B018  Loaded now, or the first doubtful frame of a live source would wait.
 
     @cached_property
     def _holes(self) -> Engine:
         assert self._cuts.inpainter
         return self._parts.open([self._cuts.inpainter.image, self._cuts.inpainter.hole])
+
+    @cached_property
+    def _tokens(self) -> Engine:
+        return self._parts.open(["tokens"], at_once=self.at_once)
 
     @cached_property
     def _stages(self) -> Engine:
@@ -64,6 +71,11 @@ class CompiledScorer(FolderScorer):
 
     def batch(self, frames: Sequence[Rgb]) -> list[Scores]:
         return [self._scores(frame) for frame in frames]
+
+    def tokens(self, frame: Rgb) -> NDArray[np.float32] | None:
+        if "tokens" not in self._parts.graph.about.outputs:
+            return None
+        return np.asarray(self._tokens({"frames": self.fitted(frame)[None]})["tokens"][0], np.float32)
 
     def explain(self, frame: Rgb) -> Stages:
         inputs = self._inputs(frame)

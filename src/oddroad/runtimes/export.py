@@ -8,6 +8,7 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import TensorProto, compose, helper, numpy_helper, parser
 
+from oddroad.core.errors import UsageError
 from oddroad.core.kind_head import KindHead
 from oddroad.core.kinds import KINDS
 from oddroad.media.images.ignore_mask import check_ignore_mask, read_ignore_mask
@@ -180,6 +181,11 @@ def export(
     size: tuple[int, int] | None = None,
 ) -> None:
     """With a `size`, as height and width, the file takes one frame of just that size."""
+    if folder.lessons:
+        raise UsageError(
+            f"{folder.name} cannot be exported: what it learnt from verdicts takes a close-up of each object, "
+            "which an ONNX graph cannot. Run its folder, or export the model that it was taught from"
+        )
     enlarge = parser.parse_graph(ENLARGE_AND_IGNORE if folder.ignore_mask else ENLARGE)
     metadata = {
         "threshold": repr(folder.info.decision.threshold),

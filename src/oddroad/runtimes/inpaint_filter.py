@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from oddroad.core.cache import identity
 from oddroad.core.decision import Decision
@@ -58,6 +59,7 @@ class FilteredScorer(ModelScorer):
         super().__init__(plain.info, plain.name, plain.weights_hash, plain.ignored)
         self._plain, self._filter, self.runtime_name = plain, inpaint_filter, plain.runtime_name
         self.at_once, self.decision, self.kind_head = plain.at_once, plain.decision, plain.kind_head
+        self.lessons = plain.lessons
 
     @property
     def runtime_fingerprint(self) -> str:
@@ -71,6 +73,9 @@ class FilteredScorer(ModelScorer):
             replace(scores, score=self._filter(frame, scores.score, self.decision))
             for frame, scores in zip(frames, self._plain.batch(frames), strict=True)
         ]
+
+    def tokens(self, frame: Rgb) -> NDArray[np.float32] | None:
+        return self._plain.tokens(frame)
 
     def explain(self, frame: Rgb) -> Stages:
         return self._plain.explain(frame)

@@ -117,7 +117,7 @@ class PictureTask:
             if frames := [film[slot] for slot in slots if slot in film]:
                 files[names[one].clip] = encode_clip(one, frames)
         if vectors and not waiting:
-            files[self.close_ups] = save({name: one for name, one in vectors.items() if one is not None})
+            files[self.close_ups] = save(vectors)
         return files
 
     def _frames(self, times: set[float], slots: set[int]) -> Iterator[tuple[float, int | None, Rgb]]:

@@ -20,6 +20,15 @@ def ratio(numerator: NDArray, denominator: NDArray) -> NDArray[np.float64]:
     return numerator / np.where(denominator == 0, np.nan, denominator)
 
 
+def wilson(count: int, of: int) -> tuple[float, float] | None:
+    """Wilson's interval of a share. Resampling would call 5 of 5 certain."""
+    if not of:
+        return None
+    z = 1.959964
+    middle, half = count + z**2 / 2, z * (count * (of - count) / of + z**2 / 4) ** 0.5
+    return max((middle - half) / (of + z**2), 0), min((middle + half) / (of + z**2), 1)
+
+
 def pooled(tallies: NDArray[np.float64], statistics: Statistics) -> dict[str, float]:
     """The figures of all frames together. `tallies` is frames×K."""
     return {name: float(value[0]) for name, value in statistics(tallies.sum(0, keepdims=True)).items()}

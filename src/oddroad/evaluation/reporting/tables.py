@@ -73,7 +73,7 @@ def report_tables(report: Report) -> Group:
     tables = [_figures(("Pixels", "%"), report.pixels, PIXEL_FIGURES), _components(report)]
     if report.shipped and (objects := report.shipped.objects):
         tables += [_figures(("Reported objects", ""), objects, _OBJECT_TITLES), _sizes(objects)]
-    return _with_facts(
+    return with_facts(
         report, f"{report.layout}; split {report.split}; labels {report.labels}", facts, *tables
     )
 
@@ -96,7 +96,7 @@ def ordinary_tables(report: OrdinaryReport) -> Group:
         for name, rates in [*parts, ("All frames", report.overall)]
     )
     headings = "False objects a frame", "Frames", "On the path", "95 % interval", "All"
-    return _with_facts(report, "no labels", facts, text_table(headings, *rows))
+    return with_facts(report, "no labels", facts, text_table(headings, *rows))
 
 
 def mods_tables(report: ModsReport) -> Group:
@@ -108,10 +108,10 @@ def mods_tables(report: ModsReport) -> Group:
     for title, figures in ("Overall", report.overall), ("Danger zone", report.danger_zone):
         counts = (str(figures[name]) for name in ("tp", "fp", "fn"))
         table.add_row(title, *counts, *(number(figures[name]) for name in ("precision", "recall", "f1")))
-    return _with_facts(report, "MODS", facts, table)
+    return with_facts(report, "MODS", facts, table)
 
 
-def _with_facts(report: Measurement, about: str, more: dict[str, str], *tables: Table) -> Group:
+def with_facts(report: Measurement, about: str, more: dict[str, str], *tables: Table) -> Group:
     failed = f", without {len(report.failed)} that failed" if report.failed else ""
     facts = {
         "Model": f"{report.provenance.model} ({origin(report.provenance)})",

@@ -1,0 +1,120 @@
+"""What a model has learnt from verdicts: the look of each judged thing, and what follows for its like."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from oddroad.core.appearance import unit
+from oddroad.core.errors import OddroadError
+from oddroad.core.kind_head import Floats
+from oddroad.core.schema import Schema
+
+# Likenesses are cosines after whitening, where unrelated things have about 0. Scores are log-odds.
+_SCORES, _QUIET_FROM = (-2.5, 0), (0.22, 0.38)
+"""The surer the model is of a thing, the more it must be like a false alarm to go quiet."""
+_KEEN_FROM = 0.33
+_PART = 0.4
+"""A part with less than this share of the whole's likeness is another thing, such as a dog beside a puddle."""
+_ONE_SORT = 0.1, 0.25
+"""Between these, one example comes to count fully in another's prototype."""
+_BLOCK = 1024
+
+
+class Example(Schema):
+    verdict: Literal["accepted", "rejected", "dismissed"]
+    score: float
+    recording: str
+    keys: tuple[str, ...]
+    """Its thing and its place. Two examples that share either are of the same event."""
+
+
+_EXAMPLES = TypeAdapter(tuple[Example, ...])
+
+
+@dataclass(frozen=True, eq=False)
+class Lessons:
+    centre: Floats
+    axes: Floats
+    """With `centre`, the whitening: C×C."""
+    examples: tuple[Example, ...]
+    embeddings: Floats
+    """N×C, of close-ups."""
+    prototypes: Floats
+    """N×C, whitened: each example, averaged with those like it that have its verdict."""
+    ceilings: Floats
+    """N. Rejecting faint specks says nothing of a thing that scores far more than they did."""
+
+    @classmethod
+    def learnt(
+        cls, centre: Floats, axes: Floats, examples: Sequence[Example], embeddings: Floats
+    ) -> "Lessons":
+        whitened = unit((embeddings - centre) @ axes)
+        verdicts, scores = (
+            np.array([one.verdict for one in examples]),
+            np.array([one.score for one in examples]),
+        )
+        prototypes, usual = np.empty_like(whitened), np.empty(len(examples), np.float32)
+        low, high = _ONE_SORT
+        for start in range(0, len(examples), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            weights = ((whitened[rows] @ whitened.T - low) / (high - low)).clip(0, 1)
+            weights *= verdicts[rows, None] == verdicts
+            prototypes[rows], usual[rows] = unit(weights @ whitened), weights @ scores / weights.sum(1)
+        ceilings = np.maximum(usual + np.maximum(usual + 3, 1), scores + 0.5).astype(np.float32)
+        return cls(centre, axes, tuple(examples), embeddings, prototypes, ceilings)
+
+    @cached_property
+    def _has(self) -> dict[str, NDArray[np.bool_]]:
+        verdicts = np.array([one.verdict for one in self.examples], str)
+        return {name: verdicts == name for name in ("accepted", "rejected")}
+
+    @cached_property
+    def ceiling(self) -> float:
+        """Nothing that scores more can go quiet."""
+        return float(self.ceilings.max(initial=-np.inf, where=self._has["rejected"]))
+
+    @property
+    def wants_anything(self) -> bool:
+        return bool(self._has["accepted"].any())
+
+    def _likeness(self, embeddings: Floats) -> Floats:
+        # Not `@`: BLAS would wake its threads, which then spin on the cores that the next frame needs.
+        whitened = unit(np.einsum("nc,cd->nd", embeddings - self.centre, self.axes))
+        return np.asarray(np.einsum("nd,kd->nk", whitened, self.prototypes))
+
+    def is_false_alarm(self, embeddings: Floats, score: float) -> bool:
+        """Of a thing's embedding, followed by those of its parts. Any real thing that is more like it saves it."""
+        likeness, is_rejected = self._likeness(embeddings), self._has["rejected"]
+        if not (may_teach := is_rejected & (score < self.ceilings)).any():
+            return False
+        whole, *parts = likeness[:, np.where(may_teach, likeness[0], -1).argmax()]
+        needed = likeness[0].max(initial=np.interp(score, _SCORES, _QUIET_FROM), where=~is_rejected)
+        return bool(whole > needed and all(part > _PART * whole for part in parts))
+
+    def is_wanted(self, embedding: Floats) -> bool:
+        likeness = self._likeness(embedding[None])[0]
+        needed = likeness.max(initial=_KEEN_FROM, where=self._has["rejected"])
+        return bool((likeness[self._has["accepted"]] > needed).any())
+
+    def packed(self) -> bytes:
+        names = [one.name for one in fields(self) if one.name != "examples"]
+        arrays = {name: np.ascontiguousarray(getattr(self, name), np.float16) for name in names}
+        return save(arrays | {"examples": np.frombuffer(_EXAMPLES.dump_json(self.examples), np.uint8)})
+
+
+def unpack_lessons(content: bytes, model: str) -> Lessons:
+    try:
+        arrays = load(content)
+        examples = _EXAMPLES.validate_json(arrays.pop("examples").tobytes())
+        return Lessons(
+            examples=examples, **{name: array.astype(np.float32) for name, array in arrays.items()}
+        )
+    except (SafetensorError, KeyError, TypeError, ValueError):
+        raise OddroadError(f"what {model} learnt from verdicts is damaged: copy or adapt it again") from None
