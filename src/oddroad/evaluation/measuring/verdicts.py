@@ -77,7 +77,9 @@ def measure_verdicts(
         by_frame[one.frame.recording, one.frame.topic, one.frame.time].append(one)
     failed: list[Failure] = []
     measured: list[Judged] = []
-    tallies, events, new = [], [], []
+    events: list[dict[str, Any]] = []
+    new: list[dict[str, Any]] = []
+    tallies = []
 
     def pictures() -> Iterator[tuple[list[Judged], Any]]:
         for things in by_frame.values():

@@ -13,10 +13,10 @@ import numpy as np
 
 from oddroad import load
 from oddroad.core.boxes import square_around
+from oddroad.core.close_up import CONTEXT
 from oddroad.datasets.training_sets.semantic import pictures
 from oddroad.media.images.stills import read_image
 from oddroad.nn.siglip import PROMPT, Siglip
-from oddroad.scanning.close_ups import CONTEXT
 from oddroad.training.kinds.scenes import LABELS
 
 KEEN, SMALLEST_SIDE, SURE = -1.0, 20, 0.65
