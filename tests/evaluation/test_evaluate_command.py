@@ -9,6 +9,7 @@ import pytest
 from evaluation.scenes import picture, save, square
 from PIL import Image
 
+from oddroad.core.masks import resized
 from oddroad.writers.scores import write_hdf5
 
 FIGURES = ("ap", "fpr95", "auroc", "best_f1", "threshold", "siou", "ppv", "mean_f1")
@@ -202,6 +203,38 @@ def test_a_submission_holds_every_frame_and_measures_the_same(command, report, t
     save(root / "labels_masks/validation_1_labels_semantic.png", square(shift=2))
     fresh, saved = report(root), report(root, "--scores", outputs)
     assert [fresh[name] for name in FIGURES] == [saved[name] for name in FIGURES]
+
+
+@pytest.mark.parametrize("method", ["mine", "mine-score"])
+def test_saved_scores_and_a_function_make_a_submission_too(command, tmp_path, method):
+    root, outputs, saved = tmp_path / "dataset_ObstacleTrack", tmp_path / "outputs", made(tmp_path / "mine")
+    save(root / "labels_masks/validation_1_labels_semantic.png", square())
+    for name, shift in ("validation_1", 0), ("gravel_1", 5):
+        save(root / f"images/{name}.png", picture(shift))
+        np.save(saved / f"{name}.npy", picture(shift)[::2, ::2, 0])
+    (tmp_path / "mine.py").write_text("def score(image):\n    return image[::2, ::2, 0]\n")
+    source = ("--scores", saved) if method == "mine" else ("-m", f"{tmp_path / 'mine.py'}:score")
+    arguments = "evaluate", root, *source, "--submission", outputs
+
+    unresized = command(*arguments, "--split", "test")
+    assert unresized.status == 1 and "but the image is" in unresized.err and not any(outputs.rglob("*.hdf5"))
+    assert command(*arguments, "--resize-scores").status == 0
+    for name, shift in ("validation_1", 0), ("gravel_1", 5):
+        with h5py.File(outputs / f"anomaly_p/{method}/ObstacleTrack-all/{name}.hdf5") as file:
+            half = picture(shift)[::2, ::2, 0].astype(np.float32)
+            assert np.array_equal(file["value"], resized(half, square().shape).astype(np.float16))
+
+
+@pytest.mark.parametrize("value", [np.nan, 1e5, None])
+def test_a_frame_without_scores_that_a_submission_can_hold_is_named(command, tmp_path, value):
+    root, outputs, saved = tmp_path / "dataset_ObstacleTrack", tmp_path / "outputs", made(tmp_path / "mine")
+    for name, score in ("gravel_1", 0.5), ("gravel_2", value):
+        save(root / f"images/{name}.png", picture())
+        if score is not None:
+            np.save(saved / f"{name}.npy", np.full(square().shape, score))
+    done = command("evaluate", root, "--scores", saved, "--submission", outputs)
+    assert done.status == 1 and "gravel_2" in done.err
+    assert [path.stem for path in outputs.rglob("*.hdf5")] == ["gravel_1"]
 
 
 @pytest.mark.slow

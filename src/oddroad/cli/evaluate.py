@@ -42,7 +42,7 @@ ImagesOption = Annotated[
 CacheOption = Annotated[bool, Option(help="Keep a model's results, and reuse those of earlier runs.")]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON, with rates as fractions.")]
 ResizeOption = Annotated[
-    bool, Option("--resize-scores", help="Resize saved score maps, or a function's, to their labels' size.")
+    bool, Option("--resize-scores", help="Resize saved score maps, or a function's, to their frames' size.")
 ]
 
 
@@ -110,12 +110,10 @@ def evaluate(
     chosen = replace(detector_options, model=scores or as_source(model))
     is_model, is_saved = names_model(chosen.model), isinstance(chosen.model, Path)
     has_options = detector_options != DetectorOptions(model, threshold=detector_options.threshold)
-    if scores and (has_options or submission or (given is not None and given.name != "DEFAULT")):
-        raise UsageError("--scores runs no model, so it cannot go with --model, its options or --submission")
-    if not is_model and (has_options or submission):
-        raise UsageError(
-            f"{model} is none of oddroad's models, so it takes neither their options nor --submission"
-        )
+    if scores and (has_options or (given is not None and given.name != "DEFAULT")):
+        raise UsageError("--scores runs no model, so it cannot go with --model or its options")
+    if not is_model and has_options:
+        raise UsageError(f"{model} is none of oddroad's models, so it takes none of their options")
     if resize_scores and is_model:
         raise UsageError("--resize-scores needs --scores, or a function")
     if curves and curves.suffix.lower() not in _PICTURE_SUFFIXES:
@@ -168,7 +166,7 @@ def evaluate(
             outputs = submission and stack.enter_context(claim_folder(submission, "submission", adds=True))
             source = stack.enter_context(open_source(chosen, [benchmark], cache=cache, resize=resize_scores))
             note_unlabelled(benchmark)
-            if outputs and isinstance(source, ModelSource):
+            if outputs:
                 failures += write_submission(benchmark, source, outputs, track, overwrite=overwrite)
                 say(f"Score files are in {outputs.path / method_folder(source.title)}")
             if benchmark.samples:

@@ -39,12 +39,14 @@ class FileSource(ScoreSource):
         }
         if not names:
             raise UsageError(f"{folder} holds no scores: no .hdf5, .h5, .npy or .png file")
-        self._by_labels: dict[Path | None, list[Path]] = {}
+        self._by_frame: dict[tuple[str, Path | None], list[Path]] = {}
         users: dict[Path, Benchmark] = {}
         for benchmark in sets:
             for sample, paths in _files_of_samples(benchmark, names):
-                self._by_labels[sample.label_file] = paths
-                if paths and (other := users.setdefault(paths[0], benchmark)) is not benchmark:
+                self._by_frame[sample.name, sample.label_file] = paths
+                if not (paths and sample.label_file):
+                    continue
+                if (other := users.setdefault(paths[0], benchmark)) is not benchmark:
                     raise UsageError(
                         f"{paths[0]} could be the scores of {other.name} or of {benchmark.name}; "
                         "put each set's in a subfolder of its name"
@@ -59,7 +61,7 @@ class FileSource(ScoreSource):
         return Provenance(self.title, scores_hash=short_digest(*digests))
 
     def _find(self, sample: BenchmarkSample) -> Path:
-        paths = self._by_labels[sample.label_file]
+        paths = self._by_frame[sample.name, sample.label_file]
         if not paths:
             raise OddroadError(f"no score file in {self.title} has its name")
         if len(paths) > 1:
@@ -72,12 +74,13 @@ def _files_of_samples(
 ) -> Iterator[tuple[BenchmarkSample, list[Path]]]:
     """A subfolder with the set's name holds its files, unless the set has such a subfolder itself."""
     subfolder = f"/{set_name(benchmark.root)}/"
-    frames = {name for frame in benchmark.frames for name in (frame.name, frame.alias) if name}
+    samples = benchmark.frames + benchmark.others
+    frames = {name for frame in samples for name in (frame.name, frame.alias) if name}
     if not any(subfolder in f"/{frame}" for frame in frames):
         names = {path: name for path, name in names.items() if subfolder in f"/{name}"} or names
-    by_name = files_of_frames({frame.name for frame in benchmark.frames}, names)
+    by_name = files_of_frames({frame.name for frame in samples}, names)
     by_alias = files_of_frames(frames, names)
-    for sample in benchmark.samples:
+    for sample in samples:
         paths = by_name.get(sample.name) or by_alias.get(sample.alias or sample.name, [])
         # A PNG beside an array is most likely a picture of it.
         yield sample, [path for path in paths if path.suffix.lower() in _ARRAY_SUFFIXES] or paths

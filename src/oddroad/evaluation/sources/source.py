@@ -39,7 +39,7 @@ class ScoreSource(ABC):
 
     @abstractmethod
     def predict(self, sample: BenchmarkSample, labels: NDArray) -> Prediction:
-        """At the labels' size."""
+        """At the labels' size. Where there may be none, the image stands for them."""
 
     @abstractmethod
     def provenance(self, samples: Sequence[BenchmarkSample]) -> Provenance: ...
@@ -77,11 +77,15 @@ class ModelSource(ScoreSource):
 
 
 def require_one_size(array: NDArray, labels: NDArray, subject: str, fix: str = "") -> None:
-    if array.shape != labels.shape:
-        raise OddroadError(f"{subject} is {size_text(array)} but the labels are {size_text(labels)}{fix}")
+    """`labels` may be an RGB image instead."""
+    if array.shape != labels.shape[:2]:
+        other = (
+            f"labels are {size_text(labels)}" if labels.ndim == 2 else f"image is {size_text(labels[..., 0])}"
+        )
+        raise OddroadError(f"{subject} is {size_text(array)} but the {other}{fix}")
 
 
 def at_label_size(score: NDArray, labels: NDArray, subject: str, *, resize: bool) -> NDArray:
     if not resize:
         require_one_size(score, labels, subject, "; --resize-scores resizes it bilinearly")
-    return resized(as_floats(score), labels.shape)
+    return resized(as_floats(score), labels.shape[:2])
