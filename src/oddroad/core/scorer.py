@@ -14,6 +14,7 @@ from oddroad.core.decision import Decision
 from oddroad.core.fingerprints import object_identity
 from oddroad.core.kind_head import KindHead
 from oddroad.core.lessons import Lessons
+from oddroad.core.pavement_head import PavementHead
 
 Rgb = NDArray[np.uint8]
 Stages = dict[str, NDArray[Any]]
@@ -53,6 +54,8 @@ class Scorer(ABC):
     """Names objects from their `Scores.tokens`."""
     lessons: Lessons | None = None
     """What `adapt` learnt from verdicts."""
+    pavement_head: PavementHead | None = None
+    """Tells the pavement from the road, by the same tokens."""
     at_once: int = 1
     """Above 1, it is given so many frames at a time, each from a thread of its own."""
 

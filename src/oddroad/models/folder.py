@@ -14,6 +14,7 @@ from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import atomic_path
 from oddroad.core.kind_head import KindHead, unpack_kind_head
 from oddroad.core.lessons import Lessons, unpack_lessons
+from oddroad.core.pavement_head import PavementHead, unpack_pavement_head
 from oddroad.models.graphs import Graph, graph_settings, read_graph
 from oddroad.models.info import FORMAT, INFO, Job, ModelInfo
 from oddroad.models.memory import NORMAL, with_counts
@@ -23,8 +24,8 @@ from oddroad.models.tensors import Arrays, halved, packed_weights, read_tensors,
 BUNDLED = Path(__file__).parent / "bundled"
 WEIGHTS, GRAPH = "weights.safetensors", "graph.zip"
 INT8_RANGES, IGNORE_MASK, KIND_HEAD = "int8.safetensors", "ignore.png", "kinds.safetensors"
-LESSONS = "lessons.safetensors"
-EXTRAS = (INT8_RANGES, IGNORE_MASK, KIND_HEAD, LESSONS)
+LESSONS, PAVEMENT_HEAD = "lessons.safetensors", "pavement.safetensors"
+EXTRAS = (INT8_RANGES, IGNORE_MASK, KIND_HEAD, LESSONS, PAVEMENT_HEAD)
 """Optional files, which a model hands on to those made from it."""
 FILES = (INFO, WEIGHTS, GRAPH, *EXTRAS)
 _DONE = {"export": "exported", "adapt": "adapted", "finetune": "fine-tuned"}
@@ -105,6 +106,13 @@ class ModelFolder:
     def lessons(self) -> Lessons | None:
         path = self._optional(LESSONS)
         return unpack_lessons(path.read_bytes(), self.name) if path else None
+
+    @property
+    def pavement_head(self) -> PavementHead | None:
+        """None once the user has labelled the surface, which may well be a pavement."""
+        if (path := self._optional(PAVEMENT_HEAD)) is None or self.info.settings.get("surface_prototypes"):
+            return None
+        return unpack_pavement_head(path.read_bytes(), self.name)
 
     def _optional(self, name: str) -> Path | None:
         return self.path / name if (self.path / name).is_file() else None

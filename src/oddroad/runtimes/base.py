@@ -76,7 +76,7 @@ class FolderScorer(ModelScorer):
         ignored = read_ignore_mask(folder.ignore_mask) if folder.ignore_mask else None
         super().__init__(folder.info, folder.name, folder.weights_hash, ignored)
         self.folder, self.kind_head = folder, folder.kind_head
-        self.lessons = folder.lessons
+        self.lessons, self.pavement_head = folder.lessons, folder.pavement_head
 
     def content(self) -> str:
         """The same in every runtime."""

@@ -208,6 +208,8 @@ def export(
     if head := folder.kind_head:
         whole = _with_kinds(whole, head)
         metadata |= {"kinds": ",".join(KINDS), "oddroad.kind_head": base64.b64encode(head.packed()).decode()}
+    if pavement := folder.pavement_head:
+        metadata["oddroad.pavement_head"] = base64.b64encode(pavement.packed()).decode()
     whole.doc_string = ""
     if size:
         for value in (whole.input[0], whole.output[0]):

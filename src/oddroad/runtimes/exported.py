@@ -12,6 +12,7 @@ from PIL import Image
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.core.files import file_digest
 from oddroad.core.kind_head import unpack_kind_head
+from oddroad.core.pavement_head import unpack_pavement_head
 from oddroad.core.scorer import Rgb, Scores, Stages
 from oddroad.media.images.ignore_mask import read_ignore_mask
 from oddroad.models.folder import parse_info
@@ -57,6 +58,8 @@ class ExportedScorer(ModelScorer):
         )
         if head := metadata.get("oddroad.kind_head"):
             self.kind_head = unpack_kind_head(base64.b64decode(head), path.name)
+        if head := metadata.get("oddroad.pavement_head"):
+            self.pavement_head = unpack_pavement_head(base64.b64decode(head), path.name)
         self.runtime_name = file.runtime_name
         self._outputs = [name for name in file.outputs if name in RESULTS]
         _, height, width, _ = file.inputs["image"]

@@ -59,7 +59,7 @@ class FilteredScorer(ModelScorer):
         super().__init__(plain.info, plain.name, plain.weights_hash, plain.ignored)
         self._plain, self._filter, self.runtime_name = plain, inpaint_filter, plain.runtime_name
         self.at_once, self.decision, self.kind_head = plain.at_once, plain.decision, plain.kind_head
-        self.lessons = plain.lessons
+        self.lessons, self.pavement_head = plain.lessons, plain.pavement_head
 
     @property
     def runtime_fingerprint(self) -> str:

@@ -14,7 +14,15 @@ from oddroad.core.names import counted
 from oddroad.core.progress import progress_bar
 from oddroad.core.sample import Sample
 from oddroad.detector import DetectorOptions
-from oddroad.models.folder import FILES, INT8_RANGES, KIND_HEAD, ModelFolder, find_model, write_model
+from oddroad.models.folder import (
+    FILES,
+    INT8_RANGES,
+    KIND_HEAD,
+    PAVEMENT_HEAD,
+    ModelFolder,
+    find_model,
+    write_model,
+)
 from oddroad.models.info import ModelInfo
 from oddroad.models.published import published_identity
 from oddroad.nn.eager import choose_device
@@ -158,7 +166,7 @@ def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool
             with torch.no_grad():
                 method.finish(next(one for one in (fitting, validation, training) if one.places).in_order())
         inherited = find_model(recipe.weights).extras if recipe.weights else {}
-        extras = {name: content for name, content in inherited.items() if name == KIND_HEAD}
+        extras = {name: content for name, content in inherited.items() if name in (KIND_HEAD, PAVEMENT_HEAD)}
         if recipe.int8 and (backbone := method.token_backbone()):
             extras[INT8_RANGES] = int8_ranges(backbone, training, recipe.int8)
         with claimed.writing_folder() as path:
