@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 
 from oddroad.cli import options
 from oddroad.cli.console import out, say
-from oddroad.cli.evaluate import ImagesOption, LabelsOption, SplitOption
+from oddroad.cli.evaluate import LabelsOption, SplitOption
 from oddroad.core.errors import installed, needs_extra
 from oddroad.core.names import counted, printable
 
@@ -16,29 +16,50 @@ FEW_OBJECTS = 20
 
 def finetune(
     dataset: Annotated[
-        Path, Argument(help="A folder with images/ and labels_masks/, a benchmark's, or a scan's accepted/.")
+        Path,
+        Argument(
+            help="A reviewed scan; a COCO, CVAT, YOLO or LabelMe set or its zip; or images/ with labels_masks/."
+        ),
     ],
     output: Annotated[Path, Option("--output", "-o", help="The new model folder.")],
-    false_alarms: Annotated[
-        float | None, Option(min=0, help="Set the threshold for this many false on-path objects a frame.")
+    classes: Annotated[
+        list[str] | None, Option("--class", help="Teach only this class. Give it once for each.")
     ] = None,
-    steps: Annotated[int, Option(min=1, max=2000, help="Time and memory grow with it.")] = 240,
+    false_alarms: Annotated[
+        float | None, Option(min=0, help="Let what is taught add this many false objects a frame.")
+    ] = None,
+    steps: Annotated[int, Option(min=1, max=2000, help="Time and memory grow with it.")] = 480,
+    seed: Annotated[int, Option(min=0, max=2**32, help="Another gives another run.")] = 0,
     model: options.Model = "default",
     device: options.Device = "auto",
     split: SplitOption = None,
     labels: LabelsOption = None,
-    images: ImagesOption = None,
+    images: Annotated[
+        Path | None,
+        Option(
+            help="The folder, zip or video that was labelled, if the set lacks it.", rich_help_panel="Data"
+        ),
+    ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Teach a model your own anomalies, from a few dozen labelled frames."""
-    if not all(map(installed, ("torch", "accelerate", "tensorboard"))):
+    if not installed("torch"):
         raise needs_extra("fine-tuning", "train")
     from oddroad.datasets.benchmarks.benchmark import Request
     from oddroad.training.finetuning.job import finetune as run
 
     request = Request(dataset, split, labels, images)
     outcome = run(
-        request, output, model, steps=steps, false_alarms=false_alarms, device=device, overwrite=overwrite
+        request,
+        output,
+        model,
+        classes=classes or (),
+        seed=seed,
+        notify=say,
+        steps=steps,
+        false_alarms=false_alarms,
+        device=device,
+        overwrite=overwrite,
     )
     before, after = outcome.before, outcome.after
     for line in (
@@ -49,12 +70,6 @@ def finetune(
     ):
         out.print(line, soft_wrap=True)
     if after.true_objects < FEW_OBJECTS:
-        say(f"With {counted(after.true_objects, 'object')}, these figures and the threshold are rough.")
-    if outcome.unlabelled:
-        say(f"Left out: {counted(outcome.unlabelled, 'image')} without labels.")
-    if outcome.passed_over:
-        say(f"Left out: {counted(outcome.passed_over, 'frame')} beyond the limit, evenly over the set.")
-    for failure in outcome.failures:
-        say(f"left out {failure}")
+        say(f"With {counted(after.true_objects, 'object')}, these figures are rough.")
     if outcome.failures:
         raise Exit(1)

@@ -148,7 +148,9 @@ class ModelFolder:
         The folder holds all of its weights, so that it outlasts this one.
         """
         changed = {
-            name for name, new in weights.items() if not np.array_equal(halved(new), self.weights[name])
+            name
+            for name, new in weights.items()
+            if not np.array_equal(halved(new), self.weights.get(name, []))
         }
         inherited = {
             "training_data": tuple(dict.fromkeys([*self.info.training_data, data])),

@@ -5,6 +5,7 @@ from typing import Any
 
 from oddroad.core.errors import OddroadError
 from oddroad.nn.methods.base import Method
+from oddroad.nn.methods.tuned_head import TUNED_HEADS, TunedHeadSettings, add_tuned_heads
 
 METHODS = {
     "segmenter": "segmenter:SegmenterTraining",
@@ -36,4 +37,10 @@ def build_method(
         raise error(f"{origin}: no method is called {name!r}; choose from {', '.join(METHODS)}")
     module, _, class_name = METHODS[name].partition(":")
     method = getattr(import_module(f"oddroad.nn.methods.{module}"), class_name)
-    return method(method.Settings.parse(settings, f"{origin}: settings", error))
+    own = {key: value for key, value in settings.items() if key != TUNED_HEADS}
+    built = method(method.Settings.parse(own, f"{origin}: settings", error))
+    if heads := settings.get(TUNED_HEADS):
+        add_tuned_heads(
+            built, [TunedHeadSettings.parse(one, f"{origin}: {TUNED_HEADS}", error) for one in heads]
+        )
+    return built

@@ -1,127 +1,139 @@
-"""Tuning a model's heads towards the user's labels, and towards their former answers wherever those say nothing."""
+"""Fitting a tuned head to labelled tokens."""
 
-import copy
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 import torch
-from torch import Tensor, nn
+from numpy.typing import NDArray
 from torch.nn import functional as F
 
-from oddroad.core.labels import NORMAL, OUTLIER
-from oddroad.nn.floats import quickest_floats
-from oddroad.nn.methods.base import Batch
-from oddroad.nn.methods.emphasis import density
-from oddroad.nn.methods.outlier_head.head import CELLS, Cues, Head, find_cues
-from oddroad.nn.methods.outlier_head.method import OutlierHead
-from oddroad.nn.methods.outlier_head.refinement import refiner_examples
-from oddroad.nn.networks.layers import shares
-from oddroad.training.data.batches import collate
-from oddroad.training.data.crop_cache import Example, frozen_runner, quantised_tokens
-from oddroad.training.finetuning.examples import TAUGHT
-from oddroad.training.loop import rate_share, use_channels_last
-from oddroad.training.schedule import Schedule
-from oddroad.training.synthesis.canvas import Canvas
+from oddroad.core.scorer import Scores
+from oddroad.datasets.annotations.picture import FALSE_ALARM, UNWANTED
+from oddroad.datasets.benchmarks.conventions import ANOMALY, INLIER
+from oddroad.models.memory import UNLIKE
+from oddroad.nn.methods.tuned_head import TunedHead, TunedHeadSettings, scene_of
+from oddroad.training.finetuning.tokens import Tokens, near, passes, spread_out, touched
 
-RATE, BATCH = 1e-3, 6
-REFINER_RATE, REFINER_STEPS = 1e-4, 60
-CLOSE_UPS = ("described", "truth")
-ANOMALY_ABOVE, NORMAL_BELOW = -1.0, -2.0
-ANOMALY_CAP, NORMAL_FLOOR = 1.0, -8.0
-"""Scores are moved no further than these, so that lookalikes of what is taught stay below plain obstacles."""
-KEEP_NORMAL, KEEP_ANOMALY, KEEP_OBSTACLE, KEEP_LAYOUT = 0.015, 0.15, 2.0, 0.05
-SHARE = 0.8
-"""Of the weights' change, the part that is kept (WiSE-FT, Wortsman et al., 2022)."""
+RATE, DECAY, BATCH = 3e-3, 0.05, 128
+NORMAL_WEIGHT = 10
+"""Of the user's normal tokens, and again of other roads', against the anomalous ones."""
+VIEW_WEIGHT, NORMAL_TOKENS_A_VIEW = 0.2, 800
+MINING_ROUNDS = 4
+SUSPICION = -2.0
+"""Of a false alarm, the tokens that score above this are remembered."""
+MOST_PROTOTYPES = 512
+MARGIN = 0.03
+"""A prototype's reach ends this far short of the nearest real thing, in cosine."""
 
 
-def _loss(output: Tensor, batch: Batch) -> Tensor:
-    score, former, anomaly, normal = (
-        output[:, :1],
-        batch["former"][:, :1].float(),
-        batch["anomaly"],
-        batch["normal"],
-    )
-    taught = F.softplus(ANOMALY_ABOVE - score) * anomaly + F.softplus(score - NORMAL_BELOW) * normal
+@dataclass(frozen=True)
+class Examples:
+    """The tokens of one picture."""
 
-    is_anomaly, untaught = anomaly > 0, ~(normal | batch["near_anomaly"])
-    lowest = torch.where(normal, former.clamp(max=NORMAL_FLOOR), torch.where(untaught, former, -torch.inf))
-    highest = torch.where(normal | untaught, former, former.clamp(min=ANOMALY_CAP))
-    drift = F.smooth_l1_loss(score, score.detach().clamp(lowest, highest), reduction="none")
-    weight = KEEP_NORMAL + KEEP_ANOMALY * is_anomaly + KEEP_OBSTACLE * untaught * (former + 2).sigmoid()
-    layout = F.mse_loss(output[:, 1:], batch["former"][:, 1:].float())
-    return (taught + weight * drift).mean() + KEEP_LAYOUT * layout
+    anomalous: Tokens
+    weights: NDArray[np.float64]
+    """Of those. A small thing's weigh more."""
+    normal: Tokens
+    false: Tokens
+    real: Tokens
+    """All that must not be quietened."""
+    scene: Tokens
+    """One for a frame, and none for a view."""
 
 
-class Tuner:
-    def __init__(self, method: OutlierHead) -> None:
-        self._method, self.device = method, next(method.parameters()).device
-        self._heads = nn.ModuleList(head for head in method.children() if isinstance(head, Head))
-        self._originals = copy.deepcopy(self._heads)
-        self._original_refiner = copy.deepcopy(method.refiner)
-        self.encode = frozen_runner(method.backbone, method.settings.bands)
-
-    def _answer(self, heads: nn.ModuleList, tokens: Tensor, cues: Cues) -> Tensor:
-        with quickest_floats(self.device):
-            return torch.stack([head(tokens, cues)[0] for head in heads]).mean(0)
-
-    @torch.no_grad()
-    def prepare(self, canvas: Canvas) -> Example:
-        """All that stays the same from step to step."""
-        image = torch.from_numpy(canvas.image).permute(2, 0, 1)[None].clamp(0, 255) / 255
-        example = quantised_tokens(self.encode(image)[0])
-        tokens = collate([example], self.device)["tokens"]
-        with quickest_floats(self.device):
-            logits, last, _ = self._method.segmenter(image, tokens)
-            cues = find_cues(F.avg_pool2d(logits.float(), CELLS), last)
-        former = self._answer(self._originals, tokens, cues)[0].cpu()
-        labels, size = torch.from_numpy(canvas.labels), former.shape[1:]
-        anomaly, normal = shares(torch.stack([labels == TAUGHT, labels == NORMAL]), size)[:, None]
+def examples_of(scores: Scores, labels: NDArray) -> Examples:
+    normal = (labels == INLIER) | (labels == FALSE_ALARM)
+    masks = labels == ANOMALY, labels == UNWANTED, labels == FALSE_ALARM, normal, scores.score > SUSPICION
+    parts = []
+    for tokens, anomaly, unwanted, false, plain, suspect in passes(scores, *masks):
+        shown = touched(anomaly)
+        things = cv2.connectedComponents(shown.view(np.uint8))[1].astype(int)
+        weights = np.bincount(things.ravel())[things[shown]] ** -0.5
         # Outlines are loose, so what lies just beyond one is not taught as normal.
-        near = F.max_pool2d(anomaly, 5, 1, 2) > 0
-        if self._method.refiner:
-            # Untaught, the refiner would overrule the heads on just what they are learning.
-            expected = torch.maximum(former[None, :1], 8 * F.avg_pool2d(anomaly[None], 5, 1, 2) - 6)
-            masks = (labels == TAUGHT) | (labels == OUTLIER), labels == NORMAL
-            close_ups = refiner_examples(self.encode, image, expected, *(mask[None, None] for mask in masks))
-            example |= dict(zip(CLOSE_UPS, close_ups, strict=True))
-        return {
-            **example,
-            **{name: cue[0].cpu().half() for name, cue in cues._asdict().items()},
-            "former": former.half(),
-            # A small anomaly's pixels weigh more.
-            "anomaly": (anomaly > 0.5) * density(anomaly[None])[0].clamp(min=0.01) ** -0.5,
-            "near_anomaly": near,
-            "normal": (normal == 1) & ~near,
-        }
+        clear = ~near(anomaly + unwanted)
+        kinds = clear & (plain > 0.9), clear & touched(false) & (suspect > 0), anomaly + unwanted > 0
+        parts.append((tokens[shown], weights, *(tokens[where] for where in kinds)))
+    anomalous, weights, normal, false, real = map(np.concatenate, zip(*parts, strict=True))
+    return Examples(anomalous, weights, normal, false, real, scene_of(_batch(scores.tokens)).half().numpy())
 
-    def tune(self, examples: Sequence[Example], steps: int, on_step: Callable[[], None]) -> None:
-        """Gives the method new heads and a new refiner. Each call starts from the original ones."""
-        schedule, rng = Schedule(steps=steps, warmup=0.1), np.random.default_rng(0)
-        heads = copy.deepcopy(self._originals).requires_grad_(True).train()
-        use_channels_last(heads)
-        crops = [{name: one[name] for name in one.keys() - CLOSE_UPS} for one in examples]
-        optimiser = torch.optim.AdamW(heads.parameters(), betas=schedule.betas, weight_decay=0)
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(0)
-            for step in range(steps):
-                optimiser.param_groups[0]["lr"] = RATE * rate_share(schedule, step / steps)
-                batch = collate([crops[n] for n in rng.integers(len(crops), size=BATCH)], self.device)
-                cues = Cues(*(batch[name].float() for name in Cues._fields))
+
+def _batch(tokens: NDArray | None) -> torch.Tensor:
+    return torch.tensor(tokens)[None].float()
+
+
+def _prototypes(examples: Sequence[Examples], rng: np.random.Generator) -> tuple[NDArray, NDArray]:
+    false = np.concatenate([one.false for one in examples])
+    false = false[spread_out(false, MOST_PROTOTYPES, rng)].astype(np.float32)
+    nearest = [(false @ one.real.astype(np.float32).T).max(1, initial=0) for one in examples]
+    return false, (np.max(nearest, 0) + MARGIN).clip(min=UNLIKE)
+
+
+@torch.no_grad()
+def odds_of(head: TunedHead, tokens: Tokens) -> torch.Tensor:
+    return torch.cat([head.perceive(some.float()) for some in torch.from_numpy(tokens).split(8192)])
+
+
+def fit_head(
+    examples: Sequence[Examples], others: Tokens, steps: int, seed: int, on_step: Callable[[], None]
+) -> TunedHead:
+    """Its perceptron's scale is not yet the score's. `others` are normal tokens of other roads."""
+    prototypes, floors = _prototypes(examples, np.random.default_rng(seed))
+    anomalous, weights, normal, scenes = (
+        np.concatenate([getattr(one, name) for one in examples])
+        for name in ("anomalous", "weights", "normal", "scene")
+    )
+    pools = [pool for pool in (normal, others) if len(pool)]
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        head = TunedHead(
+            TunedHeadSettings(token_width=normal.shape[1], scenes=len(scenes), false_alarms=len(prototypes))
+        )
+        head.scenes.copy_(torch.from_numpy(scenes))
+        head.false_alarms.copy_(torch.from_numpy(prototypes))
+        head.floors.copy_(torch.from_numpy(floors))
+        optimiser = torch.optim.AdamW(head.parameters(), weight_decay=DECAY)
+        for turn in filter(len, np.array_split(np.arange(steps), MINING_ROUNDS)):
+            # Nearly all normal tokens are easy. Hard ones are drawn more often, and weigh less by as much.
+            chances = [odds_of(head.eval(), pool).sigmoid() for pool in pools]
+            chances = [0.8 * one / one.mean() + 0.2 for one in chances]
+            draws = [
+                torch.multinomial(one, len(turn) * BATCH, replacement=True).view(-1, BATCH)
+                for one in (torch.from_numpy(weights), *chances)
+            ]
+            head.train()
+            for step, shown, *plain in zip(turn, *draws, strict=True):
+                optimiser.param_groups[0]["lr"] = RATE * min(1, 2 * (1 - step / steps))
+                loss = F.softplus(-head.perceive(torch.from_numpy(anomalous)[shown].float())).mean()
+                for pool, chance, some in zip(pools, chances, plain, strict=True):
+                    odds = head.perceive(torch.from_numpy(pool)[some].float())
+                    loss = loss + NORMAL_WEIGHT * (F.softplus(odds) / chance[some]).mean()
                 optimiser.zero_grad()
-                _loss(self._answer(heads, batch["tokens"], cues), batch).backward()
-                nn.utils.clip_grad_norm_(heads.parameters(), 1)
+                loss.backward()
                 optimiser.step()
                 on_step()
-            if self._method.refiner and self._original_refiner:
-                refiner = copy.deepcopy(self._original_refiner)
-                described, truth = (
-                    torch.cat([one[name] for one in examples]).to(self.device) for name in CLOSE_UPS
-                )
-                refiner.fit(described, truth, REFINER_STEPS, REFINER_RATE)
-                _keep_part(self._method.refiner, self._original_refiner, refiner)
-        _keep_part(self._heads, self._originals, heads)
+    return head.eval().requires_grad_(False)
 
 
-def _keep_part(target: nn.Module, original: nn.Module, tuned: nn.Module) -> None:
-    before = original.state_dict()
-    target.load_state_dict({name: before[name].lerp(new, SHARE) for name, new in tuned.state_dict().items()})
+def head_maps(head: TunedHead, scores: Scores) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """What the head raises a frame's score to, and what it takes off."""
+    assert scores.tokens is not None
+    far, corner, grid = None, None, (len(scores.tokens), scores.tokens.shape[1])
+    if scores.far_tokens is not None and scores.far_box:
+        left, top, right, bottom = scores.far_box
+        far = _batch(scores.far_tokens)
+        grid = round(far.shape[1] / (bottom - top)), round(far.shape[2] / (right - left))
+        corner = torch.tensor([[round(top * grid[0]), round(left * grid[1])]])
+    raised, relief = head(_batch(scores.score)[None], _batch(scores.tokens), far, corner, grid)
+    return raised[0, 0].numpy(), relief[0, 0].numpy()
+
+
+def familiarity_of(head: TunedHead, scores: Scores) -> float:
+    return float(head.familiarity(_batch(scores.tokens)))
+
+
+def as_of_a_view(examples: Examples, rng: np.random.Generator) -> Examples:
+    """Views are many, and less true to life than the frames."""
+    normal = rng.permutation(examples.normal)[:NORMAL_TOKENS_A_VIEW].copy()
+    return replace(examples, normal=normal, weights=VIEW_WEIGHT * examples.weights, scene=examples.scene[:0])
