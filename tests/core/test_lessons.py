@@ -61,3 +61,13 @@ def test_they_are_stored_and_damage_is_named():
     assert again.examples == lessons.examples and quiet(again, PUDDLE) == 1
     with pytest.raises(OddroadError, match="what mine learnt from verdicts is damaged"):
         unpack_lessons(lessons.packed()[:-9], "mine")
+
+
+def test_a_common_sort_does_not_drown_a_rare_one():
+    speck = unit(0.4 * PUDDLE + DOG)
+    examples = [
+        Example(verdict="rejected", score=score, recording="a", keys=()) for score in [4] * 5 + [-2] * 600
+    ]
+    embeddings = np.concatenate([views(PUDDLE, 5, 1), views(speck, 600, 2)])
+    lessons = Lessons.learnt(np.zeros(SIZE, np.float32), np.eye(SIZE, dtype=np.float32), examples, embeddings)
+    assert quiet(lessons, PUDDLE, 3) == 1

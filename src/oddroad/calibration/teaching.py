@@ -28,7 +28,7 @@ from oddroad.models.folder import LESSONS, ModelFolder
 from oddroad.models.tensors import read_tensors
 from oddroad.scorers import ScorerOptions, graph_of, open_folder
 
-FOLDS = 10
+FOLDS, MOST_HELD_OUT = 10, 2000
 
 
 @dataclass(frozen=True)
@@ -160,16 +160,17 @@ def _held_out(lessons: Lessons, things: Sequence[Judged | None]) -> HeldOut:
     numbers = {group: number % FOLDS for number, group in enumerate(dict.fromkeys(filter(None, groups)))}
     folds = np.array([numbers.get(group or "", -1) for group in groups])
     is_quiet, is_wanted = np.zeros((2, len(things)), bool)
-    for fold in set(numbers.values()):
+    tried = np.flatnonzero(folds >= 0)
+    tried = tried[np.argsort(folds[tried], kind="stable")][:MOST_HELD_OUT]
+    for fold in np.unique(folds[tried]):
         rest = folds != fold
         others = Lessons.learnt(
             lessons.centre, lessons.axes, list(compress(lessons.examples, rest)), lessons.embeddings[rest]
         )
-        for row in np.flatnonzero(~rest):
+        for row in tried[folds[tried] == fold]:
             is_quiet[row] = others.is_false_alarm(lessons.embeddings[row, None], lessons.examples[row].score)
             is_wanted[row] = others.is_wanted(lessons.embeddings[row])
-    verdicts = np.array([one.verdict if one else "" for one in things])
-    rejected, accepted = verdicts == REJECTED, verdicts == ACCEPTED
-    real = (folds >= 0) & ~rejected
-    counts = rejected, rejected & is_quiet, real, real & is_quiet, accepted, accepted & is_wanted
+    verdicts = np.array([lessons.examples[row].verdict for row in tried])
+    rejected, accepted, quiet = verdicts == REJECTED, verdicts == ACCEPTED, is_quiet[tried]
+    counts = rejected, rejected & quiet, ~rejected, ~rejected & quiet, accepted, accepted & is_wanted[tried]
     return HeldOut(by_drive, *(int(mask.sum()) for mask in counts))

@@ -24,7 +24,9 @@ _PART = 0.4
 """A part with less than this share of the whole's likeness is another thing, such as a dog beside a puddle."""
 _ONE_SORT = 0.1, 0.25
 """Between these, one example comes to count fully in another's prototype."""
-_BLOCK = 1024
+_NEIGHBOURS = 10
+"""The most in a prototype, or a common sort would drown a rare one."""
+_BLOCK = 512
 
 
 class Example(Schema):
@@ -56,17 +58,17 @@ class Lessons:
         cls, centre: Floats, axes: Floats, examples: Sequence[Example], embeddings: Floats
     ) -> "Lessons":
         whitened = unit((embeddings - centre) @ axes)
-        verdicts, scores = (
-            np.array([one.verdict for one in examples]),
-            np.array([one.score for one in examples]),
-        )
+        _, verdicts = np.unique([one.verdict for one in examples], return_inverse=True)
+        scores = np.array([one.score for one in examples])
         prototypes, usual = np.empty_like(whitened), np.empty(len(examples), np.float32)
         low, high = _ONE_SORT
         for start in range(0, len(examples), _BLOCK):
             rows = slice(start, start + _BLOCK)
-            weights = ((whitened[rows] @ whitened.T - low) / (high - low)).clip(0, 1)
-            weights *= verdicts[rows, None] == verdicts
-            prototypes[rows], usual[rows] = unit(weights @ whitened), weights @ scores / weights.sum(1)
+            unlikeness = np.where(verdicts[rows, None] == verdicts, -whitened[rows] @ whitened.T, 1)
+            nearest = unlikeness.argpartition(min(_NEIGHBOURS, len(examples)) - 1)[:, :_NEIGHBOURS]
+            weights = ((-np.take_along_axis(unlikeness, nearest, 1) - low) / (high - low)).clip(0, 1)
+            prototypes[rows] = unit(np.einsum("nk,nkc->nc", weights, whitened[nearest]))
+            usual[rows] = np.average(scores[nearest], 1, weights)
         ceilings = np.maximum(usual + np.maximum(usual + 3, 1), scores + 0.5).astype(np.float32)
         return cls(centre, axes, tuple(examples), embeddings, prototypes, ceilings)
 
