@@ -59,7 +59,7 @@ def test_two_models_on_another_week(run, tmp_path):
     add(tmp_path / "two", events["1.png"], (56, 72, 80, 96))
     judge(tmp_path / "two", events["2.png"], drawn=drawn(events["2.png"], (120, 72, 150, 96)))
     report = run("evaluate", "two", "-m", "mine", "--json")
-    assert counts(report)[:2] == [(1, 2), (1, 1)] and len(report["new"]) == 2
+    assert counts(report)[:2] == [(1, 2), (1, 1)] and len(report["new"]) == 1
 
 
 def test_it_says_when_a_model_was_taught_on_those_events(run):

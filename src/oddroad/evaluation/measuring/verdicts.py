@@ -96,7 +96,7 @@ def measure_verdicts(
             result = outcome()
             reported = [_is_reported(one, result) for one in things]
             known = [
-                *(one.box for one in things),
+                *(box for one in things for box in (one.box, one.event.model_box) if box),
                 *(item.box for one in things for item in one.frame.flagged),
             ]
             unknown = [one for one in result.objects if not any(_shows(one, box) for box in set(known))]
