@@ -25,8 +25,8 @@ def taught(*sorts, score=4.0):
     return Lessons.learnt(np.zeros(SIZE, np.float32), np.eye(SIZE, dtype=np.float32), examples, embeddings)
 
 
-def quiet(lessons, sort, score=4.0):
-    return np.mean([lessons.is_false_alarm(view[None], score) for view in views(sort, 40, 99)])
+def quiet(lessons, sort, score=4.0, kind=None):
+    return np.mean([lessons.is_false_alarm(view[None], score, kind) for view in views(sort, 40, 99)])
 
 
 def test_only_rejections_quieten_and_only_their_like():
@@ -44,6 +44,12 @@ def test_a_real_lookalike_is_saved_by_its_own_verdict(verdict):
 def test_faint_rejections_say_nothing_of_a_strong_thing():
     lessons = taught((PUDDLE, "rejected"), score=-2)
     assert (quiet(lessons, PUDDLE, -1.8), quiet(lessons, PUDDLE, 2)) == (1, 0)
+
+
+def test_a_faint_hazard_must_be_more_like_a_false_alarm_than_other_specks():
+    lessons, speck = taught((PUDDLE, "rejected"), score=-2), unit(PUDDLE + 1.6 * DOG)
+    assert quiet(lessons, speck, -1.8, "vehicle") > 0.9 and quiet(lessons, speck, -1.8, "animal") < 0.1
+    assert quiet(lessons, PUDDLE, -1.8, "animal") == 1
 
 
 def test_only_what_was_accepted_is_wanted():

@@ -160,6 +160,7 @@ def _held_out(lessons: Lessons, things: Sequence[Judged | None]) -> HeldOut:
     numbers = {group: number % FOLDS for number, group in enumerate(dict.fromkeys(filter(None, groups)))}
     folds = np.array([numbers.get(group or "", -1) for group in groups])
     is_quiet, is_wanted = np.zeros((2, len(things)), bool)
+    events = {row: one.event for row, one in enumerate(things) if one}
     tried = np.flatnonzero(folds >= 0)
     tried = tried[np.argsort(folds[tried], kind="stable")][:MOST_HELD_OUT]
     for fold in np.unique(folds[tried]):
@@ -168,8 +169,9 @@ def _held_out(lessons: Lessons, things: Sequence[Judged | None]) -> HeldOut:
             lessons.centre, lessons.axes, list(compress(lessons.examples, rest)), lessons.embeddings[rest]
         )
         for row in tried[folds[tried] == fold]:
-            is_quiet[row] = others.is_false_alarm(lessons.embeddings[row, None], lessons.examples[row].score)
-            is_wanted[row] = others.is_wanted(lessons.embeddings[row])
+            embedding, event = lessons.embeddings[row], events[row]
+            is_quiet[row] = others.is_false_alarm(embedding[None], event.score, event.kind)
+            is_wanted[row] = others.is_wanted(embedding)
     verdicts = np.array([lessons.examples[row].verdict for row in tried])
     rejected, accepted, quiet = verdicts == REJECTED, verdicts == ACCEPTED, is_quiet[tried]
     counts = rejected, rejected & quiet, ~rejected, ~rejected & quiet, accepted, accepted & is_wanted[tried]

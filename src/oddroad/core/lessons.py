@@ -14,11 +14,14 @@ from safetensors.numpy import load, save
 from oddroad.core.appearance import unit
 from oddroad.core.errors import OddroadError
 from oddroad.core.kind_head import Floats
+from oddroad.core.kinds import HAZARDS, Kind
 from oddroad.core.schema import Schema
 
 # Likenesses are cosines after whitening, where unrelated things have about 0. Scores are log-odds.
-_SCORES, _QUIET_FROM = (-2.5, 0), (0.22, 0.38)
+_SCORES, _QUIET_FROM = (-2, 1), (0.25, 0.38)
 """The surer the model is of a thing, the more it must be like a false alarm to go quiet."""
+_HAZARD_QUIET_FROM = 0.45, 0.38
+"""A faint animal or piece of debris is mostly a far one, and in a close-up it is like any other speck."""
 _KEEN_FROM = 0.33
 _PART = 0.4
 """A part with less than this share of the whole's likeness is another thing, such as a dog beside a puddle."""
@@ -91,13 +94,14 @@ class Lessons:
         whitened = unit(np.einsum("nc,cd->nd", embeddings - self.centre, self.axes))
         return np.asarray(np.einsum("nd,kd->nk", whitened, self.prototypes))
 
-    def is_false_alarm(self, embeddings: Floats, score: float) -> bool:
+    def is_false_alarm(self, embeddings: Floats, score: float, kind: Kind | None) -> bool:
         """Of a thing's embedding, followed by those of its parts. Any real thing that is more like it saves it."""
         likeness, is_rejected = self._likeness(embeddings), self._has["rejected"]
         if not (may_teach := is_rejected & (score < self.ceilings)).any():
             return False
         whole, *parts = likeness[:, np.where(may_teach, likeness[0], -1).argmax()]
-        needed = likeness[0].max(initial=np.interp(score, _SCORES, _QUIET_FROM), where=~is_rejected)
+        least = np.interp(score, _SCORES, _HAZARD_QUIET_FROM if kind in HAZARDS else _QUIET_FROM)
+        needed = likeness[0].max(initial=least, where=~is_rejected)
         return bool(whole > needed and all(part > _PART * whole for part in parts))
 
     def is_wanted(self, embedding: Floats) -> bool:

@@ -41,8 +41,8 @@ def rescored(
     flagged = [*result.objects, *result.faint]
     doubtful = [one for one in flagged if decision.threshold - _NEAR_THRESHOLD < one.score < lessons.ceiling]
     for found in sorted(doubtful, key=lambda one: not one.on_path)[:MOST_LOWERED]:
-        close_up = CloseUp(tokens_of, image, found.box)
-        if lessons.is_false_alarm(np.stack(list(map(close_up.embed, _with_parts(found)))), found.score):
+        embeddings = np.stack(list(map(CloseUp(tokens_of, image, found.box).embed, _with_parts(found))))
+        if lessons.is_false_alarm(embeddings, found.score, found.kind):
             others = [one for one in flagged if one is not found]
             moves.append((_with_skirt(found, others), QUIET - found.score))
 
