@@ -13,7 +13,6 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    NonNegativeInt,
     ValidationError,
 )
 
@@ -74,7 +73,8 @@ def _width_and_height(value: Any) -> Any:
 
 
 _Numbers = Annotated[tuple[float, ...], BeforeValidator(_flat)]
-_Size = Annotated[tuple[int, int], BeforeValidator(_width_and_height)]
+_Pixels = Annotated[int, Field(ge=0, le=1 << 20)]
+_Size = Annotated[tuple[_Pixels, _Pixels], BeforeValidator(_width_and_height)]
 
 
 class _Format(BaseModel):
@@ -101,18 +101,18 @@ class _Format(BaseModel):
 
 
 class _Window(BaseModel):
-    x_offset: NonNegativeInt
-    y_offset: NonNegativeInt
-    width: NonNegativeInt
-    height: NonNegativeInt
+    x_offset: _Pixels
+    y_offset: _Pixels
+    width: _Pixels
+    height: _Pixels
 
 
 class _RosOrOpenCv(_Format):
     """ROS took its file's keys from OpenCV's samples. `CameraInfo` has the same under shorter names."""
 
     camera_matrix: _Numbers = _named("camera_matrix", "k", "mtx", "intrinsic_matrix")
-    image_width: int | None = _named("image_width", "width", default=None)
-    image_height: int | None = _named("image_height", "height", default=None)
+    image_width: _Pixels | None = _named("image_width", "width", default=None)
+    image_height: _Pixels | None = _named("image_height", "height", default=None)
     image_size: _Size | None = _named("image_size", "camera_resolution", "resolution", "dim", default=None)
     distortion_coefficients: _Numbers | None = _named(
         "distortion_coefficients", "d", "dist_coeffs", "dist_coeff", "distortion_coeffs", "dist", default=None
@@ -120,15 +120,15 @@ class _RosOrOpenCv(_Format):
     distortion_model: str = ""
     camera_model: str = ""
     fisheye_model: bool | None = None
-    binning_x: NonNegativeInt = 0
-    binning_y: NonNegativeInt = 0
+    binning_x: _Pixels = 0
+    binning_y: _Pixels = 0
     roi: _Window | None = None
 
     def lens(self) -> Lens:
         size = self.image_size or (self.image_width, self.image_height)
         if None in size:
             raise UsageError("it has no image_width and image_height: add the size that it was calibrated at")
-        if self.distortion_coefficients is None and (self.model_extra or self.distortion_model):
+        if self.distortion_coefficients is None:
             raise UsageError("it has no distortion_coefficients: give [] if there are none")
         lens = Lens.of_matrix(self.camera_matrix, size, self.distortion_coefficients, self._model())
         lens = _centred(lens, "camera_matrix")
