@@ -31,6 +31,8 @@ def folder(tmp_path):
         ({"threads": -1}, "threads must be"),
         ({"at_once": 0}, "at_once must be"),
         ({"threshold": "high"}, "finite"),
+        ({"rotate": 45}, "rotate must be"),
+        ({"surface": "grass"}, "surface must be"),
         ({"model": None}, "model must be"),
         ({"runtime": "quick"}, "runtime must be"),
         ({"runtime": "onnx"}, "oddroad export"),

@@ -10,11 +10,13 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import cv2
 import numpy as np
 
 from oddroad.core.cache import RESULT_VERSION, identity
 from oddroad.core.decision import Decision
 from oddroad.core.errors import OddroadError, UsageError
+from oddroad.core.ground import SURFACES, with_surface
 from oddroad.core.labels import EGO
 from oddroad.core.objects import build_result
 from oddroad.core.rescoring import rescored
@@ -31,6 +33,8 @@ from oddroad.tracking.tracker import Tracker
 if TYPE_CHECKING:
     from torch import nn
 
+_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+
 
 class Detector:
     """Call it with a path, a PIL image or an RGB uint8 array H×W×3, of any size. `load` gives one for a model."""
@@ -42,10 +46,18 @@ class Detector:
         threshold: float | None = None,
         false_alarms: float | None = None,
         ignore_mask: ImageInput | None = None,
+        rotate: int = 0,
+        surface: str = "road",
     ) -> None:
         if not isinstance(scorer, Scorer):
             raise UsageError("Detector takes an instance of oddroad.Scorer; oddroad.load opens a model")
         _check_threshold(threshold, false_alarms)
+        _check_view(rotate, surface)
+        if surface != "road" and scorer.pavement_head is None:
+            raise UsageError(
+                f"{scorer.name} cannot tell the pavement from the road: use default, medium or fast"
+            )
+        self.rotate, self.surface = int(rotate) % 360, surface
         if threshold is None:
             own = scorer.decision
             threshold = own.threshold if false_alarms is None else own.threshold_for(false_alarms)
@@ -81,7 +93,10 @@ class Detector:
     @cached_property
     def portable_fingerprint(self) -> str:
         """The same on any CPU or device, whose results differ only by rounding."""
-        return identity(self.scorer.fingerprint, self._decision, self._ignored, RESULT_VERSION)
+        # On the road, the pavement head changes only free space, which nothing stores.
+        head = self.surface != "road" and self.scorer.pavement_head
+        view = self.rotate, self.surface, head and head.packed()
+        return identity(self.scorer.fingerprint, self._decision, self._ignored, view, RESULT_VERSION)
 
     def __call__(self, image: ImageInput) -> Result:
         return self.batch([image])[0]
@@ -91,6 +106,7 @@ class Detector:
         frames = as_rgb_list(images)
         if min(self.at_once, len(frames)) > 1:
             return outcomes(self, frames, self.at_once)
+        frames = [self._turned(frame) for frame in frames]
         results: dict[int, Result] = {}
         for shape in {frame.shape for frame in frames}:
             places = [place for place, frame in enumerate(frames) if frame.shape == shape]
@@ -105,8 +121,8 @@ class Detector:
 
     def explain(self, image: ImageInput) -> Stages:
         """The method's stages by title, from the input to the score: RGB pictures h×w×3, or maps h×w."""
-        frame = as_rgb(image)
-        return {"input": frame} | self.scorer.explain(frame) | {"score": self(frame).score}
+        turned = self._turned(frame := as_rgb(image))
+        return {"input": turned} | self.scorer.explain(turned) | {"score": self(frame).score}
 
     def tracker(self, camera: Camera | None = None, corridor: float = 2.5, **options: Any) -> Tracker:
         """Follows things from frame to frame and, with a camera, places them. The corridor's width is in metres."""
@@ -120,6 +136,9 @@ class Detector:
 
         return stream(self.tracker(camera, corridor), source, **options)
 
+    def _turned(self, frame: Rgb) -> Rgb:
+        return np.asarray(cv2.rotate(frame, _TURNS[self.rotate]), np.uint8) if self.rotate else frame
+
     def _result(self, frame: Rgb, scores: Scores) -> Result:
         result = self._built(frame, scores, self._decision)
         if lessons := self.scorer.lessons:
@@ -130,9 +149,13 @@ class Detector:
         return result
 
     def _built(self, frame: Rgb, scores: Scores, decision: Decision) -> Result:
-        return build_result(
+        layout, head = scores.layout, None if scores.tokens is None else self.scorer.pavement_head
+        if self.surface != "road":
+            assert head and layout is not None and scores.tokens is not None
+            layout, head = with_surface(layout, head(scores.tokens), self.surface), None
+        result = build_result(
             scores.score,
-            scores.layout,
+            layout,
             (frame.shape[0], frame.shape[1]),
             decision,
             road_only=self.scope == "road",
@@ -145,6 +168,7 @@ class Detector:
             blind=is_blind(frame),
             provenance={"model": self.name, "weights_hash": self.weights_hash, "threshold": self.threshold},
         )
+        return replace(result, rotate=self.rotate, pavement_head=head)
 
     def _checked(self, given: Any) -> Scores:
         scores = given if isinstance(given, Scores) else Scores(given)
@@ -181,16 +205,26 @@ def _check_threshold(threshold: object, false_alarms: object) -> None:
         raise UsageError("give either a finite threshold or a false-alarm rate")
 
 
+def _check_view(rotate: object, surface: object) -> None:
+    if not (isinstance(rotate, Real) and rotate in (0, -90, *_TURNS)):
+        raise UsageError(f"rotate must be 0, 90, 180 or 270 degrees clockwise, not {rotate!r:.40}")
+    if surface not in SURFACES:
+        raise UsageError(f"surface must be one of {', '.join(SURFACES)}, not {surface!r:.40}")
+
+
 @dataclass(frozen=True)
 class DetectorOptions(ScorerOptions):
     """Everything that decides a detector's answers; see `load`."""
 
     threshold: float | None = None
     false_alarms: float | None = None
+    rotate: int = 0
+    surface: str = "road"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         _check_threshold(self.threshold, self.false_alarms)
+        _check_view(self.rotate, self.surface)
 
     def load(self) -> Detector:
         scorer = open_scorer(self)
@@ -206,7 +240,12 @@ class DetectorOptions(ScorerOptions):
                     file=sys.stderr,
                 )
         return Detector(
-            scorer, threshold=self.threshold, false_alarms=self.false_alarms, ignore_mask=self.ignore_mask
+            scorer,
+            threshold=self.threshold,
+            false_alarms=self.false_alarms,
+            ignore_mask=self.ignore_mask,
+            rotate=self.rotate,
+            surface=self.surface,
         )
 
 
@@ -220,6 +259,8 @@ def load(
     inpaint_filter: bool = False,
     inpainter: str | Path | None = None,
     ignore_mask: ImageInput | None = None,
+    rotate: int = 0,
+    surface: str = "road",
     threads: int | None = None,
     at_once: int = 1,
     segmenter: "str | Path | nn.Module | None" = None,
@@ -236,6 +277,8 @@ def load(
         inpaint_filter: Lowers the score of what inpainting can explain.
         inpainter: An ONNX file in place of the bundled inpainter.
         ignore_mask: An image or array that is white, or true, where nothing is to be reported.
+        rotate: Turns each frame clockwise first, by 90, 180 or 270 degrees. Results are of the turned frame.
+        surface: What is driven on: road, pavement or both.
         threads: The most CPU threads to use.
         at_once: The most frames among which the compiled runtime shares those out, in `batch` or when threads
             share the detector. That gives more frames a second, and each takes longer.

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from oddroad.evaluation.sources.source import ScoreSource
 
 
-@options.with_model_options(but=("model",))
+@options.with_model_options(but=("model", "rotate", "surface"))
 def compare(
     datasets: Annotated[
         list[Path], Argument(help="Labelled data sets or reviewed scans, as `evaluate` takes them.")

@@ -11,7 +11,7 @@ from oddroad.core.names import counted, printable
 from oddroad.detector import DetectorOptions
 
 
-@options.with_model_options()
+@options.with_model_options(but=("rotate", "surface"))
 def demo(
     output: Annotated[Path, Option("--output", "-o", help="The folder to write into.")] = Path(
         "oddroad-demo"

@@ -46,7 +46,7 @@ ResizeOption = Annotated[
 ]
 
 
-@options.with_model_options()
+@options.with_model_options(but=("rotate", "surface"))
 def evaluate(
     context: Context,
     dataset: Annotated[

@@ -34,6 +34,8 @@ _MODEL_OPTIONS = {
     ],
     "inpainter": Annotated[Path | None, _option(help="Your own inpainter, as an ONNX file.")],
     "ignore_mask": IgnoreMask,
+    "rotate": Annotated[int, _option(help="Turn each frame clockwise first, by 90, 180 or 270 degrees.")],
+    "surface": Annotated[str, _option(help="What is driven on: road, pavement or both.")],
     "segmenter": Annotated[
         str | None, _option(help="Your own segmenter: a transformers name or folder, or an ONNX file.")
     ],

@@ -39,7 +39,7 @@ class ScanCommand(TyperCommand):
         return super().parse_args(ctx, filled)
 
 
-@options.with_model_options()
+@options.with_model_options(but=("rotate",))
 def scan(
     logs: Annotated[
         list[Path],

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddroad.core.labels import EGO, OTHER, ROAD, TRAFFIC, VERGE
-from oddroad.core.masks import Box, Mask, cells_under, resized
+from oddroad.core.masks import Box, Mask, cells_under, resized, resized_mask
 
 GRID_CELLS = 144 * 256
 """Finer maps are reduced to about this many cells for the geometry."""
@@ -15,6 +15,28 @@ FOOTING = 0.5
 """The share of the ground around an object's foot that must be drivable for it to be on the path."""
 HIDDEN_FOOT = 0.25
 """With this share of the own vehicle around it, a foot is taken to be out of sight."""
+PAVEMENT_CHANCE, ROAD_CHANCE = 0.2, 0.6
+"""The pavement head's chances from which a place is not free, and is free though the layout doubts it. The first is the
+highest, in steps of 0.05, that leaves under a tenth of the pavement free in each held-out city."""
+_FINER = 3
+"""A kerb runs between the cells of a layout, so it is drawn on a grid this much finer."""
+SURFACES = ("road", "pavement", "both")
+
+
+def with_surface(layout: NDArray[np.uint8], chances: NDArray[np.float32], surface: str) -> NDArray[np.uint8]:
+    """The layout whose road is the pavement, or both. `chances` are the pavement head's."""
+    road, pavement, _ = resized(chances, layout.shape).transpose(2, 0, 1)
+    is_surface = pavement + road * (surface == "both") > 0.5
+    is_ground = (layout == ROAD) | (layout == VERGE)
+    return np.where(is_ground, np.where(is_surface, ROAD, VERGE), layout).astype(np.uint8)
+
+
+def kept_to_road(clear: Mask, layout: NDArray[np.uint8], chances: NDArray[np.float32]) -> Mask:
+    """What is `clear` by the layout, corrected by the pavement head's `chances`."""
+    shape = _FINER * chances.shape[0], _FINER * chances.shape[1]
+    road, pavement, _ = resized(chances, shape).transpose(2, 0, 1)
+    is_road = (road > ROAD_CHANCE) & ~resized_mask(layout == TRAFFIC, shape)
+    return (resized_mask(clear, shape) | is_road) & (pavement < PAVEMENT_CHANCE)
 
 
 def _stands_on(mask: Mask, ground: Mask) -> Mask:

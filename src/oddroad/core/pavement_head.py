@@ -47,7 +47,7 @@ class PavementHead:
 
 
 def _linear(features: Floats, matrix: Floats) -> Floats:
-    # Not `@`, for the kind head's reason.
+    # Not `@`: BLAS would wake its threads, which then spin on the cores that the next frame needs.
     return np.asarray(np.einsum("hwi,io->hwo", features, matrix[:-1]) + matrix[-1], np.float32)
 
 

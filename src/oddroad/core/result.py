@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -14,8 +14,10 @@ from oddroad.core.conversions import to_supervision
 from oddroad.core.decision import Decision
 from oddroad.core.detected_object import DetectedObject, union_mask
 from oddroad.core.errors import UsageError
+from oddroad.core.ground import kept_to_road
 from oddroad.core.labels import EGO, ROAD, TRAFFIC
 from oddroad.core.masks import Mask, resized_mask
+from oddroad.core.pavement_head import PavementHead
 
 if TYPE_CHECKING:
     import supervision
@@ -26,6 +28,15 @@ _TRAFFIC_MARGIN = 0.008
 """Of the frame's height."""
 _SEAM = 0.02
 """Of the frame's height. A model is unsure of the classes this close to the own vehicle's edge."""
+
+
+class Pose(NamedTuple):
+    """A camera's, for one frame, in degrees."""
+
+    pitch: float
+    roll: float
+    pitch_uncertainty: float
+    """A standard deviation."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +71,12 @@ class Result:
     """The model's features, finest first."""
     provenance: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """Further fields of `to_dict()`: the model, and the frame's source where that is known."""
+    pose: Pose | None = None
+    """From a tracker with a camera: the pose that gave the metres."""
+    rotate: int = field(default=0, repr=False)
+    """Degrees by which the detector turned the frame clockwise."""
+    pavement_head: PavementHead | None = field(default=None, repr=False)
+    """Takes the pavement out of `free`."""
 
     @cached_property
     def traffic(self) -> Mask:
@@ -82,7 +99,11 @@ class Result:
             # The layout is coarse, and legs and wheels stick out of it.
             margin = np.ones((1 + 2 * max(round(_TRAFFIC_MARGIN * len(self.layout)), 1),) * 2, np.uint8)
             near_traffic = cv2.dilate((self.layout == TRAFFIC).view(np.uint8), margin).view(bool)
-            surface = surface & resized_mask((self.layout == ROAD) & ~near_traffic, self.score.shape)
+            clear = (self.layout == ROAD) & ~near_traffic
+            if self.pavement_head:
+                chances = self.pavement_head(np.asarray(self.token_grids[-1].tokens, np.float32))
+                clear = kept_to_road(clear, self.layout, chances)
+            surface = surface & resized_mask(clear, self.score.shape)
         return surface & ~union_mask([*self.objects, *self.pending, *self.fixtures], self.score.shape)
 
     @cached_property
@@ -141,6 +162,7 @@ class Result:
             "width": width,
             "height": height,
             "blind": bool(self.blind),
+            "pose": self.pose and {name: round(angle, 2) for name, angle in self.pose._asdict().items()},
             "objects": [found.to_dict() for found in self.objects],
             **self.provenance,
         }

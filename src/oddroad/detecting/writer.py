@@ -80,7 +80,8 @@ class DetectionWriter:
         if name := files.get("explain"):
             self._write_picture(name, self._stages(frame, result))
         if self._coco:
-            self._write_picture(files["image"], frame.image, quality=95)
+            assert result.image is not None
+            self._write_picture(files["image"], result.image, quality=95)
             self._coco.add(files["image"].removeprefix("frames/"), origin.source, frame, result)
         self._append(self._record(origin, frame, result) | files)
 
@@ -119,7 +120,7 @@ class DetectionWriter:
         from oddroad.writers.stages import draw_stages
 
         return draw_stages(
-            self._detector.explain(frame.image) | {"objects": result.plot()}, frame.image.shape
+            self._detector.explain(frame.image) | {"objects": result.plot()}, result.score.shape
         )
 
 

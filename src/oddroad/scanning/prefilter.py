@@ -46,7 +46,7 @@ def load_prefilter(options: DetectorOptions, detector: Detector) -> Prefilter | 
     lowered_by = max(declared.threshold - detector.threshold, 0)
     threshold = prefilter_threshold(scorer.decision, declared.false_alarms) - lowered_by
     detectors = tuple(
-        Detector(sized, threshold=threshold, ignore_mask=options.ignore_mask)
+        Detector(sized, threshold=threshold, ignore_mask=options.ignore_mask, surface=options.surface)
         for sized in (scorer, scorer.at_size(declared.second_pixels))
     )
     return Prefilter(detectors, scorer.decision.threshold - lowered_by)
