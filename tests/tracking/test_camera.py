@@ -127,13 +127,16 @@ def test_a_mount_takes_its_lens_from_the_recording_if_it_has_none():
         == Mount.parse("fov=70, pitch=3, height=1.4").camera()
         == Camera(1.4, 70, 3)
     )
+    assert Mount.parse("1.4,70,roll=2").camera() == Camera(1.4, 70, None, 2)
     calibration = Calibration(*SIZE, 800, 790, 650, 350, tuple(LENSES["barrel"][1]))
-    assert Mount.parse("height=1.4").camera(calibration) == camera_of(1.4, 0, "barrel")
+    assert Mount.parse("height=1.4,pitch=0").camera(calibration) == camera_of(1.4, 0, "barrel")
     with pytest.raises(OddroadError, match="no CameraInfo"):
         Mount.parse("1.4").camera(None)
 
 
-@pytest.mark.parametrize("text", ["", "fov=70", "1,2,3,4", "height=-1", "1.4,1.2", "1.4,70,nan", "1,tilt=3"])
+@pytest.mark.parametrize(
+    "text", ["", "fov=70", "1,20,3,4,5", "1,roll=90", "height=-1", "1.4,1.2", "1.4,70,nan", "1,tilt=3"]
+)
 def test_a_bad_mount_is_refused(text):
     with pytest.raises(UsageError, match="camera"):
         Mount.parse(text)

@@ -13,8 +13,8 @@ MaxGap = Annotated[
 Camera = Annotated[
     str | None,
     Option(
-        help="For metres: height=1.4,fov=70,pitch=3; or height=1.4,calibration=FILE; or height=1.4 for a bag "
-        "with CameraInfo.",
+        help="For metres: height=1.4,fov=70; or height=1.4,calibration=FILE; or height=1.4 for a bag "
+        "with CameraInfo. Add pitch=3 and roll=0, in degrees, if you know them.",
         rich_help_panel=_PANEL,
     ),
 ]

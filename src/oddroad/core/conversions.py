@@ -33,7 +33,10 @@ def to_supervision(
         data={
             "class_name": np.full(len(objects), "anomaly"),
             "kind": np.array([found.kind or "" for found in objects], str),
-            **{name: column(name, float) for name in ("score", "distance", "bearing")},
+            **{
+                name: column(name, float)
+                for name in ("score", "distance", "distance_uncertainty", "closing_speed", "bearing")
+            },
             **{name: column(name, bool) for name in ("on_path", "in_corridor")},
         },
     )

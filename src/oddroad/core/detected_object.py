@@ -37,6 +37,10 @@ class DetectedObject:
     """Whether any of its foot lies in the strip of ground straight ahead."""
     kind_chances: tuple[float, ...] | None = field(default=None, repr=False)
     """The chance of each of `oddroad.KINDS`. From a tracker, over all its sightings so far."""
+    distance_uncertainty: float | None = None
+    """Metres, as a standard deviation."""
+    closing_speed: float | None = None
+    """Metres a second by which its distance falls. None until it has been followed for a moment."""
 
     @property
     def kind(self) -> Kind | None:
@@ -60,8 +64,10 @@ class DetectedObject:
             "kind": self.kind,
             "area": self.area,
             "id": self.id,
-            "distance": None if self.distance is None else round(self.distance, 3),
-            "bearing": None if self.bearing is None else round(self.bearing, 2),
+            "distance": self.distance and round(self.distance, 3),
+            "distance_uncertainty": self.distance_uncertainty and round(self.distance_uncertainty, 3),
+            "closing_speed": self.closing_speed and round(self.closing_speed, 2),
+            "bearing": self.bearing and round(self.bearing, 2),
             "in_corridor": self.in_corridor,
         }
 

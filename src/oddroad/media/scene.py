@@ -10,23 +10,25 @@ from numpy.typing import ArrayLike, NDArray
 Field = NDArray[np.float32]
 
 WIDTH, HEIGHT = 1280, 720
-_HORIZON, _FOCAL = 330, 1100.0
+HORIZON, FOCAL = 330, 1100.0
 # Metres: x to the right of the camera, z ahead of it.
-_CAMERA_HEIGHT = 1.45
+CAMERA_HEIGHT = 1.45
 _ROAD_CENTRE, _ROAD_HALF_WIDTH = -1.7, 3.7
-_BALL_X, _BALL_Z, _BALL_RADIUS = 0.35, 8.5, 0.33
+_BALL, _BALL_RADIUS = (0.35, 8.5), 0.33
 _HAZE = (196, 208, 220)
 _TO_SUN = np.array([-0.55, -0.72, -0.42])  # in image axes: left, up, and towards the camera
 
 
-def draw_scene(with_obstacle: bool = True) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
-    """The RGB picture, and the ball's mask."""
+def draw_scene(
+    with_obstacle: bool = True, ball: tuple[float, float] = _BALL
+) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+    """The RGB picture, and the ball's mask. It lies so many metres to the right, and ahead."""
     random = np.random.default_rng(4)
     picture = _sky(random)
     _add_hills(picture, random)
-    picture[_HORIZON:] = _ground(random)
+    picture[HORIZON:] = _ground(random)
     _add_trees(picture, random)
-    mask = _add_ball(picture) if with_obstacle else np.zeros((HEIGHT, WIDTH), bool)
+    mask = _add_ball(picture, *ball) if with_obstacle else np.zeros((HEIGHT, WIDTH), bool)
     through_lens = cv2.GaussianBlur(picture, (0, 0), 0.65) + random.normal(0, 1.6, picture.shape)
     return through_lens.clip(0, 255).astype(np.uint8), mask
 
@@ -46,11 +48,11 @@ def _mix(base: ArrayLike, paint: ArrayLike, amount: NDArray[np.floating]) -> Fie
 
 
 def _project(x: float, z: float) -> tuple[float, float]:
-    return WIDTH / 2 + _FOCAL * x / z, _HORIZON + _FOCAL * _CAMERA_HEIGHT / z
+    return WIDTH / 2 + FOCAL * x / z, HORIZON + FOCAL * CAMERA_HEIGHT / z
 
 
 def _sky(random: np.random.Generator) -> Field:
-    height = np.linspace(1, 1 - HEIGHT / _HORIZON, HEIGHT).clip(0)[:, None].repeat(WIDTH, axis=1)
+    height = np.linspace(1, 1 - HEIGHT / HORIZON, HEIGHT).clip(0)[:, None].repeat(WIDTH, axis=1)
     clouds = _noise(random, 3 * HEIGHT, WIDTH, [260, 260, 120, 50]) + 0.2 * _noise(
         random, 3 * HEIGHT, WIDTH, [20, 9]
     )
@@ -61,7 +63,7 @@ def _add_hills(picture: Field, random: np.random.Generator) -> None:
     rows = np.arange(HEIGHT)[:, None]
     for rise, colour in ((46, (142, 162, 180)), (16, (96, 120, 108))):
         ridge = (
-            _HORIZON
+            HORIZON
             - rise * (1 + 0.3 * _noise(random, 1, WIDTH, [420, 170]))
             + _noise(random, 1, WIDTH, [12, 4])
         )
@@ -70,9 +72,9 @@ def _add_hills(picture: Field, random: np.random.Generator) -> None:
 
 
 def _ground(random: np.random.Generator) -> Field:
-    rows, columns = np.mgrid[1 : HEIGHT - _HORIZON + 1, :WIDTH].astype(np.float32)
-    z = _FOCAL * _CAMERA_HEIGHT / rows
-    metres_a_pixel = z / _FOCAL
+    rows, columns = np.mgrid[1 : HEIGHT - HORIZON + 1, :WIDTH].astype(np.float32)
+    z = FOCAL * CAMERA_HEIGHT / rows
+    metres_a_pixel = z / FOCAL
     across = (columns - WIDTH / 2) * metres_a_pixel - _ROAD_CENTRE - 0.0004 * np.minimum(z, 260) ** 2
 
     def texture(metres: float, stretch: float = 1) -> Field:
@@ -111,7 +113,7 @@ def _add_trees(picture: Field, random: np.random.Generator) -> None:
 
 def _add_tree(picture: Field, random: np.random.Generator, x: float, z: float) -> None:
     column, row = _project(x, z)
-    scale, height, haze = _FOCAL / z, random.uniform(5.5, 9), 1 - np.exp(-z / 380)
+    scale, height, haze = FOCAL / z, random.uniform(5.5, 9), 1 - np.exp(-z / 380)
 
     def hazy(colours: ArrayLike) -> Any:
         return (np.asarray(colours) * (1 - haze) + np.array(_HAZE) * haze).tolist()
@@ -132,9 +134,9 @@ def _add_tree(picture: Field, random: np.random.Generator, x: float, z: float) -
         cv2.circle(picture, place, max(1, round(0.05 * scale)), colour, -1)
 
 
-def _add_ball(picture: Field) -> NDArray[np.bool_]:
-    column, row = _project(_BALL_X, _BALL_Z)
-    radius = _FOCAL * _BALL_RADIUS / _BALL_Z
+def _add_ball(picture: Field, right: float, ahead: float) -> NDArray[np.bool_]:
+    column, row = _project(right, ahead)
+    radius = FOCAL * _BALL_RADIUS / ahead
     rows, columns = np.mgrid[:HEIGHT, :WIDTH]
     x, y = (columns - column) / radius, (rows - row) / radius + 0.95
     shadow = np.hypot((x - 0.5) / 1.25, (y - 0.88) / 0.24)

@@ -1,6 +1,5 @@
 """Between a picture's points and the directions in which they lie. The lens models are those of ROS."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -20,6 +19,7 @@ _OTHER_NAMES = {
     **dict.fromkeys(("fisheye", "kannala_brandt", "kannala_brandt4", "equi"), FISHEYE),
 }
 _PROPORTION_TOLERANCE = 0.02
+_LARGEST = 1e12
 
 
 def lens_model(name: str) -> str:
@@ -37,11 +37,15 @@ class Lens(Calibration):
     """As in OpenCV and ROS, a pixel's centre is at a whole number of `cx` and `cy`."""
 
     skew: float = 0
+    rotate: int = 0
+    """Degrees by which frames have been turned clockwise since. Points and directions are of the turned frame."""
 
     def __post_init__(self) -> None:
         numbers = self.width, self.height, self.fx, self.fy, self.cx, self.cy, self.skew, *self.distortion
-        if not all(map(math.isfinite, numbers)) or min(numbers[:4]) <= 0:
-            raise UsageError("the camera is not calibrated: its size and focal lengths must be above 0")
+        if not all(abs(number) < _LARGEST for number in numbers) or min(numbers[:4]) <= 0:
+            raise UsageError(
+                "the camera is not calibrated: its size and focal lengths must be above 0, and finite"
+            )
         object.__setattr__(self, "model", lens_model(self.model))
         if any(self.distortion[_COEFFICIENTS[self.model] :]):
             raise UsageError(
@@ -54,7 +58,7 @@ class Lens(Calibration):
             (fx, skew, cx), (zero, fy, cy), last_row = np.asarray(matrix, float).reshape(3, 3).tolist()
             width, height = map(int, size)
             coefficients = tuple(np.asarray(() if distortion is None else distortion, float).ravel().tolist())
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             raise UsageError(
                 "intrinsics are a 3×3 camera_matrix, a size (width, height) and a list of numbers"
             ) from None
@@ -78,6 +82,8 @@ class Lens(Calibration):
 
     def directions(self, points: Floats, shape: tuple[int, ...]) -> Floats:
         """N×2 points of a frame, whose corner is (0, 0) → N×3 unit vectors: right, down, along the axis."""
+        for _ in range(self.rotate // 90):
+            points, shape = np.column_stack([points[:, 1], shape[1] - points[:, 0]]), (shape[1], shape[0])
         bent = (points * self.scale(shape) - 0.5 - (self.cx, self.cy)) @ np.linalg.inv(self._to_pixels)
         angles, radii = self._bending
         # OpenCV's own inverse goes astray in the corners of wide lenses, so the radial part is looked up.
@@ -87,14 +93,21 @@ class Lens(Calibration):
             angle = np.interp(radius, radii, angles)
             directions = np.column_stack([radial * (np.sin(angle) / radius)[:, None], np.cos(angle)])
             radial = bent - self._sideways(directions)
+        for _ in range(self.rotate // 90):
+            directions = directions[:, [1, 0, 2]] * (-1, 1, 1)
         return directions
 
     def points(self, directions: Floats, shape: tuple[int, ...]) -> Floats:
         """The reverse, for vectors of any length. NaN where the lens does not look."""
+        for _ in range(self.rotate // 90):
+            directions, shape = directions[:, [1, 0, 2]] * (1, -1, 1), (shape[1], shape[0])
         off_axis = np.maximum(np.hypot(*directions[:, :2].T), 1e-12)
         radius = np.interp(np.arctan2(off_axis, directions[:, 2]), *self._bending, right=np.nan)
         bent = directions[:, :2] * (radius / off_axis)[:, None] + self._sideways(directions)
-        return np.asarray((bent @ self._to_pixels + (self.cx, self.cy) + 0.5) / self.scale(shape))
+        points = np.asarray((bent @ self._to_pixels + (self.cx, self.cy) + 0.5) / self.scale(shape))
+        for _ in range(self.rotate // 90):
+            points, shape = np.column_stack([shape[0] - points[:, 1], points[:, 0]]), (shape[1], shape[0])
+        return points
 
     def scale(self, shape: tuple[int, ...]) -> Floats:
         """The calibration's pixels to one of a frame, across and down."""

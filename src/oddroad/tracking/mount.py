@@ -8,12 +8,12 @@ from typing import Any
 
 from oddroad.core.errors import OddroadError, UsageError
 from oddroad.media.recording import Reading, Recording
-from oddroad.tracking.camera import Camera, check_number
+from oddroad.tracking.camera import Camera, check_number, check_pose
 from oddroad.tracking.lens import Lens
 from oddroad.tracking.lens_files import read_lens
 
-_NUMBERS = ("height", "fov", "pitch")
-_FORM = "height=METRES, with fov=DEGREES or calibration=FILE, and pitch=DEGREES, between commas"
+_NUMBERS = ("height", "fov", "pitch", "roll")
+_FORM = "height=METRES, with fov=DEGREES or calibration=FILE, and pitch and roll if known, between commas"
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,14 @@ class Mount:
 
     height: float
     fov: float | None = None
-    pitch: float = 0
+    pitch: float | None = None
+    roll: float = 0
     lens: Lens | None = None
 
     def __post_init__(self) -> None:
         if self.fov is None and self.lens is None:
             check_number("the camera's height", self.height, 0)
-            check_number("the camera's pitch", self.pitch, -90, 90)
+            check_pose(self.pitch, self.roll)
         else:
             self.camera()
 
@@ -52,12 +53,12 @@ class Mount:
 
     def camera(self, info: Any = None) -> Camera:
         if self.fov is not None or self.lens is not None:
-            return Camera(self.height, self.fov, self.pitch, lens=self.lens)
+            return Camera(self.height, self.fov, self.pitch, self.roll, lens=self.lens)
         if info is None:
             raise OddroadError(
                 "there is no CameraInfo for these frames: give the camera's fov or calibration"
             )
-        return Camera.from_camera_info(info, height=self.height, pitch=self.pitch)
+        return Camera.from_camera_info(info, height=self.height, pitch=self.pitch, roll=self.roll)
 
     def check(self, recordings: Iterable[Recording]) -> None:
         """Refuses a calibration that does not fit a recording's first frame, before hours are spent on the rest."""

@@ -111,8 +111,8 @@ def observe(result: Result) -> Observation:
     """The sightings are of `result.objects` and then `result.faint`."""
     decision = result.decision or Decision()
     strong = decision.threshold + _STRONG * decision.spread
-    sightings = [_sighting(found, 1.0, found.score >= strong) for found in result.objects]
-    sightings += [_sighting(found, faint_weight(found, result)) for found in result.faint]
+    sightings = [_sighting(found, result, 1.0, found.score >= strong) for found in result.objects]
+    sightings += [_sighting(found, result, faint_weight(found, result)) for found in result.faint]
     glimpse = None if result.image is None or result.blind else _glimpse(result.image, result)
     return Observation(
         (result.score.shape[0], result.score.shape[1]), tuple(sightings), glimpse, result.blind
@@ -128,7 +128,7 @@ def faint_weight(found: DetectedObject, result: Result) -> float:
     return FAINT_WEIGHT * (is_close and found.on_path and found.area <= _FAINT_AREA * result.score.size)
 
 
-def _sighting(found: DetectedObject, weight: float, strong: bool = False) -> Sighting:
+def _sighting(found: DetectedObject, result: Result, weight: float, strong: bool = False) -> Sighting:
     x0, y0, x1, y1 = map(int, found.box)
     embedding = None if found.embedding is None else found.embedding.astype(np.float16)
     return Sighting(
@@ -136,19 +136,23 @@ def _sighting(found: DetectedObject, weight: float, strong: bool = False) -> Sig
         float(found.score),
         bool(found.on_path),
         weight,
-        _foot(found),
+        _foot(found, result),
         embedding,
         found.kind_chances,
         bool(strong),
     )
 
 
-def _foot(found: DetectedObject) -> tuple[tuple[float, float], ...]:
-    x0, _, _, y1 = map(int, found.box)
-    columns = np.flatnonzero(found.box_mask.any(0))
+def _foot(found: DetectedObject, result: Result) -> tuple[tuple[float, float], ...]:
+    x0, y0, x1, y1 = map(int, found.box)
+    mask = found.box_mask
+    if result.decision and (outline := result.decision.outline or 0) < 0:
+        # An outline under even odds spills onto the road, and would put the thing nearer.
+        mask = mask & (result.score[y0:y1, x0:x1] >= min((outline + found.score) / 2, 0))
+    columns = np.flatnonzero(mask.any(0))
     if not len(columns):
         return ()
-    raised = found.box_mask[::-1].argmax(0)[columns]
+    raised = mask[::-1].argmax(0)[columns]
     chosen = {
         int(raised.argmin()),
         *(step * (len(columns) - 1) // _FOOT_POINTS for step in range(_FOOT_POINTS + 1)),

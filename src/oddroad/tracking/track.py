@@ -1,6 +1,7 @@
 """One thing's sightings over time, summed up in constant memory."""
 
 import math
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ _VELOCITY_SECONDS = 0.2
 """Boxes jitter, so velocity is smoothed over about this long."""
 _PACE_MEMORY, _SPURT = 0.8, 3.0
 """A ball bounces and a dog darts: a step may be so many times the longest of late."""
+_SPEED_SECONDS, _MOST_DISTANCES = (0.19, 1.0), 240
+"""The least and the most time over which a closing speed is measured."""
 
 
 class Seen(NamedTuple):
@@ -72,6 +75,9 @@ class Track:
     _longest_run_on_path: int = 0
     _recent_embedding: NDArray[np.float32] | None = field(default=None, repr=False)
     _kind_votes: NDArray[np.float64] = field(default_factory=lambda: np.zeros(len(KINDS)), repr=False)
+    _distances: deque[tuple[float, float, float]] = field(
+        default_factory=lambda: deque(maxlen=_MOST_DISTANCES), repr=False
+    )
 
     def add(self, seen: Seen) -> None:
         sighting = seen.sighting
@@ -102,6 +108,23 @@ class Track:
             embedding = sighting.embedding.astype(np.float32)
             before = embedding if self._recent_embedding is None else self._recent_embedding
             self._recent_embedding = unit(_EMBEDDING_MEMORY * before + (1 - _EMBEDDING_MEMORY) * embedding)
+
+    def add_distance(self, distance: float, uncertainty: float) -> None:
+        """Of the last sighting."""
+        self._distances.append((self.last.time, distance, uncertainty))
+        while len(self._distances) > 2 and self.last.time - self._distances[1][0] >= _SPEED_SECONDS[1]:
+            self._distances.popleft()
+
+    @property
+    def closing_speed(self) -> float | None:
+        """The slope of its recent distances, by weighted least squares."""
+        if not self._distances or self._distances[-1][0] - self._distances[0][0] < _SPEED_SECONDS[0]:
+            return None
+        times, distances, uncertainties = np.array(self._distances).T
+        weights = uncertainties**-2
+        times = times - times[0]
+        times -= times @ weights / weights.sum()
+        return float(-(weights * times) @ distances / (weights @ times**2))
 
     @property
     def kind_chances(self) -> tuple[float, ...] | None:

@@ -121,6 +121,11 @@ class Tracks:
             self.fixtures.learn(view, covered)
         return update
 
+    @property
+    def view(self) -> View | None:
+        """Of the last frame. None for a blind one, and for separate photos."""
+        return self._view
+
     def is_too_short(self, frames: int) -> bool:
         """Whether a whole recording of so many frames may confirm nothing. Then every object in it counts."""
         return frames <= self.min_frames
