@@ -1,9 +1,14 @@
-"""Runs the example node against stand-ins for rclpy, with messages of ROS's real definitions."""
+"""Runs the example node against stand-ins for rclpy, with messages of ROS's real definitions.
+
+`ros/run` runs it under the real one.
+"""
 
 import runpy
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -14,24 +19,11 @@ from tracking.worlds import detect, square, street, with_things
 import oddroad
 from oddroad.tracking.tracker import Tracker
 
-# rosbags has the common interfaces, but not these: the fields of vision_msgs 4.1.
-VISION = {
-    "Point2D": ["float64 x", "float64 y"],
-    "Pose2D": ["Point2D position", "float64 theta"],
-    "BoundingBox2D": ["Pose2D center", "float64 size_x", "float64 size_y"],
-    "ObjectHypothesis": ["string class_id", "float64 score"],
-    "ObjectHypothesisWithPose": ["ObjectHypothesis hypothesis", "geometry_msgs/PoseWithCovariance pose"],
-    "Detection2D": [
-        "std_msgs/Header header",
-        "ObjectHypothesisWithPose[] results",
-        "BoundingBox2D bbox",
-        "string id",
-    ],
-    "Detection2DArray": ["std_msgs/Header header", "Detection2D[] detections"],
-}
+HERE = Path(__file__).parent
+PACKAGE = HERE.parents[1] / "examples/oddroad_ros"
 STORE = get_typestore(Stores.ROS2_JAZZY)
-for name, lines in VISION.items():
-    STORE.register(get_types_from_msg("\n".join(lines), f"vision_msgs/msg/{name}"))
+for path in HERE.glob("ros/vision_msgs/msg/*.msg"):
+    STORE.register(get_types_from_msg(path.read_text(), f"vision_msgs/msg/{path.stem}"))
 
 
 def default(kind, detail):
@@ -63,7 +55,7 @@ class Node:
     def __init__(self, name):
         self.sent, self.callbacks = {}, {}
 
-    def declare_parameter(self, name, value):
+    def declare_parameter(self, name, value, descriptor):
         return SimpleNamespace(value={"pitch": 4.5}.get(name, value))
 
     def create_subscription(self, kind, topic, callback, quality):
@@ -87,20 +79,40 @@ class Messages:
         return lambda: message(f"{self._package}/msg/{name}")
 
 
-def test_the_node_publishes_detections_and_a_scan(monkeypatch):
+@pytest.fixture
+def node(monkeypatch):
     modules = {
         "rclpy": SimpleNamespace(),
+        "rclpy.executors": SimpleNamespace(ExternalShutdownException=None),
+        "rcl_interfaces.msg": SimpleNamespace(ParameterDescriptor=dict),
         "rclpy.node": SimpleNamespace(Node=Node),
         "rclpy.qos": SimpleNamespace(QoSProfile=dict, ReliabilityPolicy=SimpleNamespace(BEST_EFFORT=2)),
         **{f"{package}.msg": Messages(package) for package in ("sensor_msgs", "vision_msgs")},
     }
     for name, module in modules.items():
         monkeypatch.setitem(sys.modules, name, module)
-    monkeypatch.setattr(
-        oddroad, "load", lambda _: SimpleNamespace(tracker=lambda camera: Tracker(detect, camera=camera))
-    )
-    node = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "ros2_node.py"))["OddroadNode"]()
 
+    def detector(frame):
+        return replace(detect(frame), blind=not frame.any())
+
+    monkeypatch.setattr(
+        oddroad,
+        "load",
+        lambda *_, **__: SimpleNamespace(tracker=lambda camera: Tracker(detector, camera=camera)),
+    )
+    return runpy.run_path(str(PACKAGE / "oddroad_ros/node.py"))["OddroadNode"]()
+
+
+def test_the_launch_file_names_the_nodes_parameters_and_topics(node):
+    launch = ElementTree.parse(PACKAGE / "launch/oddroad.launch.xml")
+    arguments = {one.get("name") for one in launch.iter("arg")}
+    for one in launch.iter("param"):
+        assert one.get("name") in arguments & node.settings.keys()
+        assert one.get("value") == f"$(var {one.get('name')})"
+    assert {one.get("from") for one in launch.iter("remap")} == {*node.callbacks, "scan", "detections"}
+
+
+def test_the_node_publishes_detections_and_a_scan(node):
     matrix = [228.5, 0, 159.5, 0, 228.5, 89.5, 0, 0, 1]
     node.callbacks["camera_info"](message("sensor_msgs/msg/CameraInfo", width=320, height=180, k=matrix))
     on_the_left = square(75, 110)
@@ -121,4 +133,14 @@ def test_the_node_publishes_detections_and_a_scan(monkeypatch):
     assert angles[-1] == pytest.approx(scan.angle_max, abs=1e-4)
     towards, mirrored = (abs(angles - side * np.arctan2(place.y, place.x)).argmin() for side in (1, -1))
     assert scan.ranges[towards] == pytest.approx(np.hypot(place.x, place.y), rel=0.05)
-    assert scan.ranges[mirrored] == np.inf
+    assert scan.ranges[mirrored] == scan.ranges[0] == np.inf  # the outermost leaves the picture early
+
+    image.data = 0 * image.data
+    node.callbacks["image"](image)
+    assert 2 < node.sent["scan"].ranges.min() <= node.sent["scan"].ranges.max() < 4
+
+    errors = []
+    node.get_logger = lambda: SimpleNamespace(error=lambda line, **_: errors.append(line))
+    image.data = image.data[:100]
+    node.callbacks["image"](image)
+    assert len(errors) == 1
