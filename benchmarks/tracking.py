@@ -1,4 +1,4 @@
-"""What the live loop promises: free space, ids, the own vehicle, and the cost of tracking.
+"""What the live loop promises: ids, the own vehicle, and the cost of tracking.
 
 Usage: python benchmarks/tracking.py DATA [MODEL]    on real frames, with `default` unless told otherwise
        python benchmarks/tracking.py DATA cost       the share that tracking adds to `fast`
@@ -24,7 +24,6 @@ from oddroad.tracking.camera import Camera
 from oddroad.tracking.tracker import Tracker
 
 CAMERA = Camera(1.4, 70, 5)
-PEOPLE_AND_VEHICLES, CITYSCAPES_ROAD = range(24, 34), 7
 EMBLEM = 1150, 780, 1280, 950
 # Model-labelled: by frame, the middle of the dog. It is hidden in frames 39 to 42.
 DOG = {0: (390, 149), 5: (456, 222), 10: (526, 281), 15: (601, 333), 20: (655, 366), 25: (706, 392),
@@ -33,22 +32,6 @@ DOG = {0: (390, 149), 5: (456, 222), 10: (526, 281), 15: (601, 333), 20: (655, 3
 
 def holds(box, x, y, margin=0):
     return box[0] - margin <= x <= box[2] + margin and box[1] - margin <= y <= box[3] + margin
-
-
-def free_space(detector, data):
-    counts = np.zeros((2, 2))
-    for path in sorted(data.glob("cityscapes/gtFine/val/*/*_labelIds.png")):
-        name = path.name.removesuffix("gtFine_labelIds.png")
-        free = detector(next(data.glob(f"cityscapes/leftImg8bit/val/*/{name}*"))).free
-        labels = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
-        counts += [
-            (free[part].sum(), part.sum())
-            for part in (np.isin(labels, PEOPLE_AND_VEHICLES), labels == CITYSCAPES_ROAD)
-        ]
-    traffic, road = counts[:, 0] / counts[:, 1]
-    print(
-        f"Cityscapes val, free: {traffic:.1%} of people and vehicles (under 3), {road:.1%} of road (over 90)"
-    )
 
 
 def dog(detector, data):
@@ -174,7 +157,7 @@ if __name__ == "__main__":
             cost(Path(data))
         case [data, *model]:
             detector = oddroad.load(*model)
-            for measure in (free_space, dog, lost_and_found):
+            for measure in (dog, lost_and_found):
                 measure(detector, Path(data))
         case _:
             sys.exit(__doc__)
