@@ -101,6 +101,23 @@ def test_the_closing_speed_needs_a_moment_and_has_a_sign():
     assert (speeds[4], speeds[-1]) == pytest.approx((2, -2), abs=0.15)
 
 
+def test_a_thing_too_far_to_place_has_no_closing_speed():
+    follower = tracker()
+    for number, pitch in enumerate([-3.8, -3.7, -3.6, -3.5]):
+        (found,) = follower.update(seen(0, box=20), number / 10, pitch=pitch).objects
+        assert found.distance > 100
+    assert found.closing_speed is None
+
+
+def test_a_closing_speed_lapses_once_the_foot_is_under_the_frame():
+    follower = tracker(pitch=0)
+    steps = enumerate([5.2, 4.8, 4.4, *[4.1] * 6])
+    found = [follower.update(seen(0, box=ahead), number / 5).objects[0] for number, ahead in steps]
+    assert {one.id for one in found} == {1}
+    assert found[3].closing_speed == pytest.approx(2, abs=0.2)
+    assert found[-1].closing_speed is None
+
+
 @pytest.mark.parametrize("rotate", [90, 180, 270])
 def test_a_camera_on_its_side_gives_the_upright_result(rotate):
     upright = tracker(pitch=3).update(picture := seen(3, box=9))

@@ -20,6 +20,8 @@ _PACE_MEMORY, _SPURT = 0.8, 3.0
 """A ball bounces and a dog darts: a step may be so many times the longest of late."""
 _SPEED_SECONDS, _MOST_DISTANCES = (0.19, 1.0), 240
 """The least and the most time over which a closing speed is measured."""
+_VAGUEST = 0.5
+"""A distance whose uncertainty is a greater share of it says nothing of speed."""
 
 
 class Seen(NamedTuple):
@@ -111,6 +113,8 @@ class Track:
 
     def add_distance(self, distance: float, uncertainty: float) -> None:
         """Of the last sighting."""
+        if uncertainty > _VAGUEST * distance:
+            return
         self._distances.append((self.last.time, distance, uncertainty))
         while len(self._distances) > 2 and self.last.time - self._distances[1][0] >= _SPEED_SECONDS[1]:
             self._distances.popleft()
@@ -119,6 +123,8 @@ class Track:
     def closing_speed(self) -> float | None:
         """The slope of its recent distances, by weighted least squares."""
         if not self._distances or self._distances[-1][0] - self._distances[0][0] < _SPEED_SECONDS[0]:
+            return None
+        if self.last.time - self._distances[-1][0] > _SPEED_SECONDS[1]:
             return None
         times, distances, uncertainties = np.array(self._distances).T
         weights = uncertainties**-2
