@@ -146,6 +146,9 @@ def test_a_calibration_is_of_the_frames_as_they_come(quarters, x, y):
 def test_a_glance_at_the_sky_stops_the_robot_and_not_its_program():
     follower = tracker(pitch=5)
     assert not follower.camera.range_scan(follower.update(seen(0), pitch=-40)).ranges.any()
+    follower = tracker(pitch=-20, roll=20)
+    assert follower.camera.range_scan(follower.update(seen(0))).ranges.any()
+    assert not follower.camera.range_scan(follower.update(seen(0), roll=0)).ranges.any()
 
 
 @pytest.mark.parametrize("pose", [{"pitch": math.nan}, {"roll": 90}, {"pitch": "4"}])

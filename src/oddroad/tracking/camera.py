@@ -185,8 +185,8 @@ class Camera:
         check_number("max_range", max_range, _NEAREST * self.height, 1e4 * self.height)
         shape = result.score.shape
         rays = _rays(self.posed(result.pose, result.rotate), shape, step, max_range)
-        if rays is None and result.pose and result.pose.pitch != self.pitch:
-            # It has looked up for a moment, which must stop a robot and not its program.
+        if rays is None and result.pose and result.pose[:2] != (self.pitch, self.roll):
+            # It has tilted for a moment, which must stop a robot and not its program.
             return RangeScan.of(step * np.arange(-1.0, 2), *np.zeros((3, 3)))
         if rays is None:
             raise UsageError(f"this camera sees no ground within {max_range:g} m: is its pitch right?")
