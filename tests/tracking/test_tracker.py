@@ -160,3 +160,16 @@ def test_bad_options_are_refused(options):
 def test_a_bad_time_is_refused(time):
     with pytest.raises(UsageError, match="seconds"):
         Tracker(detect).update(STREET, time)
+
+
+@pytest.mark.parametrize(("likeness", "number"), [(0.6, 1), (0.9, 0)])
+def test_a_far_thing_does_not_continue_one_that_has_just_passed(likeness, number):
+    tracks = Tracks()
+    near = [
+        Sighting(square(680, 400 + 30 * n, 60 + 10 * n), 1, True, embedding=np.array([1.0, 0]))
+        for n in range(3)
+    ]
+    far = Sighting(square(600, 380, 28), 1, True, embedding=np.array([likeness, (1 - likeness**2) ** 0.5]))
+    for n, sighting in enumerate([*near, far]):
+        update = tracks.update(Observation((720, 1280), (sighting,)), n / 2)
+    assert update.tracks[0].number == number

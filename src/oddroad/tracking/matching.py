@@ -16,7 +16,7 @@ from oddroad.tracking.track import Track, centre, size
 _REACH_IN_SIZES = 3.0
 _LEAST_REACH, _MOST_REACH = 0.03, 0.35  # of the frame's diagonal
 _FULL_REACH_SECONDS = 0.3
-_MOST_GROWTH = 4.0
+_MOST_GROWTH, _MOST_SHRINKING = 4.0, 2.0
 _UNLIKE, _FOREIGN = 0.45, 0.25
 """Cosines of embeddings. Under the first, two sightings are one thing only if they are in one place; under the
 second, only if they also follow at once."""
@@ -97,6 +97,8 @@ def _costs(
     )
     # A thing flagged only in part seems to shrink and to look different, but stays where it was.
     has_changed = (larger > _MOST_GROWTH * smaller) | (likeness < _UNLIKE)
+    # As one thing passes the camera, the next may just be coming into sight.
+    has_changed |= (size_then > _MOST_SHRINKING * size_now) & (likeness < _ALIKE)
     is_replaced = (likeness < _FOREIGN) & (unseen > _FULL_REACH_SECONDS)
     # Frames logged in a burst give any pace at all.
     leap = np.minimum(reach + stride, _MOST_REACH * haste * diagonal) * (likeness >= _ALIKE) * (1 - faint)
