@@ -168,3 +168,9 @@ def test_the_manuals_loop_drives_until_a_wall_fills_the_view(height, monkeypatch
     code = page.split("```")[1].removeprefix("python").replace("height=0.8", f"height={height}")
     exec(code, {"print": said.append})
     assert said == ["steer +0°", "stop"]
+
+
+def test_a_false_fix_leaves_no_thing_on_the_path_above_the_horizon(monkeypatch):
+    monkeypatch.setattr("oddroad.tracking.pitch._vanishing_point", lambda *_: (0.2, 0.3))
+    [found] = tracker().update(seen(2, box=55), 0).objects
+    assert found.in_corridor and found.distance == pytest.approx(55, rel=0.3)

@@ -62,7 +62,9 @@ class PitchEstimator:
         self._last = (view, time) if view else self._last
         if fix := _vanishing_point(camera, result, -90 if bound is None else bound - _OVERSHOOT):
             self._correct(*fix)
-        if bound is not None and self._pitch < bound - _OVERSHOOT * self._has_fix:
+        if bound is not None and self._pitch < max(
+            bound - _OVERSHOOT * self._has_fix, _feet(camera, result, bound)
+        ):
             self._pitch, self._variance = bound, max(self._variance, _BY_ROAD_END**2)
         uncertainty = min(max(math.sqrt(self._variance), _UNEVEN), _UNKNOWN)
         return Pose(min(max(self._pitch, -89), 89), camera.roll, uncertainty)
@@ -115,6 +117,13 @@ def _road_end(camera: Camera, result: Result) -> float | None:
     columns, shape = np.flatnonzero(road.any(0)), result.score.shape
     tops = np.column_stack([columns + 0.5, road.argmax(0)[columns]]) * shape[::-1] / road.shape[::-1]
     return float(_elevation(camera.directions(tops, shape)).max())
+
+
+def _feet(camera: Camera, result: Result, bound: float) -> float:
+    """The least pitch, up to `bound`, that puts the things on the path under the horizon, and so gives them metres."""
+    feet = [((one.box[0] + one.box[2]) / 2, one.box[3]) for one in result.objects if one.on_path]
+    directions = camera.directions(np.array(feet, float), result.score.shape) if feet else np.zeros((0, 3))
+    return min(float(_elevation(directions).max(initial=-90)) + _UNEVEN, bound)
 
 
 def _ground_lines(result: Result) -> Floats:
