@@ -1,6 +1,7 @@
 """All that reviewers have judged or added in a scan's folder, each with a frame in which its box holds."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from oddroad.core.errors import OddroadError
 from oddroad.core.masks import Box, Mask
 from oddroad.core.scorer import Rgb
 from oddroad.events.drawn import DrawnFrames
@@ -76,6 +78,22 @@ def judged_things(scan: ScanFolder) -> list[Judged]:
                 Judged(kept.thing, said.verdict, event, frame, scan.file(event.image), drive, is_added)
             )
     return judged
+
+
+def by_frame(judged: Iterable[Judged]) -> list[list[Judged]]:
+    """A name may be another recording's a week later, and a photo's time is only its place in its folder."""
+    frames = defaultdict(list)
+    for one in judged:
+        frames[one.event.camera, one.event.time].append(one)
+    return list(frames.values())
+
+
+def shared_picture(scan: ScanFolder, things: Sequence[Judged]) -> Rgb:
+    """Of things in one frame."""
+    picture = max(things, key=lambda one: one.picture is not None).read_picture(scan)
+    if picture is None:
+        raise OddroadError("the scan has no picture of it, and its recording is gone")
+    return picture
 
 
 def with_drawn_boxes(scan: ScanFolder, events: Mapping[str, Event]) -> list[Kept]:

@@ -66,3 +66,12 @@ def test_what_the_releases_stored_is_read(name, data, tmp_path):
     shutil.copytree(data / "released", tmp_path / "released", copy_function=shutil.copyfile)
     own = open_labelled(Request(tmp_path / "released" / name), (), tmp_path)
     assert any(1 in sample.labels() for sample in own.samples)
+
+
+def test_a_log_of_the_same_name_in_another_week_is_another_frame(tmp_path):
+    for sort, left, verdict in ((DOG, 4, "accepted"), (SKIP, 84, "rejected")):
+        log = record(tmp_path / "logs/a.mp4", [thing(sort, 1, left=left)])
+        events = scanned(log, tmp_path / "out")
+        judge(tmp_path / "out", next(one for one in events if one["box"][0] == left), verdict=verdict)
+    samples = open_labelled(Request(tmp_path / "out"), (), tmp_path).samples
+    assert sorted(sample.labels()[50, [12, 90]].tolist() for sample in samples) == [[0, 2], [1, 0]]

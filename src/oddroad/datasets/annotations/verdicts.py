@@ -1,14 +1,11 @@
 """A reviewed scan: the best frame of each thing that was judged or added."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from oddroad.core.errors import OddroadError
-from oddroad.core.scorer import Rgb
 from oddroad.datasets.annotations.picture import AnnotatedPicture, Annotation
 from oddroad.events.folder import ScanFolder
-from oddroad.events.judged import Judged, judged_things
+from oddroad.events.judged import Judged, by_frame, judged_things, shared_picture
 from oddroad.events.sightings import Flagged
 from oddroad.events.verdicts import ACCEPTED, DISMISSED, REJECTED
 from oddroad.handover.scenes import NOT_REVIEWED, NOT_WANTED
@@ -20,15 +17,13 @@ _CLASSES = {REJECTED: FALSE_ALARM_CLASS, DISMISSED: NOT_WANTED}
 
 def read_verdicts(scan: ScanFolder) -> Iterator[AnnotatedPicture]:
     """By camera and time."""
-    by_frame = defaultdict(list)
+    judged = judged_things(scan)
     categories: dict[str, str] = {}
-    for thing in judged_things(scan):
-        event = thing.event
-        by_frame[event.source, event.topic or "", event.photo or "", round(thing.frame.time, 3)].append(thing)
+    for thing in judged:
         is_accepted = thing.verdict == ACCEPTED
-        category = (event.label or ANOMALY) if is_accepted else _CLASSES[thing.verdict]
+        category = (thing.event.label or ANOMALY) if is_accepted else _CLASSES[thing.verdict]
         categories |= dict.fromkeys(scan.log.ids_of(thing.thing), category)
-    for (source, topic, photo, time), things in sorted(by_frame.items()):
+    for things in sorted(by_frame(judged), key=_recording_order):
         # Each thing's own sighting comes last, since it has the box that a reviewer drew.
         sightings = [(item, False) for thing in things for item in thing.frame.flagged]
         sightings += [
@@ -40,10 +35,10 @@ def read_verdicts(scan: ScanFolder) -> Iterator[AnnotatedPicture]:
             for item, is_own in sightings
             if is_own or item.event not in own
         ]
-        name = " ".join(filter(None, (source, topic, photo or f"at {time:g} s")))
-        frame = things[0].frame
+        event, frame = things[0].event, things[0].frame
+        name = " ".join(filter(None, (event.source, event.topic, event.photo or f"at {frame.time:g} s")))
         yield AnnotatedPicture(
-            name, partial(_picture, scan, things), annotations, (frame.height, frame.width)
+            name, partial(shared_picture, scan, things), annotations, (frame.height, frame.width)
         )
 
 
@@ -51,8 +46,6 @@ def _annotation(item: Flagged, category: str) -> Annotation:
     return Annotation(f"event {item.event}", category, lambda size: decode_mask(item.mask))
 
 
-def _picture(scan: ScanFolder, things: Sequence[Judged]) -> Rgb:
-    picture = max(things, key=lambda thing: thing.picture is not None).read_picture(scan)
-    if picture is None:
-        raise OddroadError("the scan has no picture of it, and its recording is gone")
-    return picture
+def _recording_order(things: Sequence[Judged]) -> tuple[object, ...]:
+    event = things[0].event
+    return event.source, event.topic or "", event.photo or "", event.recording, things[0].frame.time

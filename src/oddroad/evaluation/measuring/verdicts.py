@@ -22,7 +22,7 @@ from oddroad.evaluation.measuring.report import Failure, Measurement, json_value
 from oddroad.evaluation.metrics import bootstrap
 from oddroad.evaluation.sources.source import Provenance
 from oddroad.events.folder import ScanFolder
-from oddroad.events.judged import Judged
+from oddroad.events.judged import Judged, by_frame, shared_picture
 from oddroad.events.verdicts import REJECTED
 from oddroad.tracking.observation import faint_weight
 
@@ -72,9 +72,7 @@ class VerdictReport(Measurement):
 def measure_verdicts(
     scan: ScanFolder, judged: Sequence[Judged], detector: Detector, provenance: Provenance
 ) -> VerdictReport:
-    by_frame = defaultdict(list)
-    for one in judged:
-        by_frame[one.frame.recording, one.frame.topic, one.frame.time].append(one)
+    frames = by_frame(judged)
     failed: list[Failure] = []
     measured: list[Judged] = []
     events: list[dict[str, Any]] = []
@@ -82,17 +80,15 @@ def measure_verdicts(
     tallies = []
 
     def pictures() -> Iterator[tuple[list[Judged], Any]]:
-        for things in by_frame.values():
+        for things in frames:
             try:
-                if (image := max(things, key=lambda one: bool(one.picture)).read_picture(scan)) is None:
-                    raise OddroadError("the scan has no picture of it, and its recording is gone")
-                yield things, image
+                yield things, shared_picture(scan, things)
             except (OddroadError, OSError) as error:
                 failed.append(Failure(_place(things[0]), str(error)))
 
     with progress_bar() as bar:
         begun = side_by_side(lambda item: detector(item[1]), pictures(), detector.at_once)
-        for (things, _), outcome in bar.track(begun, len(by_frame), description=provenance.model):
+        for (things, _), outcome in bar.track(begun, len(frames), description=provenance.model):
             result = outcome()
             reported = [_is_reported(one, result) for one in things]
             known = [
