@@ -10,7 +10,9 @@ from oddroad.calibration import teaching
 from oddroad.cli.adapt import adapt
 from oddroad.cli.app import app
 from oddroad.detector import DetectorOptions
+from oddroad.evaluation.measuring import verdicts
 from oddroad.evaluation.metrics.bootstrap import wilson
+from oddroad.models.folder import find_model
 
 PHOTOS = [("puddle", "cone", "dog"), ("puddle", "faint dog"), ("dog", "faint dog")]
 VERDICTS = {"puddle": "rejected", "cone": "dismissed", "dog": "accepted"}
@@ -65,6 +67,14 @@ def test_two_models_on_another_week(run, tmp_path):
 def test_it_says_when_a_model_was_taught_on_those_events(run):
     assert "mine was taught on 5 of these 5 events" in run("evaluate", "one", "-m", "mine")[1]
     assert "taught" not in run("evaluate", "one", "-m", "fast")[1]
+
+
+def test_it_warns_of_a_fine_tuned_model(run, monkeypatch):
+    info = find_model("fast").info
+    monkeypatch.setattr(verdicts, "ModelScorer", ColourScorer)
+    for recipe in (info.recipe, {"fine-tuned": "0123"}):
+        monkeypatch.setattr(ColourScorer, "info", info.model_copy(update={"recipe": recipe}), raising=False)
+        assert ("was fine-tuned" in run("evaluate", "one", "-m", "fast")[1]) == (recipe is not info.recipe)
 
 
 def test_a_frame_that_is_gone_is_left_out(run, tmp_path):

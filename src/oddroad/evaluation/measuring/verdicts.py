@@ -24,6 +24,7 @@ from oddroad.evaluation.sources.source import Provenance
 from oddroad.events.folder import ScanFolder
 from oddroad.events.judged import Judged, by_frame, shared_picture
 from oddroad.events.verdicts import REJECTED
+from oddroad.runtimes.base import ModelScorer
 from oddroad.tracking.observation import faint_weight
 
 SHARES = ("accepted_kept", "added_found", "dismissed_kept", "rejected_dropped")
@@ -46,6 +47,8 @@ class VerdictReport(Measurement):
     """Those of the measured verdicts that the model was taught."""
     taught_recordings: int
     """Further ones, in recordings of which it was taught other events."""
+    fine_tuned: bool
+    """Such a model keeps no list of its frames, which may have come back from another tool."""
     shares: dict[str, Share]
     new_per_frame: float
     new_on_path_per_frame: float
@@ -109,7 +112,8 @@ def measure_verdicts(
     counts = np.array(tallies, float)
     figures, draws = bootstrap.pooled(counts, _statistics), bootstrap.resampled(counts, _statistics)
     totals = counts.sum(0).astype(int)[: 2 * len(SHARES)].reshape(-1, 2).tolist()
-    taught = detector.scorer.lessons.examples if detector.scorer.lessons else ()
+    scorer = detector.scorer
+    taught = scorer.lessons.examples if scorer.lessons else ()
     keys, recordings = {key for one in taught for key in one.keys}, {one.recording for one in taught}
     is_taught = [not keys.isdisjoint(example_of(one).keys) for one in measured]
     return VerdictReport(
@@ -125,6 +129,7 @@ def measure_verdicts(
             one.event.recording in recordings and not was
             for one, was in zip(measured, is_taught, strict=True)
         ),
+        fine_tuned=isinstance(scorer, ModelScorer) and "fine-tuned" in scorer.info.recipe,
         shares={
             name: Share(count, of, bootstrap.wilson(count, of))
             for name, (count, of) in zip(SHARES, totals, strict=True)

@@ -79,3 +79,5 @@ def _caveats(report: VerdictReport) -> Iterator[str]:
             f"{report.taught_recordings} of these {events} are in recordings on which {model} was taught, "
             "which flatters it."
         )
+    if report.fine_tuned:
+        yield f"{model} was fine-tuned: if that was on frames of these recordings, these figures flatter it."
