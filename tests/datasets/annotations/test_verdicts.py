@@ -75,3 +75,13 @@ def test_a_log_of_the_same_name_in_another_week_is_another_frame(tmp_path):
         judge(tmp_path / "out", next(one for one in events if one["box"][0] == left), verdict=verdict)
     samples = open_labelled(Request(tmp_path / "out"), (), tmp_path).samples
     assert sorted(sample.labels()[50, [12, 90]].tolist() for sample in samples) == [[0, 2], [1, 0]]
+
+
+def test_a_scans_own_coco_file_takes_its_own_frames_and_not_the_accepted_copies(out, tmp_path):
+    samples = open_labelled(Request(out[0] / "coco.json"), (), tmp_path).samples
+    assert all(1 in sample.labels() for sample in samples)
+
+
+def test_a_scan_has_no_split_to_hold_back(out, tmp_path):
+    with pytest.raises(OddroadError, match="takes no --split"):
+        open_labelled(Request(out[0], split="train"), (), tmp_path)

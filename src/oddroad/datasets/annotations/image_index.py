@@ -55,6 +55,7 @@ class ImageIndex:
                 _alike(path.parts, labels.parts),
                 len(set(path.parts) & set(labels.parts)),
                 name.endswith(path.suffix),
+                path.parent == labels.parent / "frames",  # a scan has copies in accepted/frames/
             )
 
         candidates = {path: agreement(path) for path in self._by_stem.get(wanted[0], ())}

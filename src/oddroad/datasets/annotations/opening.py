@@ -44,6 +44,8 @@ def open_labelled(request: Request, classes: Collection[str], scratch: Path) -> 
     root = _unpacked(request.root, scratch / "labels")
     named, root = (root, root.parent) if root.is_file() else (None, root)
     if not named and has_scan(root):
+        if request.split or request.images:
+            raise UsageError(f"a scan takes no --{'split' if request.split else 'images'}")
         pictures = list(read_verdicts(ScanFolder.open(root)))
         if not pictures:
             raise UsageError(f"{request.root} has no verdicts: judge some events with oddroad review")
