@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -25,8 +27,9 @@ def taught(*sorts, score=4.0):
     return Lessons.learnt(np.zeros(SIZE, np.float32), np.eye(SIZE, dtype=np.float32), examples, embeddings)
 
 
-def quiet(lessons, sort, score=4.0, kind=None):
-    return np.mean([lessons.is_false_alarm(view[None], score, kind) for view in views(sort, 40, 99)])
+def quiet(lessons, sort, score=4.0, kind=None, side=100, on_path=True):
+    thing = SimpleNamespace(box=(0, 0, side, side), score=score, kind=kind, on_path=on_path)
+    return np.mean([lessons.is_false_alarm(view[None], thing) for view in views(sort, 40, 99)])
 
 
 def test_only_rejections_quieten_and_only_their_like():
@@ -77,3 +80,10 @@ def test_a_common_sort_does_not_drown_a_rare_one():
     embeddings = np.concatenate([views(PUDDLE, 5, 1), views(speck, 600, 2)])
     lessons = Lessons.learnt(np.zeros(SIZE, np.float32), np.eye(SIZE, dtype=np.float32), examples, embeddings)
     assert quiet(lessons, PUDDLE, 3) == 1
+
+
+def test_a_speck_on_the_path_goes_quiet_only_if_it_scores_like_the_rejected_ones():
+    lessons = taught((PUDDLE, "rejected"), score=-0.5)
+    assert quiet(lessons, PUDDLE, score=-0.5, side=12) == 1
+    assert quiet(lessons, PUDDLE, score=1.3, side=12) == 0
+    assert quiet(lessons, PUDDLE, score=1.3) == quiet(lessons, PUDDLE, 1.3, side=12, on_path=False) == 1

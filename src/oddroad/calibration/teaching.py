@@ -170,7 +170,7 @@ def _held_out(lessons: Lessons, things: Sequence[Judged | None]) -> HeldOut:
         )
         for row in tried[folds[tried] == fold]:
             embedding, event = lessons.embeddings[row], events[row]
-            is_quiet[row] = others.is_false_alarm(embedding[None], event.score, event.kind)
+            is_quiet[row] = others.is_false_alarm(embedding[None], event)
             is_wanted[row] = others.is_wanted(embedding)
     verdicts = np.array([lessons.examples[row].verdict for row in tried])
     rejected, accepted, quiet = verdicts == REJECTED, verdicts == ACCEPTED, is_quiet[tried]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,8 @@ from safetensors.numpy import load, save
 from oddroad.core.appearance import unit
 from oddroad.core.errors import OddroadError
 from oddroad.core.kind_head import Floats
-from oddroad.core.kinds import HAZARDS, Kind
+from oddroad.core.kinds import HARMLESS, HAZARDS, Kind
+from oddroad.core.masks import Box
 from oddroad.core.schema import Schema
 
 # Likenesses are cosines after whitening, where unrelated things have about 0. Scores are log-odds.
@@ -29,7 +30,22 @@ _ONE_SORT = 0.1, 0.25
 """Between these, one example comes to count fully in another's prototype."""
 _NEIGHBOURS = 10
 """The most in a prototype, or a common sort would drown a rare one."""
+_SPECK, _SPECK_MARGIN = 32, 0.5
+"""Things of fewer pixels across are all alike in a close-up, so only its score tells an obstacle from a stain."""
 _BLOCK = 512
+
+
+class Flagged(Protocol):
+    """An object or an event."""
+
+    @property
+    def box(self) -> Box: ...
+    @property
+    def score(self) -> float: ...
+    @property
+    def on_path(self) -> bool: ...
+    @property
+    def kind(self) -> Kind | None: ...
 
 
 class Example(Schema):
@@ -41,6 +57,14 @@ class Example(Schema):
 
 
 _EXAMPLES = TypeAdapter(tuple[Example, ...])
+
+
+def _least_likeness(thing: Flagged) -> float:
+    """What is harmless or beside the path needs less, since less is lost with it."""
+    if thing.kind in HAZARDS:
+        return float(np.interp(thing.score, _SCORES, _HAZARD_QUIET_FROM))
+    is_minor = thing.kind != "roadworks" and (thing.kind in HARMLESS or not thing.on_path)
+    return _QUIET_FROM[0] if is_minor else float(np.interp(thing.score, _SCORES, _QUIET_FROM))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +79,8 @@ class Lessons:
     """N×C, whitened: each example, averaged with those like it that have its verdict."""
     ceilings: Floats
     """N. Rejecting faint specks says nothing of a thing that scores far more than they did."""
+    speck_ceilings: Floats
+    """N. Those for a speck on the path."""
 
     @classmethod
     def learnt(
@@ -73,7 +99,7 @@ class Lessons:
             prototypes[rows] = unit(np.einsum("nk,nkc->nc", weights, whitened[nearest]))
             usual[rows] = np.average(scores[nearest], 1, weights)
         ceilings = np.maximum(usual + np.maximum(usual + 3, 1), scores + 0.5).astype(np.float32)
-        return cls(centre, axes, tuple(examples), embeddings, prototypes, ceilings)
+        return cls(centre, axes, tuple(examples), embeddings, prototypes, ceilings, usual + _SPECK_MARGIN)
 
     @cached_property
     def _has(self) -> dict[str, NDArray[np.bool_]]:
@@ -94,14 +120,15 @@ class Lessons:
         whitened = unit(np.einsum("nc,cd->nd", embeddings - self.centre, self.axes))
         return np.asarray(np.einsum("nd,kd->nk", whitened, self.prototypes))
 
-    def is_false_alarm(self, embeddings: Floats, score: float, kind: Kind | None) -> bool:
+    def is_false_alarm(self, embeddings: Floats, thing: Flagged) -> bool:
         """Of a thing's embedding, followed by those of its parts. Any real thing that is more like it saves it."""
         likeness, is_rejected = self._likeness(embeddings), self._has["rejected"]
-        if not (may_teach := is_rejected & (score < self.ceilings)).any():
+        x0, y0, x1, y1 = thing.box
+        ceilings = self.speck_ceilings if thing.on_path and max(x1 - x0, y1 - y0) < _SPECK else self.ceilings
+        if not (may_teach := is_rejected & (thing.score < ceilings)).any():
             return False
         whole, *parts = likeness[:, np.where(may_teach, likeness[0], -1).argmax()]
-        least = np.interp(score, _SCORES, _HAZARD_QUIET_FROM if kind in HAZARDS else _QUIET_FROM)
-        needed = likeness[0].max(initial=least, where=~is_rejected)
+        needed = likeness[0].max(initial=_least_likeness(thing), where=~is_rejected)
         return bool(whole > needed and all(part > _PART * whole for part in parts))
 
     def is_wanted(self, embedding: Floats) -> bool:

@@ -42,7 +42,7 @@ def rescored(
     doubtful = [one for one in flagged if decision.threshold - _NEAR_THRESHOLD < one.score < lessons.ceiling]
     for found in sorted(doubtful, key=lambda one: not one.on_path)[:MOST_LOWERED]:
         embeddings = np.stack(list(map(CloseUp(tokens_of, image, found.box).embed, _with_parts(found))))
-        if lessons.is_false_alarm(embeddings, found.score, found.kind):
+        if lessons.is_false_alarm(embeddings, found):
             others = [one for one in flagged if one is not found]
             moves.append((_with_skirt(found, others), QUIET - found.score))
 
