@@ -1,1 +1,0 @@
-oddroad_ros/oddroad_ros/node.py
