@@ -28,6 +28,8 @@ class QuantisedLayer:
 
 def quantise_layer(weight: Floats, bias: Floats, ranges: Floats) -> QuantisedLayer:
     """`weight` is outputs×C. `ranges` is 3×C: the least, greatest and mean value of each input channel."""
+    # In single precision the last bit of a power depends on the platform, and then so would the rounded weights.
+    weight, ranges = weight.astype(np.float64), ranges.astype(np.float64)
     inputs, weights = np.abs(ranges).max(0).clip(min=1e-3), np.linalg.norm(weight, axis=0).clip(min=1e-6)
     smoothing = inputs**SMOOTHING / weights ** (1 - SMOOTHING)
     low, high = min(float((ranges[0] / smoothing).min()), 0), float((ranges[1] / smoothing).max())
@@ -38,4 +40,5 @@ def quantise_layer(weight: Floats, bias: Floats, ranges: Floats) -> QuantisedLay
     levels = np.rint(weight / weight_steps[:, None])
     # Takes back the shift that rounded weights give every token alike.
     bias = bias + (weight - levels * weight_steps[:, None]) @ (ranges[2] / smoothing)
-    return QuantisedLayer(1 / smoothing, step, round(-low / step), levels.astype(np.int8), weight_steps, bias)
+    gain, weight_steps, bias = (array.astype(np.float32) for array in (1 / smoothing, weight_steps, bias))
+    return QuantisedLayer(gain, step, round(-low / step), levels.astype(np.int8), weight_steps, bias)
