@@ -62,7 +62,19 @@ def _options(
     pass
 
 
+def _with_patterns_attached(words: list[str]) -> list[str]:
+    """On Windows, Click expands each word against the working directory, also a pattern for topics."""
+    attached: list[str] = []
+    for word in words:
+        if attached and attached[-1] in ("--topic", "--recording"):
+            attached[-1] += f"={word}"
+        else:
+            attached.append(word)
+    return attached
+
+
 def main() -> None:
+    sys.argv[1:] = _with_patterns_attached(sys.argv[1:])
     # Redirected output has the locale's encoding, which on Windows cannot spell most of the world's names.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

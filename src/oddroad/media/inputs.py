@@ -81,7 +81,7 @@ def find_inputs(paths: Iterable[Path], skip: Callable[[Path], bool] = lambda pat
     found, seen = Found(), set()
     for path in paths:
         if not path.exists():
-            if _ADDRESS.match(str(path)):
+            if _ADDRESS.match(path.as_posix()):
                 raise UsageError(
                     "an input is no file, and is not repeated here since it may hold a password. "
                     "Only `detect` reads streams, by a URL that begins like rtsp://"
