@@ -16,3 +16,8 @@ def data():
     if not DATA.is_dir():
         pytest.skip("needs ../shared/data")
     return DATA
+
+
+def pytest_runtest_setup(item):
+    if os.name == "nt" and item.get_closest_marker("posix"):
+        pytest.skip("not on Windows")

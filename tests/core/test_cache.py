@@ -16,6 +16,7 @@ def root(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.posix
 def test_identity_goes_by_content_alone(tmp_path):
     for name in ("a", "b"):
         (tmp_path / name).mkdir()

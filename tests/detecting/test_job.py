@@ -97,6 +97,7 @@ def test_inputs_with_one_name_keep_their_own_outputs(tmp_path):
         assert read_image(tmp_path / "out" / line["overlay"])[0, 0, 0] == read_image(line["source"])[0, 0, 0]
 
 
+@pytest.mark.posix
 def test_a_corrupt_file_is_named_and_the_rest_finish(tmp_path, capsys):
     folder = tmp_path / "in"
     for name in ("1.JPG", "3.png", "[red]:smile:\udcff.png"):
@@ -203,6 +204,7 @@ def test_a_full_disk_is_one_line_and_tears_no_line(tmp_path, extra):
     assert bool(read_lines(tmp_path / "out" / "detections.jsonl")) == (extra != "--scores")
 
 
+@pytest.mark.posix
 def test_any_name_gives_strict_json_that_names_its_files(tmp_path):
     path, out = save(tmp_path / "é\udcff\n.png", scene(ON_ROAD)), tmp_path / "out"
     detect([path], out, magenta, Extras(coco=True))
@@ -376,6 +378,7 @@ def test_ctrl_c_ends_a_stream_with_its_output_kept_and_no_password_in_it(tmp_pat
     assert "secret" not in printed + lines.read_text() + str(list(out.rglob("*")))
 
 
+@pytest.mark.posix
 def test_a_stream_that_refuses_is_named_without_its_password(tmp_path, capsys):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

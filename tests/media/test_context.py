@@ -25,6 +25,7 @@ def only(path):
     return recording
 
 
+@pytest.mark.posix
 def test_identity_goes_by_content_alone(tmp_path):
     first = write_messages(tmp_path / "a", [jpeg_entry(scene(), 0)])
     copy = shutil.copytree(first, tmp_path / "copy")

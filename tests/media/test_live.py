@@ -113,6 +113,7 @@ def test_a_stall_is_noticed_after_one_time_out(monkeypatch):
         assert time.monotonic() - last_frame < 3.8
 
 
+@pytest.mark.posix
 def test_an_address_that_never_worked_is_not_tried_again():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

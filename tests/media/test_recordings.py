@@ -116,7 +116,7 @@ def test_any_cut_into_pieces_gives_the_same_samples(tmp_path, kind):
 @pytest.mark.parametrize("kind", [kind for kind in (*VIDEOS, *BAGS) if kind != "h264.ts"])
 def test_a_cut_off_recording_gives_its_start_and_says_so(tmp_path, kind):
     path = ALL[kind](tmp_path)
-    cut(main_file(path), 0.85 if kind.startswith("ros2") else 0.7)
+    cut(main_file(path), 0.8 if kind.startswith("ros2") else 0.7)
     recording = open_one(path)
     reading = Reading(recording, 2)
     numbers = [number_of(frame.image) for frame in reading]

@@ -137,7 +137,7 @@ def test_a_problem_stays_until_its_file_is_read(tmp_path, capsys):
         second, still = scan_week(2)
         assert (second.status, still) == (0, problems)
         assert "from an earlier scan" in second.err and "2 events, 1 new, " in second.out
-    assert "broken.mp4" in (tmp_path / "out" / "report.html").read_text()
+    assert "broken.mp4" in (tmp_path / "out" / "report.html").read_text("utf-8")
     (tmp_path / "week1" / "broken.mp4").unlink()
     clip(tmp_path / "week1" / "broken.mkv", (60, 40, 80, 52))
     Image.fromarray(scene()).save(tmp_path / "week1" / "raw.png")

@@ -25,6 +25,7 @@ def test_a_blind_stretch_has_its_times_across_pieces(tmp_path, capsys):
     assert entry["blind"] == [[3, 9]]
 
 
+@pytest.mark.posix
 def test_an_event_has_a_clip_a_utc_and_metres(tmp_path, capsys):
     footage = [(time, image[:63, :95]) for time, image in drive(10, [(5, 6, BOX)])]
     bag, out = write_ros1(tmp_path / "\udcff.bag", {"/front": footage}), tmp_path / "out"

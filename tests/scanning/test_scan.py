@@ -138,7 +138,10 @@ def test_damaged_recordings_give_what_they_can_and_are_named(tmp_path, logs, cap
     done = run(capsys, "scan", logs, "-o", tmp_path / "out")
     assert done.status == 1
     assert "3 events, 2 on the path, in 2 recordings, 2 problems" in done.out
-    for text in (done.err, *((tmp_path / "out" / name).read_text() for name in ("scan.json", "report.html"))):
+    for text in (
+        done.err,
+        *((tmp_path / "out" / name).read_text("utf-8") for name in ("scan.json", "report.html")),
+    ):
         assert "b.bag /front: cut off" in text
         assert "c.mcap: not an MCAP file" in text
 
@@ -161,6 +164,7 @@ def test_a_clock_that_is_set_while_recording_costs_nothing(tmp_path):
     assert sorted(event["start"] for event in scan_with([bag], tmp_path / "out")) == [0, 1.6e9]
 
 
+@pytest.mark.posix
 def test_a_scan_killed_again_and_again_ends_with_the_same_files(tmp_path, logs):
     scan_with([logs], tmp_path / "straight", piece_seconds=4.0, thorough=True)
     for frame in (11, 39):
@@ -174,6 +178,7 @@ def test_a_scan_killed_again_and_again_ends_with_the_same_files(tmp_path, logs):
 
 
 @pytest.mark.parametrize("limit", [1000, 40_000], ids=["at the start", "later"])
+@pytest.mark.posix
 def test_a_full_disk_is_one_line_and_the_scan_continues(tmp_path, logs, limit):
     scan_with([logs], tmp_path / "straight", piece_seconds=4.0, thorough=True)
     full = spawn("scan", logs, "-o", tmp_path / "full", *SHORT_PIECES, FILE_SIZE_LIMIT=limit)

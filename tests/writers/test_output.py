@@ -41,6 +41,7 @@ def test_earlier_results_are_refused_unless_added_to(tmp_path):
     assert files(tmp_path) == {"a": "1", "b": "2"}
 
 
+@pytest.mark.posix
 def test_overwriting_a_copy_spares_all_that_is_not_this_jobs(tmp_path):
     write(tmp_path / "first", **{"old/a": "1", "edited": "1", "kept/a": "1", "linked": "1"})
     write(tmp_path / "first", "model", weights="1")

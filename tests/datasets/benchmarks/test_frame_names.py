@@ -53,6 +53,7 @@ def test_a_frame_never_takes_the_scores_of_its_namesake(command, tmp_path):
     assert [failure["frame"] for failure in json.loads(done.out)["failed"]] == ["0"]
 
 
+@pytest.mark.posix
 def test_linked_subfolders_are_followed_but_not_in_circles(command, road, tmp_path):
     (tmp_path / "maps").mkdir()
     (tmp_path / "maps/method").symlink_to(road / "scores")

@@ -1,5 +1,6 @@
 import json
 import math
+import os
 
 import cv2
 import numpy as np
@@ -189,4 +190,4 @@ def test_a_damaged_file_is_named_in_one_line(command, mods, path):
     (mods / path).write_text("{cut")
     done = command("evaluate", mods)
     assert (done.status, done.err.count("\n")) == (1, 1)
-    assert path in done.err
+    assert path in done.err.replace(os.sep, "/")
