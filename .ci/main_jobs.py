@@ -64,7 +64,7 @@ write_video("clear.mp4", [draw_scene(False)[0]] * 16)
 shutil.copy("set/images/a.png", "größe图.png")
 if BRIEF:
     info = shutil.copytree(find_model("fast").path, Path(FAST)) / "model.json"
-    info.write_text(json.dumps(json.loads(info.read_bytes()) | {"pixels": 168 * 294, "prefilter": None}))
+    info.write_text(json.dumps(json.loads(info.read_bytes()) | {"pixels": 280 * 490, "prefilter": None}))
 
 run(f"detect set/images/a.png ball.mp4 -o found -m {FAST} --scores --masks --coco")
 assert lines("found/detections.jsonl")[-1]["objects"]
