@@ -164,8 +164,8 @@ def test_the_manuals_loop_drives_until_a_wall_fills_the_view(height, monkeypatch
         return (follower.update(frame, time) for time, frame in enumerate([seen(0), seen(0, wall=2)]))
 
     monkeypatch.setattr(oddroad, "load", lambda model: SimpleNamespace(stream=stream))
-    page, said = (Path(__file__).parents[2] / "docs/live.md").read_text("utf-8"), []
-    code = page.split("```")[1].removeprefix("python").replace("height=0.8", f"height={height}")
+    page, said = (Path(__file__).parents[2] / "docs/tutorials/robot.md").read_text("utf-8"), []
+    code = page.split("```")[3].removeprefix("python").replace("height=1.45", f"height={height}")
     exec(code, {"print": said.append})
     assert said == ["steer +0°", "stop"]
 

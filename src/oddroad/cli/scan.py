@@ -116,7 +116,7 @@ def scan(
     except KeyboardInterrupt:
         say("interrupted; the same command continues from here" + ", without --overwrite" * overwrite)
         raise typer.Exit(130) from None
-    _print_result(result, output)
+    print_scan(result, output)
     raise typer.Exit(1 if len(result.summary["problems"]) > len(result.summary["earlier_problems"]) else 0)
 
 
@@ -137,7 +137,7 @@ def scan_and_publish(
     return found
 
 
-def _print_result(result: "ScanFolder", output: Path) -> None:
+def print_scan(result: "ScanFolder", output: Path) -> None:
     summary = result.summary
     for problem in summary["problems"]:
         say("from an earlier scan: " * (problem in summary["earlier_problems"]) + problem)

@@ -15,6 +15,7 @@ HORIZON, FOCAL = 330, 1100.0
 CAMERA_HEIGHT = 1.45
 _ROAD_CENTRE, _ROAD_HALF_WIDTH = -1.7, 3.7
 _BALL, _BALL_RADIUS = (0.35, 8.5), 0.33
+DASH = 9
 _HAZE = (196, 208, 220)
 _TO_SUN = np.array([-0.55, -0.72, -0.42])  # in image axes: left, up, and towards the camera
 
@@ -24,13 +25,23 @@ def draw_scene(
 ) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
     """The RGB picture, and the ball's mask. It lies so many metres to the right, and ahead."""
     random = np.random.default_rng(4)
-    picture = _sky(random)
-    _add_hills(picture, random)
-    picture[HORIZON:] = _ground(random)
+    picture = draw_backdrop(random)
+    picture[HORIZON:] = draw_ground(random)
     _add_trees(picture, random)
     mask = _add_ball(picture, *ball) if with_obstacle else np.zeros((HEIGHT, WIDTH), bool)
     through_lens = cv2.GaussianBlur(picture, (0, 0), 0.65) + random.normal(0, 1.6, picture.shape)
     return through_lens.clip(0, 255).astype(np.uint8), mask
+
+
+def draw_backdrop(random: np.random.Generator) -> Field:
+    picture = _sky(random)
+    _add_hills(picture, random)
+    return picture
+
+
+def road_centre(ahead: Any) -> Any:
+    """Metres to the right of the camera."""
+    return _ROAD_CENTRE + 0.0004 * np.minimum(ahead, 260) ** 2
 
 
 def _noise(random: np.random.Generator, height: int, width: int, sizes: Sequence[float]) -> Field:
@@ -47,7 +58,7 @@ def _mix(base: ArrayLike, paint: ArrayLike, amount: NDArray[np.floating]) -> Fie
     return base + (np.asarray(paint, np.float32) - base) * amount.clip(0, 1).astype(np.float32)[..., None]
 
 
-def _project(x: float, z: float) -> tuple[float, float]:
+def project(x: float, z: float) -> tuple[float, float]:
     return WIDTH / 2 + FOCAL * x / z, HORIZON + FOCAL * CAMERA_HEIGHT / z
 
 
@@ -71,16 +82,18 @@ def _add_hills(picture: Field, random: np.random.Generator) -> None:
         picture[:] = _mix(picture, slope, rows - ridge)
 
 
-def _ground(random: np.random.Generator) -> Field:
+def draw_ground(random: np.random.Generator, travelled: float = 0) -> Field:
+    """The rows below the horizon. The dashes repeat every DASH metres."""
     rows, columns = np.mgrid[1 : HEIGHT - HORIZON + 1, :WIDTH].astype(np.float32)
     z = FOCAL * CAMERA_HEIGHT / rows
     metres_a_pixel = z / FOCAL
-    across = (columns - WIDTH / 2) * metres_a_pixel - _ROAD_CENTRE - 0.0004 * np.minimum(z, 260) ** 2
+    across = (columns - WIDTH / 2) * metres_a_pixel - road_centre(z)
+    along = z + travelled
 
     def texture(metres: float, stretch: float = 1) -> Field:
         """Noise that lies on the ground, and fades where it is finer than a pixel."""
         tile = _noise(random, 512, 512, [16, 8, 4])
-        u, v = (8 * across / metres) % 512, (8 * z / metres / stretch) % 512
+        u, v = (8 * across / metres) % 512, (8 * along / metres / stretch) % 512
         laid = cv2.remap(
             tile, u.astype(np.float32), v.astype(np.float32), cv2.INTER_LINEAR, None, cv2.BORDER_WRAP
         )
@@ -97,7 +110,7 @@ def _ground(random: np.random.Generator) -> Field:
     tyre_tracks = sum(np.exp(-(((across - x) / 0.35) ** 2)) for x in (-2.5, -0.9, 0.9, 2.5))
     wear = 0.025 * texture(0.4, 25) + 0.015 * texture(1.5) + 0.02 * texture(0.05) + 0.07 * tyre_tracks
     asphalt = np.array((104, 104, 107)) * (1 + wear + 0.07 * grain)[..., None]
-    lines = band(-3.4, 0.07) + band(3.4, 0.07) + band(0, 0.06) * ((z % 9 > 5.2) | (z > 90))
+    lines = band(-3.4, 0.07) + band(3.4, 0.07) + band(0, 0.06) * ((along % DASH > 5.2) | (z > 90))
     asphalt = _mix(asphalt, (226, 226, 220), lines * (0.85 + 0.08 * grain + 0.06 * texture(0.08)))
     ground = _mix(grass, gravel, band(0, _ROAD_HALF_WIDTH + 0.45 + 0.1 * texture(0.4) + 0.04 * blades))
     ground = _mix(ground, asphalt, band(0, _ROAD_HALF_WIDTH + 0.025 * texture(0.3)))
@@ -107,12 +120,12 @@ def _ground(random: np.random.Generator) -> Field:
 def _add_trees(picture: Field, random: np.random.Generator) -> None:
     for z in np.geomspace(260, 24, 46):
         side = random.choice([-1, 1])
-        x = _ROAD_CENTRE + 0.0004 * z**2 + side * random.uniform(9, 13 + 0.3 * z)
-        _add_tree(picture, random, x, z)
+        x = road_centre(z) + side * random.uniform(9, 13 + 0.3 * z)
+        add_tree(picture, random, x, z)
 
 
-def _add_tree(picture: Field, random: np.random.Generator, x: float, z: float) -> None:
-    column, row = _project(x, z)
+def add_tree(picture: Field, random: np.random.Generator, x: float, z: float) -> None:
+    column, row = project(x, z)
     scale, height, haze = FOCAL / z, random.uniform(5.5, 9), 1 - np.exp(-z / 380)
 
     def hazy(colours: ArrayLike) -> Any:
@@ -135,7 +148,7 @@ def _add_tree(picture: Field, random: np.random.Generator, x: float, z: float) -
 
 
 def _add_ball(picture: Field, right: float, ahead: float) -> NDArray[np.bool_]:
-    column, row = _project(right, ahead)
+    column, row = project(right, ahead)
     radius = FOCAL * _BALL_RADIUS / ahead
     rows, columns = np.mgrid[:HEIGHT, :WIDTH]
     x, y = (columns - column) / radius, (rows - row) / radius + 0.95
