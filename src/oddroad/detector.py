@@ -79,6 +79,7 @@ class Detector:
 
     @property
     def at_once(self) -> int:
+        """How many frames at once were granted."""
         return self.scorer.at_once
 
     @property
@@ -125,13 +126,19 @@ class Detector:
         return {"input": turned} | self.scorer.explain(turned) | {"score": self(frame).score}
 
     def tracker(self, camera: Camera | None = None, corridor: float = 2.5, **options: Any) -> Tracker:
-        """Follows things from frame to frame and, with a camera, places them. The corridor's width is in metres."""
+        """A `Tracker` with these options, which follows things from frame to frame and, with a camera, places
+        them.
+        """
         return Tracker(self, camera=camera, corridor=corridor, **options)
 
     def stream(
         self, source: str | Path | int, camera: Camera | None = None, corridor: float = 2.5, **options: Any
     ) -> Iterator[Result]:
-        """Tracked results for a webcam, URL, video, bag or folder. The options are `topic` and `rate`."""
+        """Tracked results for a webcam, URL, video, bag or folder. A live source always gives its newest frame.
+
+        The options are `topic`, for one camera of a bag; `rate`, the frames a second to take from a recording;
+        and `patience`, the seconds for which a stream is reconnected, which is 30 unless given.
+        """
         from oddroad.tracking.stream import stream
 
         return stream(self.tracker(camera, corridor), source, **options)

@@ -40,7 +40,10 @@ class DetectedObject:
     distance_uncertainty: float | None = None
     """Metres, as a standard deviation."""
     closing_speed: float | None = None
-    """Metres a second by which its distance falls. None until it has been followed for a moment."""
+    """Metres a second by which its distance falls, over the last second.
+
+    None for its first 0.2 s, and while its foot is under the frame or its distance is very uncertain.
+    """
 
     @property
     def kind(self) -> Kind | None:
@@ -54,9 +57,11 @@ class DetectedObject:
 
     @property
     def area(self) -> int:
+        """In pixels."""
         return int(np.count_nonzero(self.box_mask))
 
     def to_dict(self) -> dict[str, Any]:
+        """Its `box`, `score`, `on_path`, `kind`, `area`, `id` and metres, which are None where unknown."""
         return {
             "box": [int(side) for side in self.box],
             "score": round(float(self.score), 4),

@@ -34,14 +34,16 @@ class Pose(NamedTuple):
     """A camera's, for one frame, in degrees."""
 
     pitch: float
+    """Down from the horizon."""
     roll: float
+    """Clockwise, seen from behind."""
     pitch_uncertainty: float
     """A standard deviation."""
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """The masks besides `drivable` are built on first use."""
+    """What a detector says of one frame. The masks besides `drivable` are built on first use."""
 
     score: NDArray[np.float32] = field(repr=False)
     """H×W at the input's size. Higher is more anomalous; not squashed into [0, 1]."""
@@ -150,7 +152,19 @@ class Result:
         return draw_overlay(self.image, self.objects, self.free, "blind" if self.blind else None)
 
     def to_dict(self) -> dict[str, Any]:
-        """What a line of `detections.jsonl` holds, in plain types."""
+        """What a line of `detections.jsonl` holds, in plain types.
+
+        - `version` is 1.
+        - `source` is the input as you named it, with bytes that are not UTF-8 spelt out. `topic` is the bag's
+          topic or the video's track.
+        - `frame` counts from 0, skipped frames too. `time` is in seconds from the start, and null for an image.
+          `stamp_ns` is the timestamp inside a bag's message.
+        - `width` and `height` are of the upright frame. `blind`, `pose` and `objects` are as in the result.
+        - `model`, `weights_hash` and `threshold` say what gave it.
+
+        `detect` adds `pending`, and the paths `overlay`, `score_map`, `mask`, `image` and `explain` of those
+        that it wrote.
+        """
         height, width = self.score.shape
         return {
             "version": DETECTIONS_VERSION,
@@ -168,7 +182,11 @@ class Result:
         }
 
     def to_supervision(self, *, masks: bool = True) -> "supervision.Detections":
-        """The objects for the `supervision` package. Its masks take H×W bytes each."""
+        """The objects for the `supervision` package, which you install yourself.
+
+        `confidence` is the logistic function of the score, and `data` has `kind`, `score`, `on_path` and the
+        metres. Its masks take H×W bytes each.
+        """
         return to_supervision(self.objects, self.score.shape if masks else None)
 
     def _of_class(self, value: int) -> Mask:

@@ -30,7 +30,7 @@ class Scores:
     layout: NDArray[np.uint8] | None = None
     """h×w: 0 other, 1 road, 2 verge, 3 traffic, 4 the own vehicle. Without it, nothing is drivable."""
     tokens: NDArray[np.float32] | None = None
-    """h×w×C embeddings, of any length: places that look alike point the same way."""
+    """h×w×C embeddings, of any length. Without them, objects' embeddings come from their colours."""
     far_tokens: NDArray[np.float32] | None = None
     """The same from the far pass, over `far_box`."""
     far_box: tuple[float, float, float, float] | None = None

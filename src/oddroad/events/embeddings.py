@@ -1,4 +1,7 @@
-"""`embeddings.safetensors`: what each event looks like, and its merit before any verdict."""
+"""`embeddings.safetensors`: what each event looks like, and its merit before any verdict.
+
+It holds `vectors`, N×D; `merits`; and `names`, the bytes of JSON with the rows' `ids` and the model's hash.
+"""
 
 import base64
 import json

@@ -65,47 +65,72 @@ class Drawn:
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
-    """A line of `events.jsonl`, whose fields `docs/scan.md` describes."""
+    """A line of `events.jsonl`, and what `Finder.find` returns. Its best frame is where it scored highest."""
 
     version: int = FORMAT_VERSION
     id: str
+    """A key of the recording's content, the best frame and the box."""
     rank: int | None = None
+    """From 1. It changes only with a scan."""
     source: str
+    """The file of its best frame as you named it, or a ROS 2 bag's folder."""
     topic: str | None = None
+    """The bag's topic, or the video's track."""
     recording: str
+    """A key of that file's content, the same under any path."""
     photo: str | None = None
+    """The file's name, for an image."""
     start: float | None = None
+    """The first sighting, in seconds from that file's start. Below 0 if it is in an earlier file of the drive."""
     end: float | None = None
+    """The last sighting, likewise."""
     score: float = 0.0
+    """In the best frame, which is on the path if the event is."""
     on_path: bool = False
     sightings: int = 1
+    """In how many samples it was seen."""
     kind: Kind | None = None
+    """None when the model is unsure."""
     time: float | None = None
+    """Of the best frame, in seconds. None for a photo."""
     frame: int | None = None
+    """Its number among the camera's frames, from 0."""
     stamp_ns: int | None = None
+    """That message's own timestamp, in a bag."""
     log_ns: int | None = None
+    """The recorder's."""
     box: Box
+    """(x0, y0, x1, y1) in that frame, with x1 and y1 exclusive. It is the drawn box, if one was drawn there."""
     width: int
+    """Of the frame."""
     height: int
     utc: str | None = None
+    """This and the position are of that frame, where the recording tells them."""
     latitude: float | None = None
     longitude: float | None = None
     distance: float | None = None
+    """This and the next two need `--camera`."""
     bearing: float | None = None
     in_corridor: bool | None = None
     verdict: VerdictName | None = None
     label: str | None = None
     note: str | None = None
     image: str | None = None
+    """This and the next three are paths within the scan's folder."""
     crop: str | None = None
     overlay: str | None = None
     clip: str | None = None
     group: str | None = None
+    """The `id` of its group's best event. None if it has no embedding."""
     clip_start: float | None = None
+    """Where the clip begins, in the recording's seconds."""
     new: bool = False
+    """Whether it is in footage that the last scan added."""
     drawn: Drawn | None = None
     model_box: Box | None = None
+    """The model's, where `box` is a drawn one."""
     added: bool = False
+    """A reviewer added it. Such events come last, and `scan.json` does not count them."""
 
     @property
     def camera(self) -> tuple[str, str | None]:

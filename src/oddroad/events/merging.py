@@ -1,6 +1,14 @@
 """How a reviewer's line changes what holds for a thing.
 
 Each field goes by its own time, and the later holds. So lists can be merged in any order, and more than once.
+
+- A line with `changed`, as the page exports it, sets or clears the fields that its reviewer changed.
+- A line with only `judged`, as 0.2 exported it, sets the fields that are not null at that time, but never back
+  to what this folder's page once said.
+- A line with neither, such as `{"id": "…", "verdict": "accepted"}`, sets the fields that are not null, unless
+  it repeats the last list.
+- A line for no event of this scan is counted in a message. If its recording is there, the verdict is kept.
+- A line from 0.1 is matched by the saved frame, or else by the bag's clock or the file's name.
 """
 
 from collections.abc import Iterator, Sequence

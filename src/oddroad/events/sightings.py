@@ -1,4 +1,4 @@
-"""`sightings.jsonl`: where each event was in each sampled frame, with whatever else was flagged there."""
+"""`sightings.jsonl` has a line for each sampled frame with an event, with every box and mask in that frame."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

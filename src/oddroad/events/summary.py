@@ -8,9 +8,12 @@ from oddroad.media.recording import Stretch
 class CoverageEntry(TypedDict):
     samples: int
     samples_seen: int
+    """How many of the samples the model saw."""
     problem: str | None
     blind: list[Stretch]
+    """Stretches in which the camera saw nothing, as [from, to] in seconds."""
     unread: list[Stretch]
+    """Those that could not be read."""
 
 
 class RecordingEntry(CoverageEntry):
@@ -28,6 +31,7 @@ class RecordingEntry(CoverageEntry):
     drive_start: NotRequired[float]
     """Seconds from the drive's start to its own."""
     utc: str | None
+    """Its start, where it tells."""
     former_recordings: list[str]
     """The identities under which earlier scans knew it."""
     model: str
@@ -41,9 +45,13 @@ class Summary(TypedDict):
     events: int
     events_on_path: int
     problems: list[str]
+    """Each file, camera or part that could not be read. A problem stays through later scans until that file is
+    read.
+    """
     earlier_problems: list[str]
-    """Those of them that an earlier scan met."""
+    """Those of them that only an earlier scan met. They leave the exit status 0."""
     unreadable: dict[str, str]
     """Those of files that gave no recording, by their paths."""
     notes: list[str]
+    """Blind stretches in words, and what was assumed or passed over at no loss."""
     recordings: list[RecordingEntry]

@@ -41,7 +41,12 @@ def _lowered(text: Any) -> Any:
 
 
 class Verdict(Schema):
-    """What is said of an event, with its place, by which it is found again when the id has changed."""
+    """What is said of an event, with its place, by which it is found again when the id has changed.
+
+    It is a line of `verdicts.jsonl`, which is only ever added to, and in which the last line for a thing holds.
+    A line of `reviewed.jsonl` is one of `events.jsonl` with the model's `box`, and with `changed`, `was` and
+    `judged`.
+    """
 
     model_config = ConfigDict(extra="ignore")
 
@@ -54,6 +59,7 @@ class Verdict(Schema):
     note: Annotated[_Note | None, BeforeValidator(_tidied)] = None
     drawn: Drawn | None = None
     judged: AwareDatetime | None = None
+    """When it was last changed."""
     changed: dict[OpinionField, AwareDatetime] | None = None
     """When each field was last set. A list has only those that its reviewer changed."""
     was: dict[OpinionField, str | Drawn | None] = Field(default={}, exclude=True)

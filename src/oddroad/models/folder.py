@@ -1,4 +1,17 @@
-"""The model folder: a description, weights and a graph."""
+"""The model folder: a description, weights and a graph.
+
+This is format 3. Formats 1 and 2 open as they are, but a model that was trained in format 1 has no graph, and
+needs PyTorch.
+
+- `model.json` describes it.
+- `weights.safetensors` has the trained weights in half precision, without frozen third-party networks.
+- `graph.zip` is the network as ONNX, with its weights left out.
+- `int8.safetensors` has the least, greatest and mean input of each 8-bit layer.
+- `kinds.safetensors` and `pavement.safetensors` are those heads.
+- `ignore.png` and `lessons.safetensors` are an adapted model's mask, and what it learnt from verdicts.
+
+Only the first two are always there.
+"""
 
 import hashlib
 import json

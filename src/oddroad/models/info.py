@@ -73,17 +73,23 @@ class ModelInfo(Schema):
     method: str
     description: str = ""
     scope: Literal["scene", "road", "part"]
+    """A part detects nothing, and serves other models."""
     settings: dict[str, Any]
     backbones: tuple[Published, ...]
     pixels: PositiveInt
+    """Frames are scaled to about this area."""
     resizing: Resizing = "smooth"
     supports: tuple[Job, ...] = ()
+    """The commands that work on it."""
     eager_only: str | None = None
     """Why it has no graph."""
     cut_points: CutPoints = CutPoints()
+    """Where its graph can be cut."""
     prefilter: Prefilter | None = None
     decision: Decision = Decision()
+    """Its threshold and its false-alarm curve."""
     training_data: tuple[str, ...]
+    """The layouts of the data sets that it learnt from."""
     terms: str
     figures: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """By data set, AP and FPR95 as fractions."""

@@ -1,4 +1,15 @@
-"""Groups a scan's events, and orders them by kind, place, score, variety and what verdicts teach."""
+"""Groups a scan's events, and orders them by kind, place, score, variety and what verdicts teach.
+
+- Animals, debris and the unnamed come first. But each other kind's five best groups on the path wait behind at
+  most 200 of them.
+- Going down by place and score, an event joins the group of its own kind whose best event it is most like, from
+  a likeness of 0.75. It is compared with the best 20,000 groups only, which bounds the time.
+- Roadworks that follow one another within 10 s, or share a photo, are one group whatever they look like.
+- Each group's best event comes before any other member. A thing is higher on the path and for its score, and
+  lower the more often it recurs or the more it is like a better one.
+- From a likeness of 0.55 to a judged thing, an event rises if that was accepted, and otherwise sinks. From
+  0.65, the page suggests that thing's label.
+"""
 
 from dataclasses import replace
 

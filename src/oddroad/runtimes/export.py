@@ -1,4 +1,15 @@
-"""One ONNX file for deployment, with resizing and normalisation inside."""
+"""One ONNX file for deployment, with resizing and normalisation inside.
+
+- Its input, `image`, is uint8 RGB, N×H×W×3, of any size unless `--size` fixed it.
+- The first output, `score`, is float32, N×H×W.
+- The second, `layout`, is uint8, N×h×w: 0 other, 1 road, 2 verge, 3 traffic, 4 the own vehicle.
+- `tokens`, `far_tokens` and `far_corner` are what objects' embeddings are made from.
+- `kind_chances` is N×h×w×8, in the order of the metadata `kinds`. Average it over an object.
+- The metadata `threshold` is the score above which a pixel is anomalous, and `oddroad.model` is its
+  `model.json`.
+
+In half precision only the stored weights are halved. The file's resizing moves a score by about 0.01.
+"""
 
 import base64
 from pathlib import Path

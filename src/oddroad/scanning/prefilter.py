@@ -1,4 +1,15 @@
-"""The cheap pass: a small model, at a low threshold, says which frames are worth the time of the main one."""
+"""The cheap pass: a small model, at a low threshold, says which frames are worth the time of the main one.
+
+For `default` that is `medium`, set for 0.25 false alarms a clean frame, which sees every second sample smaller.
+Where it flags something, the main model runs on that sample, back through up to eight before it, and on until
+it finds nothing more. So scores and embeddings are always the main model's, and the risk is a thing that the
+small one misses in every sample. A still picture, or a thing that holds its place, is looked at on every ninth
+sample.
+
+A model that was adapted from `default` hands its memory, mask and verdicts to the small one, and a lower
+threshold lowers both alike. Any other model sees every sample in which the picture has changed. Nothing is
+skipped with `--thorough` or `--min-frames 1`, or among photos.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

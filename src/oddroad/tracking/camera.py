@@ -38,7 +38,10 @@ class _Beams(NamedTuple):
     bearings: Floats
     """Degrees, evenly spaced from left (negative) to right."""
     ranges: Floats
-    """Metres as far as the ground is seen to be free, or else to the nearest ground in view. 0 when blind."""
+    """Metres as far as the ground is seen to be free, or else to the nearest ground in view.
+
+    It is 0 when the camera is blind, or this frame's pose shows no ground within `max_range`.
+    """
 
 
 class RangeScan(_Beams):

@@ -2,6 +2,11 @@
 
 Each time the camera has travelled, the directions of the picture's edges go into a running mean. Those of the
 scene cancel out, and those of fixtures remain. Nothing is learnt at a standstill, however long it lasts.
+
+A thing that travels ahead also stays in place. So on the road, and in the middle of the picture, a thing is a
+fixture only if it is in the lower half and reaches the bonnet or the lowest 15 % of the frame, or has stayed
+while the scene swung past by 12 % of the width both ways. An obstacle that shows behind a fixture is reported,
+as one object with it.
 """
 
 import cv2

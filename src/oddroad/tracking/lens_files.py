@@ -1,4 +1,15 @@
-"""Calibrations as ROS, OpenCV and Kalibr write them. A key that bears on geometry is used or refused."""
+"""Calibrations as ROS, OpenCV and Kalibr write them. A key that bears on geometry is used or refused.
+
+- ROS: `camera_calibration`'s YAML, or a `CameraInfo` from `topic echo`. With `roi` and binning, the frames are
+  that window.
+- OpenCV: YAML, XML or JSON. A fisheye needs `fisheye_model` or `distortion_model`, so four coefficients with
+  neither are refused.
+- Kalibr: a `pinhole` camera with `radtan` or `equidistant`. `camchain.yaml#cam1` names one of several.
+
+The lens may be `plumb_bob`, `rational_polynomial` or `equidistant`, which is also called `fisheye` or
+`kannala_brandt`. A file or message describes frames that are not rectified. Frames may be scaled, but other
+proportions are refused.
+"""
 
 import json
 import re

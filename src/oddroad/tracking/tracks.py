@@ -1,4 +1,16 @@
-"""The one tracker: observations and their times in, tracks out. The same input always gives the same tracks."""
+"""The one tracker: observations and their times in, tracks out. The same input always gives the same tracks.
+
+- Sightings are matched by place, allowing for the thing's speed and the camera's turn, and by growth and
+  embedding.
+- More than `min_frames` sightings are needed if they span under 0.09 s, or have gaps between them.
+- A strong thing scores half of the model's usual spread above the threshold. It may miss three frames before it
+  is confirmed, where others may miss one, and may move many times its size in a frame. If strong things on the
+  path fill more than `min_frames` frames in a row and no track lasts, each is reported with an id of its own.
+- A small region on the path that scores up to 1 under the threshold is confirmed by five sightings over at
+  least 0.3 s. A confirmed thing that fades further is listed for another `max_gap`.
+- Time may come at any rate, unevenly or twice over. A jump back by more than `max_gap`, or a new frame size,
+  ends all tracks.
+"""
 
 import math
 from collections import deque

@@ -14,7 +14,10 @@ from oddroad.training.schedule import Schedule
 
 
 class Recipe(Schema):
+    """The top level of a recipe. `extends` names a file, relative to this one, that it is merged over."""
+
     method: str
+    """A name in `oddroad.nn.methods.METHODS`."""
     description: str = ""
     terms: str = "Those of its training data."
     seed: int = 0
@@ -23,13 +26,16 @@ class Recipe(Schema):
     pixels: PositiveInt = 504 * 896
     """Frames are scaled to about this area for inference."""
     resizing: Resizing = "smooth"
+    """`smooth` is antialiased. `quick` halves the frame, and then samples it bilinearly."""
     settings: dict[str, Any] = Field(default_factory=dict)
+    """The fields of that method's `Settings`."""
     parts: dict[str, str] = Field(default_factory=dict)
     """Parts copied from other models before training: the part's name, and a model's name or folder."""
     weights: str | None = None
     """A model whose weights are taken in place of training, as far as the settings use them."""
     crops: tuple[CropSet, ...] = Field(min_length=1)
     validation: tuple[CropSet, ...] = ()
+    """Crops that choose the checkpoint."""
     fitting: tuple[CropSet, ...] = ()
     """For what is fitted after training. Without them, the validation crops serve, or else the training crops."""
     train: Schedule
@@ -42,7 +48,10 @@ class Recipe(Schema):
     lowest_threshold: float | None = None
     """Clean frames set none below this, however quiet they happen to be."""
     hold_out: float = Field(0.2, ge=0, lt=1)
-    """Without clean frames, the share of each source that sets the threshold instead. With none, it is 0."""
+    """Without clean frames, this share at the end of each source is kept out of training.
+
+    The threshold then gives the best F1 over the outliers in it, labelled or else pasted. With none, it is 0.
+    """
     int8: float = Field(0, ge=0, le=1)
     """The share of a DINOv2 backbone's linear layers, by work, that the compiled runtime runs in 8 bits."""
 

@@ -23,6 +23,7 @@ class Schedule(Schema):
     window: tuple[PositiveInt, PositiveInt] | None = None
     """Train on random windows of this height and width within the crops."""
     cache: bool = True
+    """Keep each crop and its tokens on the disk. Otherwise they are made on the fly."""
     workers: NonNegativeInt = 0
     """Processes that read and make crops, beside each one that trains."""
     validate_every: PositiveInt = 200

@@ -38,6 +38,8 @@ class FalseObjectRates:
 
 @dataclass(frozen=True)
 class OrdinaryReport(Measurement):
+    """Of ordinary frames. In JSON, the keys of `overall` stand at the top level."""
+
     threshold: float
     blind: list[str]
     """Frames in which the camera sees nothing. They have no objects, and so lower the rates."""

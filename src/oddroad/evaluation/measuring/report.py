@@ -39,8 +39,10 @@ class Measurement:
     """What every report says of itself. Fields have the names of their JSON keys."""
 
     provenance: Provenance
+    """Its keys stand at the top level: `model`, `weights_hash`, `runtime` and `scores_hash`."""
     dataset: str
     data_fingerprint: str
+    """Of the names, images and labels of the frames measured, and the label coding, but not of the folder's path."""
     frames: int
     failed: Sequence[Failure]
 
@@ -51,6 +53,8 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Report(Measurement):
+    """Of a labelled set. In JSON, the keys of `pixels` and `components` stand at the top level."""
+
     layout: str
     split: str
     labels: str
@@ -58,10 +62,12 @@ class Report(Measurement):
     track: ComponentTrack
     unlabelled: int
     seconds_per_frame: float | None
+    """The median time from a decoded frame to its result."""
     pixels: PixelMetrics
     components: ComponentMetrics
     """At the oracle threshold, `pixels.threshold`."""
     shipped: AtThreshold | None
+    """At the model's own `threshold`: the components' keys, and `objects`."""
     by_frame: dict[str, FrameCounts] = field(repr=False)
     """At the shipped threshold, or else at the oracle."""
 

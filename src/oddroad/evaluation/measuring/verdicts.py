@@ -41,6 +41,8 @@ class Share:
 
 @dataclass(frozen=True)
 class VerdictReport(Measurement):
+    """Of a reviewed scan."""
+
     threshold: float
     scan_threshold: float
     taught_events: int
@@ -50,6 +52,10 @@ class VerdictReport(Measurement):
     fine_tuned: bool
     """Such a model keeps no list of its frames, which may have come back from another tool."""
     shares: dict[str, Share]
+    """At the top level in JSON: `accepted_kept`, `dismissed_kept`, `added_found` and `rejected_dropped`.
+
+    Each has a `count`, `of` how many, and Wilson's 95 % `interval`.
+    """
     new_per_frame: float
     new_on_path_per_frame: float
     intervals: bootstrap.Intervals

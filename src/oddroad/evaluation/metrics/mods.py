@@ -1,4 +1,24 @@
-"""The metrics of the MODS maritime benchmark (Bovcon et al., 2021): water edge and obstacles."""
+"""The metrics of the MODS maritime benchmark (Bovcon et al., 2021): water edge and obstacles.
+
+For a model, water is what is drivable and scores at most the threshold. `--scores DIR` takes the benchmark's
+colour masks, `DIR/SEQUENCE/STEM.png`, in which red is water and green is sky. Pixels within 10 px of a negative
+box or under the ignore mask are cleared, as are blobs under 25 px. Results are not cached, and have no
+intervals.
+
+- `edge_robustness` is the share of water-edge points within 20 px of a predicted obstacle's lower boundary.
+- `edge_error` is the mean over frames of the mean distance, rounded up. A miss costs its row index.
+- `tp` and `fn` count boxes of at least 25 px that are at least half covered, or not. For a box over 250 px that
+  is not mostly above the water edge, half of its expected coverage is enough.
+- `fp` counts blobs on the water that match no box, in exhaustively annotated frames. One far wider than its
+  boxes counts several times.
+- `precision`, `recall` and `f1` are pooled. `danger_zone` has the same for what reaches within 15 m of the
+  boat.
+
+This departs from the benchmark's program in three ways. Models here have no sky class, so their false positives
+leave out all above the horizon and what hangs from it by up to 50 px, and their sky counts towards covering a
+box. The program's exemption for blobs at the horizon, which confuses rows and columns, is left out. Counts per
+100 frames, which it divides by a fixed number, are not reported.
+"""
 
 import math
 from collections.abc import Sequence

@@ -28,6 +28,8 @@ class SizeRecall:
 
 @dataclass(frozen=True)
 class ObjectMetrics:
+    """A model's reported objects against the labels."""
+
     false_per_frame: float
     false_on_path_per_frame: float
     unjudged_per_frame: float
@@ -38,6 +40,7 @@ class ObjectMetrics:
     on_path_recall: float
     true_objects: int
     by_size: list[SizeRecall]
+    """The same, in classes divided at 100, 1,000 and 10,000 pixels."""
     intervals: bootstrap.Intervals
 
 

@@ -1,4 +1,15 @@
-"""The files of a comparison."""
+"""The files of a comparison.
+
+- `table.md` and `table.csv` have a row for each model and set, and `differences.csv` one for each pair of
+  models.
+- `frames.csv` has each frame's true, found, missed, false and unjudged objects. For a function or saved scores,
+  those are the regions at `--threshold` or else at the oracle threshold, which flatters them.
+- `results.json` lists `evaluate`'s objects, each with its `differences` from the earlier ones.
+- `curves.png`, `grid.png` and `worst.png` show the curves, evenly spaced frames and each model's worst. They
+  need the `plots` extra.
+
+The tables are rewritten after every row, so a stopped run leaves what it finished.
+"""
 
 from oddroad.core.errors import installed, needs_extra
 from oddroad.core.names import strict_json

@@ -1,4 +1,19 @@
-"""Finding the recordings that continue one another: of the same camera, with clocks or pictures that meet."""
+"""Finding the recordings that continue one another: of the same camera, with clocks or pictures that meet.
+
+Files are compared if their names differ only in numbers, or if their clocks meet. They must have the same topic
+and frame size. A video's clock is the time in its name, or else its creation time. A number after a word such
+as `cam`, `ch` or `day` does not count clips. Two files are joined in these cases:
+
+- They are bags of one series, and the next begins within 5 s of the end.
+- They are such videos, and show the same kind of view.
+- They are videos with no clocks, numbered one after the other, and show the same still view.
+- They are videos with no clocks or at most 30 s apart, and the motion runs on across the cut, or the next
+  repeats up to 5 s. Repeated frames are given once.
+
+A gap of one or two in the numbers of video clips gets a note. Among a bag's loose parts, a gap in both numbers
+and clocks is a missing part, unless each number left out would stand for over two minutes and over twice the
+part's length.
+"""
 
 import json
 from collections import defaultdict

@@ -20,14 +20,20 @@ DINOV2_SMALL = Published(
 
 
 class SegmenterSettings(Schema):
+    """A recipe's `settings.segmenter`."""
+
     kind: Literal["dinov2", "deeplab", "external"] = "dinov2"
     backbone: Published = DINOV2_SMALL
-    """For `external`, the whole segmenter: a transformers model's name or folder, or an ONNX file."""
+    """Its `name` and `revision`: a repository on the hub, or a folder written `./NAME`.
+
+    For `external`, the whole segmenter: a transformers model's name or folder, or an ONNX file.
+    """
     classes: tuple[str, ...] = Field(default=ROAD_CLASSES, min_length=2)
     """The first is the drivable surface."""
     token_width: PositiveInt = 384
     registers: int = 4
     taps: tuple[PositiveInt, ...] = Field(default=(6, 9, 12), min_length=1)
+    """The blocks that are read. The backbone stops after the last."""
     antialias: bool = False
     """Whether position embeddings are resized as transformers does it. A head needs what it was trained with."""
     tuning_rank: NonNegativeInt = 0

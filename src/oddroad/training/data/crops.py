@@ -41,6 +41,8 @@ EXTRA_SHARES = {"things": 0.4, "animals": 0.8, "craft": 1}
 
 
 class Source(Schema):
+    """A data set from which crops are cut."""
+
     layout: Literal[
         "cityscapes",
         "bdd100k",
@@ -54,6 +56,20 @@ class Source(Schema):
         "folder",
         "unlabelled",
     ]
+    """How its files lie:
+
+    - `cityscapes`, `idd`: `leftImg8bit/SPLIT/*/` and `gtFine/SPLIT/*/`.
+    - `bdd100k`: `images/10k/SPLIT/` and `labels/sem_seg/masks/SPLIT/`, or the older `seg/`.
+    - `camvid`: `SPLIT/` and `SPLITannot/`.
+    - `comma10k`: `imgs/` and `masks/`. Frames whose names end in 9 are `val`.
+    - `kitti`: `image_2/` and `semantic_rgb/`. Frames from 000160 on are `val`.
+    - `mastr`: `SPLIT/images/` and `SPLIT/masks/`, or the publisher's two folders.
+    - `rtk`: `images/` and `labels/`. Only the road is taught.
+    - `coco`: `instances.json` and `images/`.
+    - `folder`: `images/NAME.*` and `masks/NAME.png`, with a `class_map`. A split other than `train` is a
+      subfolder.
+    - `unlabelled`: ordinary frames, in any subfolders.
+    """
     path: Path
     """Relative to the data folder."""
     splits: tuple[str, ...] = ("train",)
@@ -64,12 +80,23 @@ class Source(Schema):
     every: PositiveInt = 1
     """Take only one frame in this many."""
     class_map: dict[str, str] = Field(default_factory=dict)
+    """From mask values, or colours such as `#804080`, to labels. Unmapped values are ignored.
+
+    A label is one of Cityscapes' 19 classes; `water` or `obstacle`; one of the groups `vehicle`, `cyclist`,
+    `living thing`, `greenery`, `roadside ground`, `roadside object`, `far object` and `scenery`; or `outlier`,
+    `void object`, `own vehicle`, `normal` or `ignore`. For a group, the loss asks only that the predicted class
+    be in it.
+    """
     ignored: tuple[int, ...] = ()
     """Values of the masks that teach nothing, whatever the class map says."""
     labeller: str = "segmenter"
     """For `unlabelled`: the segmenter whose classes stand in for labels."""
     notes: Path | None = None
-    """For `unlabelled`: where the own vehicle, real obstacles and lookalikes are."""
+    """For `unlabelled`: JSON that corrects it, relative to the working directory.
+
+    For each frame it has `own_edge`, the own vehicle's top row at evenly spaced columns; `obstacles`, as
+    outlines; and boxes that are `doubtful`, which teach nothing, or `lookalikes`, which are normal.
+    """
     around: Literal["obstacles", "lookalikes"] | None = None
     """Take crops only there: by the notes or, for `cityscapes`, at its movable things."""
 
@@ -90,6 +117,8 @@ class Source(Schema):
 
 
 class CropSet(Schema):
+    """An entry of `crops`, `validation` or `fitting`. It may be just the name of a file that holds one."""
+
     sources: tuple[Source, ...] = Field(min_length=1)
     count: PositiveInt
     seed: int = 0
@@ -101,10 +130,11 @@ class CropSet(Schema):
     in_turn: bool = False
     """Take every frame once before any twice, whatever the sources' weights."""
     outliers: tuple[Literal["things", "animals", "shapes", "debris", "boards", "craft"], ...] = ()
+    """What is pasted: things and animals from COCO, craft from `cutouts`, and the rest drawn."""
     cutouts: Path | None = None
     """A folder of RGBA pictures to paste beside COCO's objects."""
     cutout_kinds: Path | None = None
-    """JSON that lists their names by kind."""
+    """JSON that lists their names as `animals`, `things`, `craft`, `people`, `vehicles` and `signs`."""
     floating_share: float = Field(default=0, ge=0, le=1)
     """The share of outliers put anywhere in the picture, and not on the ground."""
     near_share: float = Field(default=0, ge=0, le=1)
@@ -112,6 +142,7 @@ class CropSet(Schema):
     relight: float = Field(default=0, ge=0, le=1)
     """The share of pastes that take the cast, haze and noise of their surroundings."""
     adverts: bool = False
+    """Pictures on lorries and walls, as normal."""
     large_share: float = Field(default=0.25, ge=0, le=1)
     """The share of outliers as large as a car or larger."""
     most_outliers: PositiveInt = 5
@@ -122,14 +153,20 @@ class CropSet(Schema):
     void_objects: bool = True
     """Keep the data set's own objects of no class as such. If false, they are ignored."""
     objects: Path = Path("coco")
+    """COCO's folder."""
     licences: tuple[str, ...] | None = None
     """Take objects, textures and adverts only from the pictures of `objects` under these."""
     polygon_sides: tuple[PositiveInt, PositiveInt] | None = None
+    """Adds DaCUP's polygons, of these sizes."""
     marks: bool = False
+    """Paving, stains, paint, manholes, cracks, gravel, leaves and shadows, as normal."""
     conditions: bool = False
+    """A bonnet, glare, night and rain."""
     glass: bool = False
+    """Drops, smears, reflections, captions and things on the dashboard, as normal."""
     hue: float = Field(default=0.03, ge=0, le=0.5)
     develop: bool = True
+    """Changes of exposure, colour, focus, noise and compression."""
 
     @model_validator(mode="after")
     def _check_ranges(self) -> "CropSet":
