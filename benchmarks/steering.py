@@ -3,7 +3,7 @@
 Usage: python benchmarks/steering.py free DATA MODEL...    how much of Cityscapes' road and pavement is free
        python benchmarks/steering.py nod MODEL...          distances in the drawn scene, as the camera nods by 3°
        python benchmarks/steering.py pitch DATA MODEL      the estimated pitch of real frames
-       python benchmarks/steering.py loop DATA MODEL...    how often the loop in docs/live.md stops
+       python benchmarks/steering.py loop DATA MODEL...    how often the robot tutorial's loop stops
 """
 
 import math
@@ -90,12 +90,13 @@ def pitch(data, model):
 
 
 def loop(data, model):
-    page = (Path(__file__).parents[1] / "docs/live.md").read_text("utf-8")
-    code = page.split("```")[1].removeprefix("python").replace('"fast"', repr(model))
+    page = (Path(__file__).parents[1] / "docs/tutorials/robot.md").read_text("utf-8")
+    code = page.split("```")[3].removeprefix("python").replace('"fast"', repr(model))
+    code = code.replace("height=1.45, fov=60", "height=0.8, fov=70")
     for clip, rate in (("dog", None), ("river", 2), ("highway", 2), ("fog", 1), ("dusk", 1)):
         said, source = [], f"{str(data / 'recordings' / clip) + '.mp4'!r}, rate={rate}"
-        exec(code.replace('"webcam"', source), {"print": said.append})
-        frames = sum(not line.startswith("thing") for line in said)
+        exec(code.replace('"oddroad-demo/drive.mp4"', source), {"print": said.append})
+        frames = sum(line.startswith("st") for line in said)
         print(f"{model} stops in {said.count('stop')} of {frames} frames of {clip}.mp4", flush=True)
 
 

@@ -7,14 +7,14 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     # The workers fill the cores already, and OpenMP's threads would only spin against each other.
     os.environ["OMP_NUM_THREADS"] = "1"
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+DATA = Path(os.environ.get("ODDROAD_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 
 
 @pytest.fixture(scope="session")
 def data():
     """The folder of real data. Tests that use it skip where it is absent."""
     if not DATA.is_dir():
-        pytest.skip("needs ../shared/data")
+        pytest.skip("needs the data sets: set ODDROAD_DATA")
     return DATA
 
 

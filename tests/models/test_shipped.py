@@ -61,7 +61,7 @@ def test_the_example_runs_an_export_with_onnxruntime_and_numpy_alone(tmp_path):
 def test_accuracy_on_real_obstacles_is_within_two_points_of_the_published(data, name, fpr95):
     detector, samples = oddroad.load(name), open_benchmark(data / "dev/obstacle21").samples
     row = rf"^\| `{name}`[ †]*\|(?: `obstacle21` \|)? (\d+\.\d) "
-    published = float(re.search(row, (ROOT / "docs/results.md").read_text("utf-8"), re.MULTILINE)[1])
+    published = float(re.search(row, (ROOT / "docs/benchmarks.md").read_text("utf-8"), re.MULTILINE)[1])
     metrics = pixel_metrics(
         ((detector(sample.image()).score, sample.labels()) for sample in samples), resamples=0
     )
