@@ -47,6 +47,7 @@ def _demo_drive(output: Path, overwrite: bool, detector_options: DetectorOptions
     from oddroad.training.synthesis.drive import RATE, draw_drive
 
     out.print(NOTICE, soft_wrap=True)
+    say(f"drawing and scanning {output / DRIVE}, which can take a minute or two the first time")
     write_drive(draw_drive, RATE, output, overwrite)
     runner, found = LocalRunner.of(detector_options, True), output / "found"
     print_scan(scan_and_publish([output / DRIVE], found, runner, overwrite=overwrite, notify=say), found)

@@ -116,7 +116,9 @@ def scan(
     except KeyboardInterrupt:
         say("interrupted; the same command continues from here" + ", without --overwrite" * overwrite)
         raise typer.Exit(130) from None
-    print_scan(result, output)
+    print_scan(
+        result, output, f" Open {output / 'report.html'}, or run: oddroad review {shlex.quote(str(output))}"
+    )
     raise typer.Exit(1 if len(result.summary["problems"]) > len(result.summary["earlier_problems"]) else 0)
 
 
@@ -137,7 +139,7 @@ def scan_and_publish(
     return found
 
 
-def print_scan(result: "ScanFolder", output: Path) -> None:
+def print_scan(result: "ScanFolder", output: Path, advice: str = "") -> None:
     summary = result.summary
     for problem in summary["problems"]:
         say("from an earlier scan: " * (problem in summary["earlier_problems"]) + problem)
@@ -153,8 +155,7 @@ def print_scan(result: "ScanFolder", output: Path) -> None:
         say(f"{counted(accepted, 'accepted event')} in {output / 'accepted'}")
     lines.append(
         f"{counted(summary['events'], 'event')}, {new}{summary['events_on_path']:,} on the path, in "
-        f"{scanned or 'nothing'}{problems}{blind}. "
-        f"Open {output / 'report.html'}, or run: oddroad review {shlex.quote(str(output))}"
+        f"{scanned or 'nothing'}{problems}{blind}.{advice}"
     )
     for line in lines:
         out.print(printable(line), soft_wrap=True)
