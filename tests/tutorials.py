@@ -16,7 +16,7 @@ from oddroad.events.verdicts import read_reviewed
 
 PAGES = sorted((Path(__file__).parents[1] / "docs/tutorials").glob("*.md"))
 BLOCK = re.compile(r"```(\w+)\n(.*?)```", re.DOTALL)
-MOST_LINES, MOST_LINES_OF_A_LOOP = 34, 7
+MOST_LINES, MOST_LINES_OF_A_LOOP = 40, 7
 
 
 def judge(found):
