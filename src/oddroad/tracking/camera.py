@@ -215,7 +215,7 @@ class Camera:
         pitch, roll = math.radians(self.pitch or 0), math.radians(self.roll)
         nod = [[1, 0, 0], [0, math.cos(pitch), math.sin(pitch)], [0, -math.sin(pitch), math.cos(pitch)]]
         lean = [[math.cos(roll), -math.sin(roll), 0], [math.sin(roll), math.cos(roll), 0], [0, 0, 1]]
-        return np.asarray(np.matmul(nod, lean))
+        return np.array(nod, float) @ np.array(lean, float)
 
 
 @lru_cache(8)
@@ -244,8 +244,8 @@ def _rays(
     rough = pixels(bearings, distances[::-_ROUGH]) >= 0
     if not rough.any():
         return None
-    bearings = bearings[_span(rough.any(1))]
-    distances = distances[-_ROUGH * _span(rough.any(0)).stop - 1 :]
+    bearings = bearings[_span(np.asarray(rough.any(1)))]
+    distances = distances[-_ROUGH * _span(np.asarray(rough.any(0))).stop - 1 :]
     spread = step * (np.arange(_RAYS_A_BEAM) - _RAYS_A_BEAM // 2) / _RAYS_A_BEAM
     fine = pixels(np.add.outer(bearings, spread), distances)
     if not (seeing := fine.max(2).min(1) >= 0).any():

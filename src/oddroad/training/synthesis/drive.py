@@ -45,7 +45,7 @@ def _deer(rng: Generator) -> Cutout:
     alpha = (shade > 0).astype(np.float32)
     from_above = np.gradient(cv2.GaussianBlur(alpha, (0, 0), 14), axis=0)
     fur = 1 + 0.07 * noise(rng, shade.shape, 3) + 0.06 * noise(rng, shade.shape, 30) + 14 * from_above
-    return (shade * fur)[..., None] * np.float32([150, 106, 66]), alpha
+    return (shade * fur)[..., None] * np.array([150, 106, 66], np.float32), alpha
 
 
 def _drain(rng: Generator) -> Cutout:
@@ -53,13 +53,13 @@ def _drain(rng: Generator) -> Cutout:
     rows, columns = np.indices((60, 240))
     slots = (columns % 24 > 10) & (rows % 28 > 6) & (columns < 228) & (rows < 54)
     iron = np.where(slots, 0.12, 1 + 0.1 * noise(rng, slots.shape, 6))
-    return iron[..., None] * np.float32([150, 140, 128]), np.ones(slots.shape, np.float32)
+    return iron[..., None] * np.array([150, 140, 128], np.float32), np.ones(slots.shape, np.float32)
 
 
 def _tree(rng: Generator) -> Cutout:
     sheet = np.zeros((scene.HEIGHT, scene.WIDTH, 3), np.float32)
     scene.add_tree(sheet, rng, 0, 30)
-    return sheet, sheet.any(2).astype(np.float32)
+    return sheet, np.asarray(sheet.any(2), np.float32)
 
 
 def _things() -> list[tuple[Cutout, float, float, float]]:
@@ -99,8 +99,8 @@ def draw_drive() -> Iterator[Rgb]:
     rng = default_rng(4)
     backdrop, trees = scene.draw_backdrop(rng), [_layers(_tree(rng)) for _ in range(4)]
     grounds = [scene.draw_ground(default_rng(4), SPEED * step / RATE) for step in range(RATE)]
-    standing = [(_layers(cutout), *place) for cutout, *place in _things()]
-    for along in np.arange(10, _FARTHEST + SPEED * SECONDS, 7):
+    standing = [(_layers(cutout), metres, right, along) for cutout, metres, right, along in _things()]
+    for along in np.arange(10.0, _FARTHEST + SPEED * SECONDS, 7).tolist():
         right = rng.choice([-1, 1]) * rng.uniform(11, 30)
         standing.append((trees[rng.integers(len(trees))], rng.uniform(5, 9), right, along))
     standing.sort(key=lambda one: -one[-1])
