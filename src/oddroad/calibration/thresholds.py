@@ -9,8 +9,8 @@ import numpy as np
 from oddroad.core.decision import Decision
 from oddroad.core.detected_object import DetectedObject
 from oddroad.core.labels import TRAFFIC
-from oddroad.core.masks import Mask, resized
-from oddroad.core.objects import build_result, join_fragments, regions
+from oddroad.core.masks import Mask, area_of, resized
+from oddroad.core.objects import build_result, find_things, regions
 from oddroad.core.result import Result
 from oddroad.core.scorer import Scores
 
@@ -69,19 +69,21 @@ class _Counter:
         Above the outline's level regions keep their shape, so one pass gives them all. Each may join others.
         """
         result = self.result(frame, Decision(threshold=outline, outline=outline))
-        parts = [part for found in result.objects if found.on_path for part in _fragments(found, result)]
-        parts.sort(key=lambda part: -part.score)
-        before = 0
-        for passed, part in enumerate(parts, 1):
-            count = len(self.alarms(join_fragments(parts[:passed]), frame))
-            yield part.score, count - before
+        on_path = [found for found in result.objects if found.on_path]
+        parts, before = list(_fragments(on_path, result)), 0
+        for peak in sorted({found.score for found in (*parts, *on_path)}, reverse=True):
+            just_below = Decision(threshold=np.nextafter(peak, -np.inf), outline=outline)
+            count = len(self.alarms(find_things(parts, result.score, just_below), frame))
+            yield peak, count - before
             before = count
 
 
-def _fragments(found: DetectedObject, result: Result) -> Iterator[DetectedObject]:
-    for (x0, y0, x1, y1), mask in regions(found.mask):
-        peak = float(result.score[y0:y1, x0:x1][mask].max())
-        yield replace(found, box=(x0, y0, x1, y1), box_mask=mask, score=peak)
+def _fragments(objects: Sequence[DetectedObject], result: Result) -> Iterator[DetectedObject]:
+    flagged = np.zeros(result.score.shape, bool)
+    for found in objects:
+        flagged[area_of(found.box)] |= found.box_mask
+    for box, mask in regions(flagged):
+        yield replace(objects[0], box=box, box_mask=mask, score=float(result.score[area_of(box)][mask].max()))
 
 
 def _curve_to_outline(

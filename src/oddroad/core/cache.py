@@ -19,7 +19,7 @@ from pydantic import BaseModel
 from oddroad.core.errors import UsageError
 from oddroad.core.files import atomic_path, file_digest
 
-RESULT_VERSION = 2
+RESULT_VERSION = 3
 """Raise it when the same model gives another result for the same frame. It outdates caches and saved scan work."""
 DEFAULT_GIGABYTES = 20
 _ENTRIES = f"*/{'[0-9a-f]' * 16}.entry"

@@ -17,6 +17,11 @@ class Decision(Schema):
     spread: PositiveFloat = 1
     """The standard deviation of scores on clean frames."""
 
+    @property
+    def level(self) -> float:
+        """The score at which objects are outlined."""
+        return self.threshold if self.outline is None else min(self.outline, self.threshold)
+
     def threshold_for(self, false_alarms: float) -> float:
         curve = self.false_alarm_curve
         if not curve:

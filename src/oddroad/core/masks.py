@@ -13,6 +13,10 @@ Mask = NDArray[np.bool_]
 Box = tuple[int, int, int, int]
 
 
+def area_of(box: Box) -> tuple[slice, slice]:
+    return np.s_[box[1] : box[3], box[0] : box[2]]
+
+
 def resized(
     array: NDArray[Any], shape: tuple[int, ...], interpolation: int = cv2.INTER_LINEAR
 ) -> NDArray[Any]:

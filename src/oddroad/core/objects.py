@@ -16,7 +16,8 @@ from oddroad.core.detected_object import DetectedObject
 from oddroad.core.ground import Ground
 from oddroad.core.kind_head import KindHead
 from oddroad.core.kinds import HARMLESS, hazard_chance, name_kind
-from oddroad.core.masks import Box, Mask, close_groups, resized, resized_mask
+from oddroad.core.masks import Box, Mask, area_of, close_groups, resized, resized_mask
+from oddroad.core.neighbours import split_neighbours
 from oddroad.core.result import Result
 
 SMALLEST_OBJECT = 5e-6
@@ -36,6 +37,17 @@ def join_fragments(fragments: Sequence[DetectedObject]) -> list[DetectedObject]:
     for group, part in zip(close_groups(boxes, on_path, FRAGMENT_GAP), fragments, strict=True):
         groups[group].append(part)
     return sorted(map(_joined, groups.values()), key=lambda found: -found.score)
+
+
+def find_things(
+    fragments: Sequence[DetectedObject], score: NDArray[np.float32], decision: Decision
+) -> list[DetectedObject]:
+    """Joins the fragments that pass the threshold, and cuts neighbours apart. The most anomalous first."""
+    things = join_fragments([part for part in fragments if part.score > decision.threshold])
+    if decision.outline is None:  # its regions are only the tips of things
+        return things
+    parts = (part for found in things for part in split_neighbours(found, score, decision))
+    return sorted(parts, key=lambda found: -found.score)
 
 
 def _joined(parts: Sequence[DetectedObject]) -> DetectedObject:
@@ -101,8 +113,7 @@ def build_result(
     if blind:
         return empty
 
-    level = decision.threshold if decision.outline is None else min(decision.outline, decision.threshold)
-    flagged = score > level
+    flagged = score > decision.level
     if ignored is not None:
         flagged &= ~ignored
     if road_only and ground:
@@ -110,10 +121,10 @@ def build_result(
     fragments = []
     for box, mask in regions(flagged):
         if not (ground and ground.is_ego(box, mask)):
-            peak = float(score[box[1] : box[3], box[0] : box[2]][mask].max())
+            peak = float(score[area_of(box)][mask].max())
             on_path = road_only or not ground or ground.is_on_path(box, mask)
             fragments.append(DetectedObject(box, peak, on_path, mask, shape))
-    objects = join_fragments([part for part in fragments if part.score > decision.threshold])
+    objects = find_things(fragments, score, decision)
     faint = join_fragments([part for part in fragments if part.score <= decision.threshold])[:MOST_FAINT]
 
     if ground:
