@@ -5,8 +5,10 @@ from oddroad.core.masks import Box, Mask
 from oddroad.core.scorer import Rgb
 from oddroad.detector import Detector
 from oddroad.events.embeddings import Vectors
+from oddroad.runtimes.base import tokeniser_of
 
 
 def embed_close_up(detector: Detector, image: Rgb, box: Box, mask: Mask) -> Vectors:
     """`mask` is of the whole frame. A whole pass costs more than `Scorer.tokens`, but is loaded already."""
-    return CloseUp(lambda picture: detector.scores([picture])[0].tokens, image, box).embed(mask)
+    plain = Detector(tokeniser_of(detector.scorer))
+    return CloseUp(lambda picture: plain.scores([picture])[0].tokens, image, box).embed(mask)

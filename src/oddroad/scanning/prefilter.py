@@ -1,8 +1,9 @@
 """The cheap pass: a small model, at a low threshold, says which frames are worth the time of the main one.
 
 For `default` that is `medium`, set for 0.25 false alarms a clean frame, which sees every second sample smaller.
-Where it flags something, the main model runs on that sample, back through up to eight before it, and on until
-it finds nothing more. So scores and embeddings are always the main model's, and the risk is a thing that the
+Where it flags something, the main model first looks at a window around that. Unless it scores far too little
+there, the model runs on that sample, back through up to eight before it, and on until it finds nothing more.
+So scores and embeddings are always the main model's, and the risk is a thing that the
 small one misses in every sample. A still picture, or a thing that holds its place, is looked at on every ninth
 sample.
 
@@ -17,10 +18,12 @@ from dataclasses import dataclass, replace
 from oddroad.core.decision import Decision
 from oddroad.core.masks import Box
 from oddroad.core.result import Result
+from oddroad.core.scorer import Rgb
 from oddroad.core.side_by_side import MOST_AT_ONCE
 from oddroad.detector import Detector, DetectorOptions
 from oddroad.models.folder import find_model
 from oddroad.scanning.suspects import Suspect, is_part_of
+from oddroad.scanning.window_check import WindowCheck, window_check
 from oddroad.scorers import names_export, open_folder
 
 _NEAR = 0.06
@@ -33,6 +36,11 @@ class Prefilter:
     """They take the samples in turn."""
     sure_threshold: float
     """The roadside is full of things that score a little, so off the path it takes this much."""
+    check: WindowCheck | None = None
+
+    def holds_up(self, image: Rgb, suspects: Sequence[Suspect]) -> bool:
+        """Whether any of them is worth the whole frame."""
+        return self.check.holds_up(image, suspects) if self.check else bool(suspects)
 
     def suspects(self, result: Result, known: Sequence[Box]) -> list[Suspect]:
         """What, by its `result`, a frame may hold besides what is known from an earlier one."""
@@ -60,7 +68,7 @@ def load_prefilter(options: DetectorOptions, detector: Detector) -> Prefilter | 
         Detector(sized, threshold=threshold, ignore_mask=options.ignore_mask, surface=options.surface)
         for sized in (scorer, scorer.at_size(declared.second_pixels))
     )
-    return Prefilter(detectors, scorer.decision.threshold - lowered_by)
+    return Prefilter(detectors, scorer.decision.threshold - lowered_by, window_check(detector))
 
 
 def prefilter_threshold(decision: Decision, false_alarms: float) -> float:

@@ -121,7 +121,8 @@ class FrameScheduler:
             return is_still
         prefiltered = self._prefiltered()
         self._suspects = self._cleared.without(self._prefilter.suspects(prefiltered, _boxes(known)))
-        if not self._suspects and prefiltered.blind == known.blind:
+        if prefiltered.blind == known.blind and not self._prefilter.holds_up(frame.image, self._suspects):
+            self._cleared.add(self._suspects)
             return True
         # One pass in two settles a long, faint false alarm. A sure thing may show in every other sample only.
         self._owes_a_pass = self._just_ran and not any(one.is_sure for one in self._suspects)
