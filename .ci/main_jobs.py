@@ -90,9 +90,10 @@ run("detect set/images/a.png -o explained -m fast --explain --inpaint-filter")
 run("compare set -m fast -m default -o compared")
 assert Path("compared/frames.csv").is_file()
 for name, info in json.loads(run("models --json").stdout).items():
-    if info["scope"] != "part" and name != "odin":
+    if info["scope"] != "part" and name not in ("odin", "large"):
         print(name, flush=True)
         assert oddroad.load(name)(frame).score.std() > 0
-for command in ("train recipe.toml", "demo -o odin -m odin"):
+needs = {"train recipe.toml": "train", "demo -o odin -m odin": "train", "demo -o large -m large": "large"}
+for command, extra in needs.items():
     (line,) = run(command, status=2).stderr.splitlines()
-    assert "[train]" in line
+    assert f"[{extra}]" in line

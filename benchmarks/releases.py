@@ -1,6 +1,6 @@
-"""`default` of this checkout against that of another, on a 1280×720 frame, in processes that take turns.
+"""A model of this checkout against that of another, on a 1280×720 frame, in processes that take turns.
 
-Usage: python benchmarks/releases.py OTHER_CHECKOUT
+Usage: python benchmarks/releases.py OTHER_CHECKOUT MODEL
 
 With benchmarks/avx2_only.c preloaded, both see a CPU that has only AVX2.
 """
@@ -18,7 +18,7 @@ from speed import frame
 ROUNDS = 8
 PROGRAM = """
 import sys, timeit, numpy, oddroad, PIL.Image
-detector, frame = oddroad.load(), numpy.array(PIL.Image.open(sys.argv[1]))
+detector, frame = oddroad.load(sys.argv[2]), numpy.array(PIL.Image.open(sys.argv[1]))
 for _ in sys.stdin:
     print(timeit.timeit(lambda: detector(frame), number=1), flush=True)
 """
@@ -33,7 +33,7 @@ with tempfile.TemporaryDirectory() as folder:
     Image.fromarray(frame()).save(picture := f"{folder}/frame.png")
     processes = [
         subprocess.Popen(
-            [sys.executable, "-c", PROGRAM, picture],
+            [sys.executable, "-c", PROGRAM, picture, sys.argv[2]],
             env=os.environ | {"PYTHONPATH": str(root / "src")},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -186,7 +186,7 @@ def start_up(rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "models", nargs="*", default=["default:eager", "default", "medium", "fast", "dacup", "synboost"]
+        "models", nargs="*", default=["large", "default", "medium", "fast", "synboost", "max-entropy"]
     )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--device", default="cpu")

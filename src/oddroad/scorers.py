@@ -20,9 +20,12 @@ from oddroad.core.errors import UsageError, installed, needs_extra
 from oddroad.media.scene import draw_scene
 from oddroad.models.folder import ModelFolder, bundled_names, find_model
 from oddroad.models.graphs import Graph, read_graph
+from oddroad.models.published import published_identity
 from oddroad.runtimes.base import ModelScorer
+from oddroad.runtimes.companion import WithCompanion
 from oddroad.runtimes.exported import ExportedScorer
 from oddroad.runtimes.user_networks import OnnxInpainter
+from oddroad.runtimes.whole_objects import WholeObjects
 
 if TYPE_CHECKING:
     from torch import nn
@@ -138,6 +141,24 @@ def _open_eager(folder: ModelFolder, options: ScorerOptions, device: str, why: s
 
 
 def open_folder(folder: ModelFolder, options: ScorerOptions) -> ModelScorer:
+    companion, outliner = folder.info.companion, folder.info.outliner
+    if outliner:
+        if not (installed("torch") and installed("transformers")):
+            raise needs_extra(folder.name, "large")
+        options = replace(options, at_once=1)  # PyTorch shares one frame among the cores
+    scorer = _open_network(folder, options)
+    if companion:
+        scorer = WithCompanion(scorer, open_folder(find_model(companion), options))
+    if outliner:
+        from oddroad.nn.sam import Sam
+
+        scorer = WholeObjects(
+            scorer, Sam(outliner, options.device, options.threads), published_identity(outliner)
+        )
+    return scorer
+
+
+def _open_network(folder: ModelFolder, options: ScorerOptions) -> ModelScorer:
     if folder.info.scope == "part":
         raise UsageError(f"{folder.name} is a part of other models and detects nothing: see oddroad models")
     if options.runtime == "onnx":

@@ -1,4 +1,4 @@
-"""What every bundled model must do."""
+"""What every bundled model must do. `large` takes seconds for any frame, so it has shorter tests of its own."""
 
 import numpy as np
 import pytest
@@ -33,7 +33,7 @@ COMPILED = (
 )
 
 
-@pytest.fixture(scope="module", params=DETECTORS)
+@pytest.fixture(scope="module", params=[name for name in DETECTORS if name != "large"])
 def folder(request, tmp_path_factory):
     return shrunken(request.param, tmp_path_factory.mktemp("model") / request.param)
 
@@ -73,7 +73,9 @@ def test_objects_agree_with_the_maps(detector):
         assert found.box == (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)
         assert found.score == result.score[found.mask].max() > level
         assert np.linalg.norm(found.embedding) == pytest.approx(1, abs=1e-3)
-        assert result.drivable[found.mask].all() or not (found.on_path or detector.scope == "road")
+        assert (result.drivable | result.own)[found.mask].all() or not (
+            found.on_path or detector.scope == "road"
+        )
 
 
 def test_it_is_deterministic_and_ignores_its_batch(detector):

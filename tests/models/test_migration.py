@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 
@@ -7,8 +8,10 @@ import pytest
 import oddroad
 from oddroad import scorers
 from oddroad.core.errors import UsageError
+from oddroad.models import migration
 from oddroad.models.folder import GRAPH, INFO, find_model
 from oddroad.models.memory import NORMAL, SURFACES
+from oddroad.models.tensors import serialised
 
 DECLARED = ("supports", "eager_only", "cut_points", "prefilter")
 
@@ -35,8 +38,10 @@ def test_format_2_comes_to_declare_what_training_does_today(name, tmp_path):
     )
 
 
-def test_of_format_2_only_default_and_its_adaptations_to_roads_have_a_prefilter(tmp_path):
+def test_of_format_2_only_default_and_its_adaptations_to_roads_have_a_prefilter(tmp_path, monkeypatch):
     base, bias = find_model("default"), "head.coarse.0.bias"
+    heads = {name: array for name, array in base.weights.items() if name.startswith("head")}
+    monkeypatch.setattr(migration, "DEFAULT_HEADS", hashlib.sha256(serialised(heads)).hexdigest())
     changes = {NORMAL: np.ones((3, 384)), SURFACES: np.ones((2, 3, 384)), bias: base.weights[bias] + 1}
     for name, array in changes.items():
         base.write_derived(tmp_path / name, base.graph, {name: array}, {}, "mine")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from streets import CLASS_MAP, exported, street, write_streets
+from streets import CLASS_MAP, exported, shrunken, street, write_streets
 
 import oddroad
 from oddroad.core.errors import OddroadError, UsageError
@@ -17,6 +17,7 @@ from oddroad.core.labels import IGNORE, OUTLIER
 from oddroad.models.folder import bundled_names, find_model
 from oddroad.nn.methods import build_method
 from oddroad.nn.methods.baselines import Baseline
+from oddroad.nn.methods.outlier_head.method import OutlierHead
 from oddroad.training import loop
 from oddroad.training.data.batches import TrainingSet
 from oddroad.training.data.crops import CropMaker, CropSet
@@ -110,7 +111,7 @@ def test_every_recipe_is_valid_and_keeps_off_held_out_data(path):
 
 @pytest.mark.parametrize("name", bundled_names())
 def test_bundled_models_come_from_their_recipes(name):
-    recipe = read_recipe(RECIPES / f"{name}.toml")
+    recipe = read_recipe(RECIPES / ("default-distilled.toml" if name == "default" else f"{name}.toml"))
     described = recipe.model_dump(mode="json", exclude={"data", "parts"}, exclude_defaults=True)
     parts = {part: find_model(model).weights_hash for part, model in recipe.parts.items()}
     assert find_model(name).info.recipe == described | {"parts": parts}
@@ -160,6 +161,20 @@ def test_training_learns_and_calibrates(root, tmp_path):
     assert not any(found.on_path for found in detector(street(0)[0]).objects)
     assert detector.scorer.decision.threshold_for(0.01) < detector.threshold == recipe.lowest_threshold
     assert list((tmp_path / "model/training/logs").glob("events.*"))
+
+
+def test_a_student_learns_what_its_teacher_scores_and_no_label_says(root, tmp_path, monkeypatch):
+    crops = {"sources": [OWN], "count": 4, "size": [112, 168], "distilled": 4}
+    recipe = small("default", root, steps=12, crops=[crops], weights="default", teacher="medium")
+    recipe = recipe.model_copy(update={"train": recipe.train.model_copy(update={"small_view": (42, 56)})})
+    monkeypatch.setattr(OutlierHead, "crop_score", lambda _, batch: torch.full_like(batch["image"][:, :1], 9))
+    monkeypatch.setattr("oddroad.nn.methods.outlier_head.distillation.TEACHER_SHARE", 1.0)
+    train(recipe, tmp_path / "student", "cpu")
+    before, after = (
+        np.median(oddroad.load(shrunken(model, tmp_path / name), runtime="eager")(street()[0]).score)
+        for model, name in (("default", "before"), (tmp_path / "student", "after"))
+    )
+    assert after > before + 2
 
 
 def write_blotched(root, count=15):

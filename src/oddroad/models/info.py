@@ -86,6 +86,10 @@ class ModelInfo(Schema):
     cut_points: CutPoints = CutPoints()
     """Where its graph can be cut."""
     prefilter: Prefilter | None = None
+    companion: str | None = None
+    """A model that sees each frame too. It has a share in the score, and gives the embeddings and kinds."""
+    outliner: Published | None = None
+    """SAM 2.1 tiny, which outlines each suspect region so that things are scored whole. It needs PyTorch."""
     decision: Decision = Decision()
     """Its threshold and its false-alarm curve."""
     training_data: tuple[str, ...]

@@ -84,6 +84,50 @@ class FolderScorer(ModelScorer):
         return identity(content, self.lessons.packed()) if self.lessons else content
 
 
+class ScorerAround(ModelScorer):
+    """Another scorer, and a step after it whose identity is `step`."""
+
+    def __init__(self, plain: ModelScorer, step: str) -> None:
+        super().__init__(plain.info, plain.name, plain.weights_hash, plain.ignored)
+        self._plain, self._step, self.runtime_name = plain, step, plain.runtime_name
+        self.at_once, self.decision, self.kind_head = plain.at_once, plain.decision, plain.kind_head
+        self.lessons, self.pavement_head = plain.lessons, plain.pavement_head
+
+    @abstractmethod
+    def changed(self, frame: Rgb, scores: Scores) -> Scores: ...
+
+    @property
+    def runtime_fingerprint(self) -> str:
+        return self._plain.runtime_fingerprint
+
+    @property
+    def tokeniser(self) -> Scorer:
+        """The scorer within that gives its tokens."""
+        return tokeniser_of(self._plain)
+
+    def at_size(self, pixels: int) -> Self:
+        other = super().at_size(pixels)
+        other._plain = self._plain.at_size(pixels)
+        return other
+
+    def content(self) -> str:
+        return identity(self._plain.fingerprint, self._step)
+
+    def batch(self, frames: Sequence[Rgb]) -> list[Scores]:
+        return list(map(self.changed, frames, self._plain.batch(frames)))
+
+    def tokens(self, frame: Rgb) -> NDArray[np.float32] | None:
+        return self.tokeniser.tokens(frame)
+
+    def explain(self, frame: Rgb) -> Stages:
+        return self._plain.explain(frame)
+
+
+def tokeniser_of(scorer: Scorer) -> Scorer:
+    """It gives the same tokens, without the steps that only change the score."""
+    return scorer.tokeniser if isinstance(scorer, ScorerAround) else scorer
+
+
 def weights_identity(folder: ModelFolder) -> str:
     """Of all its numbers: ours, the 8-bit ranges and the third-party networks."""
     return identity(

@@ -46,9 +46,7 @@ def bind(
     wanted = [value for value in part.input if value.name not in (*graph.about.inputs, *given)]
     weights = _gather(graph, folder, wanted)
     if quantisation and folder.int8_ranges:
-        part = _quantise_backbone(
-            part, weights, _ranges(graph, folder), convolve=quantisation == "convolutions"
-        )
+        part = quantise_backbone(part, weights, _ranges(graph, folder), quantisation)
     return as_model(with_weights(part, weights, half=half))
 
 
@@ -120,10 +118,11 @@ def _ranges(graph: Graph, folder: ModelFolder) -> Arrays:
     return {prefix + name: array.astype(np.float32) for prefix in prefixes for name, array in ranges.items()}
 
 
-def _quantise_backbone(
-    graph: onnx.GraphProto, weights: Arrays, ranges: Arrays, *, convolve: bool
+def quantise_backbone(
+    graph: onnx.GraphProto, weights: Arrays, ranges: Arrays, quantisation: Quantisation
 ) -> onnx.GraphProto:
     """A linear layer is a product with its transposed weight. Both factors get quantise nodes."""
+    convolve = quantisation == "convolutions"
     layers = {f"{layer}.weight": layer for layer in ranges}
     nodes: list[onnx.NodeProto] = []
     transposed: dict[str, str] = {}

@@ -1,18 +1,15 @@
 """DaCUP's inpainting filter, for any model: what inpainting can explain is less of an anomaly."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from oddroad.core.cache import identity
 from oddroad.core.decision import Decision
-from oddroad.core.scorer import Rgb, Scores, Stages
+from oddroad.core.scorer import Rgb, Scores
 from oddroad.models.folder import find_model
 from oddroad.models.tensors import Arrays
-from oddroad.runtimes.base import ModelScorer
+from oddroad.runtimes.base import ModelScorer, ScorerAround
 from oddroad.runtimes.fitting import fit_frame
 from oddroad.runtimes.graph_parts import GraphParts
 from oddroad.runtimes.quantisation import Floats
@@ -54,28 +51,10 @@ class InpaintFilter:
         return np.where(resize_planes(hole, *score.shape) > 0.5, filtered, score)
 
 
-class FilteredScorer(ModelScorer):
+class FilteredScorer(ScorerAround):
     def __init__(self, plain: ModelScorer, inpaint_filter: InpaintFilter) -> None:
-        super().__init__(plain.info, plain.name, plain.weights_hash, plain.ignored)
-        self._plain, self._filter, self.runtime_name = plain, inpaint_filter, plain.runtime_name
-        self.at_once, self.decision, self.kind_head = plain.at_once, plain.decision, plain.kind_head
-        self.lessons, self.pavement_head = plain.lessons, plain.pavement_head
+        super().__init__(plain, inpaint_filter.fingerprint)
+        self._filter = inpaint_filter
 
-    @property
-    def runtime_fingerprint(self) -> str:
-        return self._plain.runtime_fingerprint
-
-    def content(self) -> str:
-        return identity(self._plain.fingerprint, self._filter.fingerprint)
-
-    def batch(self, frames: Sequence[Rgb]) -> list[Scores]:
-        return [
-            replace(scores, score=self._filter(frame, scores.score, self.decision))
-            for frame, scores in zip(frames, self._plain.batch(frames), strict=True)
-        ]
-
-    def tokens(self, frame: Rgb) -> NDArray[np.float32] | None:
-        return self._plain.tokens(frame)
-
-    def explain(self, frame: Rgb) -> Stages:
-        return self._plain.explain(frame)
+    def changed(self, frame: Rgb, scores: Scores) -> Scores:
+        return replace(scores, score=self._filter(frame, scores.score, self.decision))

@@ -27,7 +27,8 @@ def parts_of(weights: Arrays) -> dict[str, bytes]:
 
 def _precedence(folder: ModelFolder) -> tuple[bool, bool]:
     """Sorts parts first, and last the models that only take another's weights."""
-    return folder.info.scope != "part", "weights" in folder.info.recipe
+    recipe = folder.info.recipe
+    return folder.info.scope != "part", "weights" in recipe and not recipe["train"]["steps"]
 
 
 def bundle(changes: dict[str, Path | None]) -> None:
@@ -47,10 +48,9 @@ def bundle(changes: dict[str, Path | None]) -> None:
             | owners
         )
         weights = {n: a for n, a in source.weights.items() if not n.startswith(tuple(shared))}
-        info, graph = (
-            source.info.model_copy(update={"shared": shared, "prefilter": prefilters.get(name)}),
-            None,
-        )
+        if prefilter := prefilters.get(name):
+            prefilter = prefilter.model_copy(update={"threshold": source.info.decision.threshold})
+        info, graph = source.info.model_copy(update={"shared": shared, "prefilter": prefilter}), None
         if not info.eager_only:
             method = build_method(info.method, info.settings, name)
             info, graph = (

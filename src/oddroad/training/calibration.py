@@ -1,10 +1,13 @@
 """What is measured once a model is trained: its threshold, and its 8-bit ranges."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 
+from safetensors.numpy import load
 from torch import nn
 
 from oddroad.calibration.thresholds import CleanFrame, fit_decision
+from oddroad.core.cache import RESULT_VERSION, Cache, identity
 from oddroad.core.decision import Decision
 from oddroad.core.progress import progress_bar
 from oddroad.core.sample import Sample
@@ -13,8 +16,9 @@ from oddroad.datasets.benchmarks.conventions import ComponentTrack
 from oddroad.detector import Detector, DetectorOptions
 from oddroad.media.blind import is_blind
 from oddroad.models.folder import ModelFolder
-from oddroad.models.tensors import packed_weights
+from oddroad.models.tensors import Arrays, packed_weights
 from oddroad.nn.quantisation import least_harmed, measure_ranges
+from oddroad.nn.weights import as_arrays
 from oddroad.scorers import open_folder
 from oddroad.training.data.batches import TrainingSet, collate
 from oddroad.training.validation import Figures, Validation, has_anomaly
@@ -57,9 +61,15 @@ def calibrate_on_held_out(
     return decision, held_out.figures(decision)
 
 
-def int8_ranges(backbone: nn.Module, training: TrainingSet, share: float) -> bytes:
-    examples = training.examples(training.shuffled(range(RANGE_CROPS), 0))
-    images = [collate([example], training.device)["image"] for example in examples]
-    ranges = measure_ranges(backbone, images)
-    chosen = least_harmed(backbone, ranges, images[0][..., -PROBE[0] :, : PROBE[1]], share)
-    return packed_weights({name: ranges[name].numpy() for name in chosen})
+def int8_ranges(backbone: nn.Module, crops: TrainingSet, share: float) -> Arrays:
+    """On the first crops of each set, however many it has, so that recipes can share their tokens."""
+
+    def measure() -> bytes:
+        places = sorted(crops.places, key=itemgetter(1))[:RANGE_CROPS]
+        images = [collate([example], crops.device)["image"] for example in crops.examples(places)]
+        ranges = measure_ranges(backbone, images)
+        chosen = least_harmed(backbone, ranges, images[0][..., -PROBE[0] :, : PROBE[1]], share)
+        return packed_weights({name: ranges[name].numpy() for name in chosen})
+
+    key = identity(as_arrays(backbone.state_dict()), crops.data_keys[:RANGE_CROPS], share, RESULT_VERSION)
+    return load(Cache("ranges").get_or_make(key, measure))

@@ -20,6 +20,7 @@ from oddroad.models.tensors import read_tensors
 from oddroad.nn.methods.base import Batch, Method
 from oddroad.nn.weights import own_state
 from oddroad.training.data.batches import TrainingSet
+from oddroad.training.muon import Muon
 from oddroad.training.schedule import Schedule
 
 CHECKPOINT, LOGS = "checkpoint.safetensors", "logs"
@@ -92,7 +93,7 @@ class Trainer:
                 groups, momentum=schedule.betas[0], weight_decay=schedule.weight_decay
             )
         else:
-            self.optimiser = torch.optim.AdamW(
+            self.optimiser = (Muon if schedule.optimiser == "muon" else torch.optim.AdamW)(
                 groups, betas=schedule.betas, weight_decay=schedule.weight_decay
             )
         self.position = Position()

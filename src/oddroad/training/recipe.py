@@ -4,10 +4,10 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from oddroad.core.errors import UsageError
-from oddroad.core.schema import Schema
+from oddroad.core.schema import Published, Schema
 from oddroad.models.info import Resizing
 from oddroad.training.data.crops import CropSet, Source
 from oddroad.training.schedule import Schedule
@@ -32,7 +32,12 @@ class Recipe(Schema):
     parts: dict[str, str] = Field(default_factory=dict)
     """Parts copied from other models before training: the part's name, and a model's name or folder."""
     weights: str | None = None
-    """A model whose weights are taken in place of training, as far as the settings use them."""
+    """A model whose weights are taken, as far as the settings use them. Any training starts from them."""
+    teacher: str | None = None
+    """A model whose scores are learnt beside the labels, on the crops that are `distilled`."""
+    companion: str | None = None
+    outliner: Published | None = None
+    """This and the last are declared in `model.json` as they are."""
     crops: tuple[CropSet, ...] = Field(min_length=1)
     validation: tuple[CropSet, ...] = ()
     """Crops that choose the checkpoint."""
@@ -54,6 +59,18 @@ class Recipe(Schema):
     """
     int8: float = Field(0, ge=0, le=1)
     """The share of a DINOv2 backbone's linear layers, by work, that the compiled runtime runs in 8 bits."""
+
+    @model_validator(mode="after")
+    def _check_views(self) -> "Recipe":
+        if self.train.window and (self.train.small_view or self.teacher):
+            raise ValueError("train.window goes with neither train.small_view nor a teacher")
+        if self.train.small_view and not self.train.cache:
+            raise ValueError("train.small_view needs train.cache")
+        return self
+
+    @property
+    def only_takes_weights(self) -> bool:
+        return bool(self.weights) and not self.train.steps
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

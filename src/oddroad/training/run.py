@@ -25,6 +25,7 @@ from oddroad.models.folder import (
 )
 from oddroad.models.info import ModelInfo
 from oddroad.models.published import published_identity
+from oddroad.models.tensors import Arrays, packed_weights
 from oddroad.nn.eager import choose_device
 from oddroad.nn.floats import has_fast_bfloat16
 from oddroad.nn.graphs import graph_fault, make_graph
@@ -35,8 +36,10 @@ from oddroad.nn.weights import as_arrays, load_own_state, load_published_parts, 
 from oddroad.training.calibration import calibrate, calibrate_on_held_out, int8_ranges
 from oddroad.training.data.batches import TrainingSet
 from oddroad.training.data.hold_out import HoldOut
+from oddroad.training.data.teacher import Teacher
 from oddroad.training.loop import CHECKPOINT, LOGS, Trainer, use_channels_last
 from oddroad.training.recipe import Recipe
+from oddroad.training.schedule import Schedule
 from oddroad.writers.output import OutputFolder, claim_folder
 
 WORK = "training"
@@ -61,7 +64,9 @@ def assemble(recipe: Recipe, parts: dict[str, ModelFolder]) -> Method:
             if own and not any(parameter.requires_grad for parameter in own):
                 raise UsageError(f"{recipe.method} keeps its {name} frozen: name a trained one under [parts]")
     if recipe.weights:
-        load_own_state(method.requires_grad_(False), find_model(recipe.weights), spare=True)
+        load_own_state(method, find_model(recipe.weights), spare=True)
+    if recipe.only_takes_weights:
+        method.requires_grad_(False)
     trainable = any(parameter.requires_grad for parameter in method.parameters())
     if trainable != (recipe.train.steps > 0):
         raise UsageError(f"train.steps must be {'above 0' if trainable else '0'} for {recipe.method}")
@@ -89,6 +94,13 @@ def _fill(examples: TrainingSet, accelerator: Accelerator) -> None:
             for _ in bar.track(made, len(share), description="caching crops"):
                 pass
     accelerator.wait_for_everyone()
+
+
+def _ranges(recipe: Recipe, method: Method, device: torch.device) -> Arrays | None:
+    if not (recipe.int8 and (backbone := method.token_backbone())):
+        return None
+    crops = TrainingSet(recipe.crops, recipe.data, method, device, Schedule(steps=0, cache=False))
+    return int8_ranges(backbone, crops, recipe.int8)
 
 
 def save_model(method: Method, info: ModelInfo, extras: dict[str, bytes], path: Path) -> ModelFolder:
@@ -121,19 +133,25 @@ def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool
     use_channels_last(method)
     holds_out = method.scope != "part" and not recipe.clean and recipe.hold_out
     hold_out = HoldOut(recipe.crops, recipe.data, recipe.hold_out) if holds_out else None
+    # A frozen backbone is quantised first: its tokens are then quicker to make, and as they will be in use.
+    ranges = _ranges(recipe, method, accelerator.device) if method.frozen_backbone() else None
     training, validation, fitting = (
-        TrainingSet(specs, recipe.data, method, accelerator.device, recipe.train, withheld)
+        TrainingSet(specs, recipe.data, method, accelerator.device, recipe.train, withheld, ranges)
         for specs, withheld in (
             (recipe.crops, hold_out),
             (recipe.validation, None),
             (recipe.fitting, hold_out),
         )
     )
+    if recipe.teacher:
+        training.teacher = Teacher(
+            find_model(recipe.teacher), recipe.crops, recipe.data, accelerator.device, hold_out
+        )
     clean = [sample for source in recipe.clean for sample in source.read(recipe.data)]
     described = recipe.model_dump(mode="json", exclude={"data", "parts"}, exclude_defaults=True)
     backbones = tuple({part.source: None for part in pretrained_parts(method).values()})
     weights = [folder.weights_hash for folder in parts.values()] + list(map(published_identity, backbones))
-    weights += [find_model(recipe.weights).weights_hash] if recipe.weights else []
+    weights += [find_model(model).weights_hash for model in (recipe.weights, recipe.teacher) if model]
     run_key = identity(described, training.data_keys, weights, accelerator.num_processes)
     layouts = {source.layout for spec in recipe.crops for source in spec.sources}
     layouts |= {"coco" for spec in recipe.crops if spec.outliers or spec.known_objects}
@@ -145,7 +163,10 @@ def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool
         backbones=backbones,
         pixels=recipe.pixels,
         resizing=recipe.resizing,
-        supports=method.supports,
+        # A graph holds neither of the two, so what is made from the graph would be another model.
+        supports=() if recipe.companion or recipe.outliner else method.supports,
+        companion=recipe.companion,
+        outliner=recipe.outliner,
         cut_points=method.cut_points(),
         decision=Decision(outline=method.outline if recipe.outline is None else recipe.outline),
         training_data=tuple(sorted(layouts.union(*(folder.info.training_data for folder in parts.values())))),
@@ -153,7 +174,7 @@ def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool
         recipe=described | {"parts": {name: folder.weights_hash for name, folder in parts.items()}},
     )
     with _claim(output, run_key, overwrite) if accelerator.is_main_process else nullcontext() as claimed:
-        for examples in () if recipe.weights else (training, validation, fitting):
+        for examples in () if recipe.only_takes_weights else (training, validation, fitting):
             _fill(examples, accelerator)
         if recipe.train.steps:
             trainer = Trainer(method, recipe.train, recipe.seed, accelerator, output / WORK)
@@ -161,14 +182,14 @@ def train(recipe: Recipe, output: Path, device: str = "auto", *, overwrite: bool
         accelerator.wait_for_everyone()
         if claimed is None:
             return None
-        if not recipe.weights:
+        if not recipe.only_takes_weights:
             torch.manual_seed(recipe.seed)
             with torch.no_grad():
                 method.finish(next(one for one in (fitting, validation, training) if one.places).in_order())
         inherited = find_model(recipe.weights).extras if recipe.weights else {}
         extras = {name: content for name, content in inherited.items() if name in (KIND_HEAD, PAVEMENT_HEAD)}
-        if recipe.int8 and (backbone := method.token_backbone()):
-            extras[INT8_RANGES] = int8_ranges(backbone, training, recipe.int8)
+        if ranges := ranges or _ranges(recipe, method, accelerator.device):
+            extras[INT8_RANGES] = packed_weights(ranges)
         with claimed.writing_folder() as path:
             folder = save_model(method, info, extras, path)
             lines = [_set_threshold(folder, clean, hold_out, recipe, device)]

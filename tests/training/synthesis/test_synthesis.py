@@ -123,3 +123,21 @@ def test_cutouts_need_their_list(tmp_path):
     kinds.write_text('{"animals": ["hen"]}')
     with pytest.raises(OddroadError, match="hen"):
         Cutouts(tmp_path, kinds)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_paste_beside_another_does_not_touch_it(seed):
+    canvas, rng = scene(), np.random.default_rng(seed)
+    middle = np.zeros(canvas.shape, bool)
+    middle[180, 168] = True
+    first = paste(canvas, SQUARE, OUTLIER, rng, large=False, sides=(30, 40), where=middle)
+    paste(canvas, SQUARE, OUTLIER, rng, large=False, beside=first)
+    assert cv2.connectedComponents((canvas.labels == OUTLIER).view(np.uint8))[0] == 3
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_dim_paste_is_no_brighter_than_the_ground(seed):
+    canvas = scene()
+    paste(canvas, SQUARE, OUTLIER, np.random.default_rng(seed), large=True, dim=True)
+    pasted = canvas.labels == OUTLIER
+    assert canvas.image[pasted].mean() < scene().image[pasted].mean()

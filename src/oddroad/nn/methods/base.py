@@ -93,6 +93,10 @@ class Method(nn.Module):
         """Turns one crop into one training example, once, ahead of training."""
         raise NotImplementedError
 
+    def crop_score(self, batch: Batch) -> Tensor:
+        """N×1×h×w, for a student to learn from."""
+        return self(batch["image"]).score
+
     def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         """Weighted terms, whose sum is minimised. `progress` runs from 0 to 1."""
         raise NotImplementedError

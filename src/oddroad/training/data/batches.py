@@ -1,7 +1,7 @@
 """From a recipe's crop sets to batches. A batch depends only on the seed and its number."""
 
 import inspect
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, islice
 from pathlib import Path
@@ -14,7 +14,8 @@ from torch import Tensor
 from oddroad.core.cache import RESULT_VERSION, identity
 from oddroad.core.errors import UsageError
 from oddroad.core.fingerprints import object_identity
-from oddroad.nn.floats import quickest_floats
+from oddroad.models.tensors import Arrays
+from oddroad.nn.floats import has_fast_bfloat16, quickest_floats
 from oddroad.nn.methods.base import Batch, Method
 from oddroad.nn.networks.dinov2 import PATCH
 from oddroad.nn.weights import as_arrays
@@ -25,15 +26,15 @@ from oddroad.training.data.hold_out import HoldOut
 from oddroad.training.schedule import Schedule
 
 
-def collate(examples: Sequence[Example], device: torch.device) -> Batch:
-    """Tensors of three uint8 dimensions are pictures, and come out in [0, 1]."""
+def collate(examples: Sequence[Example], device: torch.device, floats: torch.dtype = torch.float32) -> Batch:
+    """Tensors of three uint8 dimensions are pictures, and come out in [0, 1]. Tokens come out as `floats`."""
     names = [name for name in examples[0] if all(name in example for example in examples)]
     batch = {name: torch.stack([example[name] for example in examples]).to(device) for name in names}
     for name, tensor in batch.items():
         if tensor.dtype == torch.uint8 and tensor.ndim == 4:
-            batch[name] = tensor.contiguous(memory_format=torch.channels_last) / 255
-    if "tokens" in batch:
-        batch["tokens"] = (batch["tokens"] * batch.pop("token_scale")).permute(0, 3, 1, 2)
+            batch[name] = tensor.contiguous(memory_format=torch.channels_last).float().div_(255)
+    for name in batch.keys() & {"tokens", "small_tokens"}:
+        batch[name] = batch[name].to(floats).mul_(batch.pop(f"{name}_scale").to(floats)).permute(0, 3, 1, 2)
     return batch
 
 
@@ -72,6 +73,9 @@ def _shuffled(count: int, seed: int, epoch: int) -> NDArray[np.int64]:
 
 
 class TrainingSet:
+    teacher: Callable[[Place, Example], Tensor] | None = None
+    """Gives each example a map of scores under that name."""
+
     def __init__(
         self,
         specs: Sequence[CropSet],
@@ -80,12 +84,15 @@ class TrainingSet:
         device: torch.device,
         schedule: Schedule,
         hold_out: HoldOut | None = None,
+        ranges: Arrays | None = None,
     ) -> None:
         self.method, self.device, self.schedule, self.specs = method, device, schedule, specs
         if len({spec.size for spec in specs}) > 1:
             raise UsageError("all crop sets of a recipe need the same size")
         backbone = method.frozen_backbone()
-        self.encoder = TokenEncoder(backbone) if backbone and schedule.cache else None
+        self.encoder = None
+        if backbone and schedule.cache:
+            self.encoder = TokenEncoder(backbone, ranges, schedule.small_view)
         if backbone and any(side % PATCH for spec in specs for side in spec.size):
             raise UsageError(f"crop sides must be multiples of {PATCH}")
         makers = [CropMaker(spec, data) for spec in specs]
@@ -98,6 +105,7 @@ class TrainingSet:
             self._steps.append(self._prepared)
             step_keys.append(_preparation_identity(method))
         keys = [list(accumulate(step_keys, identity, initial=maker.key))[1:] for maker in makers]
+        self.keys = [each[-1] for each in keys]
         caches = [[CropCache(key if schedule.cache else None) for key in each] for each in keys]
         self._fetcher = Fetcher(makers, caches)
         self.places = [(which, number) for which, spec in enumerate(specs) for number in range(spec.count)]
@@ -124,7 +132,7 @@ class TrainingSet:
             for step, cache in list(zip(self._steps, self._fetcher.caches[which], strict=True))[done:]:
                 example = step(example, (which, number))
                 cache.put(number, example)
-            yield example
+            yield example | ({"teacher": self.teacher((which, number), example)} if self.teacher else {})
 
     def _turns(self, positions: Iterable[int]) -> Iterator[tuple[int, int]]:
         return (divmod(position, len(self.places)) for position in positions)
@@ -148,11 +156,12 @@ class TrainingSet:
                 random_window(example, window, np.random.default_rng([seed, *turn]))
                 for example, turn in zip(examples, self._turns(positions()), strict=True)
             )
-        return self._collated(examples)
+        # The loop would cast the tokens to these anyway, at twice the cost.
+        return self._collated(examples, torch.bfloat16 if has_fast_bfloat16(self.device) else torch.float32)
 
     def in_order(self) -> Iterator[Batch]:
         return self._collated(self.examples(self.places))
 
-    def _collated(self, examples: Iterator[Example]) -> Iterator[Batch]:
+    def _collated(self, examples: Iterator[Example], floats: torch.dtype = torch.float32) -> Iterator[Batch]:
         while some := list(islice(examples, self.schedule.batch)):
-            yield collate(some, self.device)
+            yield collate(some, self.device, floats)

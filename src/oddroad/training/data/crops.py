@@ -7,7 +7,7 @@ from typing import Literal
 import cv2
 import numpy as np
 from numpy.random import Generator
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from oddroad.core.cache import identity
 from oddroad.core.errors import OddroadError, UsageError
@@ -20,21 +20,27 @@ from oddroad.datasets.training_sets.semantic import parse_class_map, read_semant
 from oddroad.media.images.stills import read_image
 from oddroad.training.data.cutouts import Cutouts
 from oddroad.training.data.unlabelled import read_unlabelled
-from oddroad.training.synthesis import camera, glass
+from oddroad.training.synthesis import camera, glass, water
 from oddroad.training.synthesis.adverts import add_advert
 from oddroad.training.synthesis.canvas import Array, Canvas, log_uniform, pick_from_groups
 from oddroad.training.synthesis.debris import draw_debris
 from oddroad.training.synthesis.marks import add_marks
 from oddroad.training.synthesis.pasting import cut_out, paste
 from oddroad.training.synthesis.polygons import paste_polygons
-from oddroad.training.synthesis.shapes import Cutout, draw_board, draw_shape
+from oddroad.training.synthesis.shapes import Cutout, draw_board, draw_rod, draw_shape, on_wheels
 
 CODE = [
     path
     for pattern in ("training/data/*.py", "training/synthesis/*.py", "datasets/training_sets/*.py")
     for path in sorted(Path(__file__).parents[2].glob(pattern))
 ]
-DRAWN = {"shapes": draw_shape, "debris": draw_debris, "boards": draw_board}
+DRAWN = {
+    "shapes": draw_shape,
+    "debris": draw_debris,
+    "boards": draw_board,
+    "rods": draw_rod,
+    "buoys": water.draw_buoy,
+}
 FLOATING_SIDES, NEAR_SIDES = (20, 160), (50, 170)
 EXTRA_SHARES = {"things": 0.4, "animals": 0.8, "craft": 1}
 """How often an outlier of each kind comes from `cutouts` rather than COCO."""
@@ -73,7 +79,7 @@ class Source(Schema):
     path: Path
     """Relative to the data folder."""
     splits: tuple[str, ...] = ("train",)
-    """For `coco`, the kinds of object whose pictures are wanted: things, animals, known."""
+    """For `coco`, the kinds of object that are wanted: things, animals, known. For `unlabelled`, subfolders."""
     licences: tuple[str, ...] | None = None
     """For `coco`: take only the pictures under these, by their names in its index."""
     weight: PositiveFloat = 1
@@ -102,7 +108,8 @@ class Source(Schema):
 
     def read(self, data: Path) -> list[Sample]:
         if self.layout == "unlabelled":
-            return read_unlabelled(data / self.path, self.labeller, self.notes, self.around)[:: self.every]
+            samples = read_unlabelled(data / self.path, self.splits, self.labeller, self.notes, self.around)
+            return samples[:: self.every]
         if self.around and (self.layout, self.around) != ("cityscapes", "obstacles"):
             raise UsageError(f"{self.path}: the {self.layout} layout has no noted {self.around}")
         if self.layout == "coco":
@@ -121,6 +128,8 @@ class CropSet(Schema):
 
     sources: tuple[Source, ...] = Field(min_length=1)
     count: PositiveInt
+    distilled: NonNegativeInt = 0
+    """So many of them, from the first, are also scored by the recipe's teacher."""
     seed: int = 0
     size: tuple[PositiveInt, PositiveInt] = (336, 448)
     zoom: tuple[PositiveFloat, PositiveFloat] = (1.0, 1.7)
@@ -129,8 +138,10 @@ class CropSet(Schema):
     """In place of `zoom`: the range of the source's own scale. What then falls short of the crop is padded."""
     in_turn: bool = False
     """Take every frame once before any twice, whatever the sources' weights."""
-    outliers: tuple[Literal["things", "animals", "shapes", "debris", "boards", "craft"], ...] = ()
-    """What is pasted: things and animals from COCO, craft from `cutouts`, and the rest drawn."""
+    outliers: tuple[
+        Literal["things", "animals", "shapes", "debris", "boards", "rods", "buoys", "craft", "trailers"], ...
+    ] = ()
+    """What is pasted: things and animals from COCO, craft and trailers from `cutouts`, and the rest drawn."""
     cutouts: Path | None = None
     """A folder of RGBA pictures to paste beside COCO's objects."""
     cutout_kinds: Path | None = None
@@ -139,6 +150,10 @@ class CropSet(Schema):
     """The share of outliers put anywhere in the picture, and not on the ground."""
     near_share: float = Field(default=0, ge=0, le=1)
     """The share of outliers so near that the own vehicle, or the picture's lower edge, hides their foot."""
+    dim_share: float = Field(default=0, ge=0, le=1)
+    """The share of outliers that are dark and faint."""
+    pair_share: float = Field(default=0, ge=0, le=1)
+    """The share of outliers with another close beside them, half of the time their twin."""
     relight: float = Field(default=0, ge=0, le=1)
     """The share of pastes that take the cast, haze and noise of their surroundings."""
     adverts: bool = False
@@ -164,6 +179,8 @@ class CropSet(Schema):
     """A bonnet, glare, night and rain."""
     glass: bool = False
     """Drops, smears, reflections, captions and things on the dashboard, as normal."""
+    boat: bool = False
+    """The camera is on a boat: what floats is an outlier, and a hull is drawn on most crops."""
     hue: float = Field(default=0.03, ge=0, le=0.5)
     develop: bool = True
     """Changes of exposure, colour, focus, noise and compression."""
@@ -183,13 +200,14 @@ class CropMaker:
         self.extras = Cutouts(data / spec.cutouts, spec.cutout_kinds) if spec.cutouts else None
         files = [file for samples in self.samples for sample in samples for file in sample.files]
         files += self.extras.files if self.extras else []
-        if spec.outliers or spec.known_objects or spec.glass or spec.adverts:
+        if spec.outliers or spec.known_objects or spec.glass or spec.adverts or spec.boat:
             coco = Coco(data / spec.objects, spec.licences)
             kinds = ["things", *["animals"] * ("animals" in spec.outliers), *["known"] * spec.known_objects]
             self.cutouts = {kind: coco.cutouts(kind) for kind in kinds}
             files += [coco.index, *(item.picture for item in coco.objects)]
         self.data_key = identity(
-            spec.model_dump_json(exclude={"count"}, exclude_defaults=True), list(dict.fromkeys(files))
+            spec.model_dump_json(exclude={"count", "distilled"}, exclude_defaults=True),
+            list(dict.fromkeys(files)),
         )
         self.key = identity(self.data_key, CODE)
 
@@ -200,6 +218,10 @@ class CropMaker:
             canvas.labels[canvas.labels == VOID_OBJECT] = IGNORE
         if spec.develop:
             camera.expose(canvas, rng)
+        if spec.boat:
+            water.add_boat(
+                canvas, rng, lambda: self._outlier(rng.choice(["things", "shapes", "buoys", "rods"]), rng)
+            )
         if spec.marks:
             add_marks(canvas, rng)
         if spec.adverts and rng.random() < 0.2:
@@ -207,18 +229,13 @@ class CropMaker:
         if spec.known_objects and rng.random() < 0.5:
             self._paste_known(canvas, rng)
         for _ in range(rng.integers(1, spec.most_outliers + 1) if spec.outliers else 0):
-            kind = spec.outliers[rng.integers(len(spec.outliers))]
-            cutout, large = self._outlier(kind, rng), rng.random() < spec.large_share
-            where, sides = None, spec.outlier_sides
-            if spec.floating_share and rng.random() < spec.floating_share:
-                where, sides = canvas.labels != EGO_VEHICLE, sides or FLOATING_SIDES
-            elif spec.near_share and rng.random() < spec.near_share:
-                where, sides = canvas.just_out_of_sight(), NEAR_SIDES
-            paste(canvas, cutout, OUTLIER, rng, large=large, sides=sides, where=where, relight=spec.relight)
+            self._paste_outlier(canvas, rng)
         if spec.polygon_sides:
             paste_polygons(canvas, rng, spec.polygon_sides)
         if spec.conditions:
             camera.add_conditions(canvas, rng)
+        if spec.boat and rng.random() < 0.15:
+            glass.bars(canvas, rng, (3, 30))
         if spec.glass:
             glass.add_glass(canvas, rng, lambda: self._outlier("things", rng))
         if spec.develop:
@@ -232,11 +249,39 @@ class CropMaker:
             return frames[np.random.default_rng([self.spec.seed, epoch, 2]).permutation(len(frames))[turn]]
         return pick_from_groups(rng, self.samples, [source.weight for source in self.spec.sources])
 
+    def _paste_outlier(self, canvas: Canvas, rng: Generator) -> None:
+        def happens(share: float) -> bool:
+            return share > 0 and rng.random() < share
+
+        spec = self.spec
+        kind = spec.outliers[rng.integers(len(spec.outliers))]
+        cutout, large = self._outlier(kind, rng), rng.random() < spec.large_share
+        where, sides = water.open_water(canvas, rng) if spec.boat else None, spec.outlier_sides
+        if happens(spec.floating_share):
+            where, sides = canvas.labels != EGO_VEHICLE, sides or FLOATING_SIDES
+        elif happens(spec.near_share):
+            where, sides = canvas.just_out_of_sight(), NEAR_SIDES
+        stand = partial(
+            paste,
+            canvas,
+            label=OUTLIER,
+            rng=rng,
+            large=large,
+            relight=spec.relight,
+            dim=happens(spec.dim_share),
+        )
+        placed = stand(cutout, sides=sides, where=where)
+        if placed and happens(spec.pair_share):
+            stand(cutout if happens(0.5) else self._outlier(kind, rng), beside=placed)
+
     def _outlier(self, kind: str, rng: Generator) -> Cutout:
         if kind in DRAWN:
             return DRAWN[kind](rng, read_image(self._pick("things", rng).picture))
-        if kind == "craft" and not self.extras:
-            raise UsageError("outliers of the kind craft come from cutouts")
+        if kind in ("craft", "trailers") and not self.extras:
+            raise UsageError(f"outliers of the kind {kind} come from cutouts")
+        if self.extras and kind == "trailers":
+            load = self._outlier(rng.choice(["craft", "things", "shapes"]), rng)
+            return on_wheels(load, self.extras.pick("vehicles", rng), rng)
         if self.extras and rng.random() < EXTRA_SHARES[kind]:
             return self.extras.pick(kind, rng)
         return cut_out(self._pick(kind, rng))
@@ -276,6 +321,8 @@ def random_crop(sample: Sample, spec: CropSet, rng: Generator) -> Canvas:
     image, labels, size = sample.image(), sample.labels(), spec.size
     if image.shape[:2] != labels.shape:
         raise OddroadError(f"{sample.name}: the image is {image.shape[:2]} but its mask is {labels.shape}")
+    if spec.boat:
+        labels = water.sort_obstacles(labels)
     covering = max(size[0] / labels.shape[0], size[1] / labels.shape[1])
     scale = rng.uniform(*spec.scale) if spec.scale else covering * log_uniform(rng, *spec.zoom)
     filled = [min(side, round(whole * scale)) for side, whole in zip(size, labels.shape, strict=True)]

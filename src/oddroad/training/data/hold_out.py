@@ -82,7 +82,7 @@ def _truth(sample: Sample, road_only: bool) -> NDArray[np.uint8]:
     table[codes(("ignore", "void object", *(THINGS if road_only else ())))] = VOID
     labels = sample.labels()
     truth, water = table[labels], labels == CODES["water"]
-    if road_only and water.any():
-        # So it is with the shore, which would be found at any threshold.
-        truth[ashore(water, labels == CODES["sky"])] = VOID
+    if water.any():
+        # So it is with the shore, which it would find at any threshold. To other models the shore is normal.
+        truth[ashore(water, labels == CODES["sky"]) & (labels != OUTLIER)] = VOID if road_only else INLIER
     return truth

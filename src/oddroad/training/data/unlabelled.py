@@ -1,5 +1,6 @@
 """Ordinary frames with no labels: a segmenter's classes stand in for them, and notes correct those."""
 
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,7 +21,9 @@ from oddroad.models.folder import WEIGHTS, find_model
 from oddroad.runtimes.fitting import fit_frame
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor
+
+    from oddroad.nn.networks.segmenters import Segmentation
 
 PIXELS = 378 * 672
 SURE = 0.7
@@ -35,20 +38,23 @@ class Labeller:
         self.weights = self.folder.path / WEIGHTS
 
     @cached_property
-    def _segmenter(self) -> "nn.Module":
+    def _segmenter(self) -> Callable[["Tensor"], "Segmentation"]:
         from oddroad.nn.weights import load_method
+        from oddroad.training.data.crop_cache import frozen_runner
 
-        return load_method(self.folder).get_submodule("segmenter")
+        method = load_method(self.folder)
+        segmenter, backbone = method.get_submodule("segmenter"), method.token_backbone()
+        tokens = frozen_runner(backbone) if backbone else lambda _: None
+        return lambda image: segmenter(image, tokens(image))
 
     def _segment(self, path: Path) -> bytes:
         import torch
 
-        from oddroad.nn.floats import quickest_floats
         from oddroad.nn.methods.base import to_image
 
         frame = read_image(path)
         image = to_image(torch.from_numpy(fit_frame(frame, PIXELS))[None])
-        with torch.no_grad(), quickest_floats(image.device):
+        with torch.no_grad():
             chance, best = self._segmenter(image).logits[0].float().softmax(0).max(0)
         classes = np.array(codes(self.folder.info.settings["segmenter"]["classes"]), np.uint8)
         labels = np.where(chance.numpy() > SURE, classes[best.numpy()], np.uint8(NORMAL))
@@ -63,12 +69,15 @@ class Labeller:
         )
 
 
-def read_unlabelled(root: Path, model: str, notes_file: Path | None, around: str | None) -> list[Sample]:
-    """With `around`, only the frames that have such notes."""
+def read_unlabelled(
+    root: Path, splits: Sequence[str], model: str, notes_file: Path | None, around: str | None
+) -> list[Sample]:
+    """A split other than "train" is a subfolder. With `around`, only the frames that have such notes."""
     all_notes = read_json(notes_file, dict[str, FrameNotes]) if notes_file else {}
     labeller = Labeller(model)
     samples: list[Sample] = []
-    for path in pictures(root, "**/*"):
+    patterns = ("**/*" if split == "train" else f"{split}/**/*" for split in splits)
+    for path in (path for pattern in patterns for path in pictures(root, pattern)):
         name = path.relative_to(root).as_posix()
         notes = all_notes.get(name, FrameNotes())
         readers = partial(read_image, path), partial(labeller, path, notes)

@@ -51,7 +51,10 @@ class Canvas:
         return int(self.ground().any(1).argmax()) - self.shape[0] // 25
 
     def blend(self, colour: Array | float, alpha: Array) -> None:
-        self.image += (colour - self.image) * alpha[..., None].astype(np.float32)
+        x, y, width, height = cv2.boundingRect((alpha != 0).view(np.uint8))
+        window = np.s_[y : y + height, x : x + width]
+        colour, image = np.broadcast_to(colour, self.image.shape)[window], self.image[window]
+        image += (colour.astype(np.float32) - image) * alpha[window][..., None].astype(np.float32)
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:

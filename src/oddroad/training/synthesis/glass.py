@@ -83,9 +83,9 @@ def caption(canvas: Canvas, rng: Generator) -> None:
     _cover(canvas, colour, text / 255 * rng.uniform(0.6, 1))
 
 
-def bars(canvas: Canvas, rng: Generator) -> None:
+def bars(canvas: Canvas, rng: Generator, depths: tuple[int, int] = (10, 70)) -> None:
     """The black edge of a picture that was fitted into another shape."""
-    depth = int(rng.integers(10, 70))
+    depth = int(rng.integers(*depths))
     edge = (np.s_[-depth:], np.s_[:, :depth], np.s_[:, -depth:])[rng.integers(3)]
     canvas.image[edge] = 0
     canvas.labels[edge] = canvas.under[edge] = NORMAL

@@ -1,16 +1,25 @@
 """Standing a cut-out on the ground."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from oddroad.core.labels import EGO_VEHICLE, OUTLIER
+from oddroad.core.labels import CODES, EGO_VEHICLE, OUTLIER
 from oddroad.datasets.training_sets.coco import CocoObject
 from oddroad.media.images.stills import read_image
-from oddroad.training.synthesis.canvas import Array, Canvas, log_uniform, pick_point
+from oddroad.training.synthesis.canvas import Array, Canvas, log_uniform, noise, pick_point
 from oddroad.training.synthesis.shapes import Cutout
 
 SMALLEST_SIDE = 7
+
+
+class Placement(NamedTuple):
+    foot: tuple[int, int]
+    """(y, x)."""
+    size: tuple[int, int]
+    """Width and height."""
 
 
 def cut_out(item: CocoObject) -> Cutout:
@@ -44,6 +53,27 @@ def _grain(around: Array, shape: tuple[int, int], rng: Generator) -> Array:
     return rng.standard_normal((*shape, 3), np.float32) * np.float32(strength * rng.uniform(0.5, 1.5))
 
 
+def _next_to(other: Placement, width: int, rng: Generator) -> tuple[int, int]:
+    gap = log_uniform(rng, 2, 3 + 0.3 * max(other.size))
+    across = rng.choice([-1, 1]) * ((other.size[0] + width) / 2 + gap)
+    return other.foot[0] + round(other.size[1] * rng.uniform(-0.1, 0.1)), other.foot[1] + round(across)
+
+
+def _dimmed(colour: Array, inside: Array, surroundings: Array, rng: Generator) -> Array:
+    """As in shade or beyond the headlights: no brighter than the ground, with little left of its own pattern."""
+    contrast = rng.uniform(0.15, 0.6) * min(float(surroundings.mean() + 20) / 100, 1)
+    return (colour - colour[inside].mean(0)) * contrast + surroundings * rng.uniform(0.25, 0.95)
+
+
+def _reflect(canvas: Canvas, colour: Array, alpha: Array, waterline: int, rng: Generator) -> None:
+    rows, columns = np.indices(canvas.shape, np.float32)
+    ripples = noise(rng, canvas.shape, 12, 6)
+    where = columns + ripples * np.float32(rng.uniform(0.3, 3)), 2 * waterline - 1 - rows
+    colour, alpha = (cv2.remap(layer, *where, cv2.INTER_LINEAR) for layer in (colour, alpha))
+    strength = (rng.uniform(-0.2, 0.7) + 0.2 * ripples).clip(0, 1)
+    canvas.blend(0.7 * colour, alpha * strength * canvas.road())
+
+
 def paste(
     canvas: Canvas,
     cutout: Cutout,
@@ -55,23 +85,32 @@ def paste(
     where: Array | None = None,
     relight: float = 0,
     drab: bool = True,
-) -> None:
-    """Sizes the cut-out by perspective, matches it to the light, and gives it a shadow.
+    dim: bool = False,
+    beside: Placement | None = None,
+) -> Placement | None:
+    """Sizes the cut-out by perspective, matches it to the light, and gives it a shadow or a reflection.
 
     Its foot is on the ground, or in the mask `where`. `relight` is the chance that it takes the local light.
-    With `drab`, an outlier may fade towards the colour of the road.
+    With `drab`, an outlier may fade towards the colour of the road. `beside` another, it is about as large and
+    does not touch it.
     """
     if where is None:
         where = canvas.road() if rng.random() < 0.8 else canvas.ground()
     foot = pick_point(rng, where)
     x, y, width, height = cv2.boundingRect((cutout[1] > 0.5).astype(np.uint8))
     if foot is None or not width:
-        return
+        return None
+    if afloat := canvas.under[foot] == CODES["water"]:
+        height = max(round(height * rng.uniform(0.65, 1)), 1)
     depth = foot[0] - canvas.horizon()
     side = depth * (log_uniform(rng, 0.6, 3.0) if large else log_uniform(rng, 0.09, 0.8))
     side = float(np.clip(side, SMALLEST_SIDE + 5 * rng.random(), canvas.shape[0]))
+    if beside:
+        sides = (0.7 * max(beside.size), 1.3 * max(beside.size))
     scale = (log_uniform(rng, *sides) if sides else side) / max(width, height)
     size = (max(round(width * scale * rng.uniform(0.85, 1.15)), 3), max(round(height * scale), 3))
+    if beside:
+        foot = _next_to(beside, size[0], rng)
     smooth = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
     colour, alpha = (
         cv2.resize(layer[y : y + height, x : x + width], size, interpolation=smooth) for layer in cutout
@@ -86,7 +125,7 @@ def paste(
         alpha[canvas.labels == EGO_VEHICLE] = 0
     inside = alpha > 0.5
     if not inside.any():
-        return
+        return None
 
     surroundings = canvas.image[inside].mean(0)
     relit = relight > 0 and rng.random() < relight
@@ -94,10 +133,14 @@ def paste(
         colour = _relit(colour, _around(canvas, foot, size), rng)
     else:
         colour *= (float(canvas.image.mean() + 10) / 125) ** rng.uniform(0.2, 1) * rng.uniform(0.75, 1.25)
-    if drab and label == OUTLIER and rng.random() < 0.3:
+    if dim:
+        colour = _dimmed(colour, inside, surroundings, rng)
+    elif drab and label == OUTLIER and rng.random() < 0.3:
         # Real cargo is often as drab as the road.
         colour += (surroundings * rng.uniform(0.65, 1.35) - colour[inside].mean(0)) * rng.uniform(0.4, 0.9)
-    if rng.random() < 0.75:
+    if afloat:
+        _reflect(canvas, colour, alpha, foot[0], rng)
+    elif rng.random() < 0.75:
         lean, flat = rng.uniform(-0.8, 0.8), rng.uniform(0.05, 0.3)
         ground_line = foot[0] - 0.04 * size[1]
         cast = np.array(
@@ -116,3 +159,4 @@ def paste(
     if label != OUTLIER:
         canvas.under[inside] = label
     canvas.instances[inside] = 0
+    return Placement(foot, size)

@@ -69,6 +69,37 @@ def draw_board(rng: Generator, photo: Array) -> Cutout:
     return _lit(material, shade)
 
 
+def draw_rod(rng: Generator, photo: Array) -> Cutout:
+    """A pipe, beam or ladder, mostly lying."""
+    shade = np.zeros(SHAPE, np.float32)
+    radius = log_uniform(rng, 4, 14)
+    apart = rng.uniform(14, 26) if rng.random() < 0.3 else 0
+    if apart:
+        radius = min(radius, 5)
+        shade[round(SIDE / 2 - apart) : round(SIDE / 2 + apart), np.arange(SIDE) % 32 > 25] = 0.8
+    for middle in (SIDE / 2 - apart, SIDE / 2 + apart):
+        across = (np.arange(SIDE) - middle) / radius
+        rows = abs(across) < 1
+        shade[rows] = (0.65 + 0.45 * np.cos(1.5 * across[rows] + 0.7))[:, None]
+    angle = rng.normal(90 * (rng.random() < 0.2), 12)
+    turn = cv2.getRotationMatrix2D((SIDE / 2, SIDE / 2), angle, 1)
+    return _lit(_material(rng, photo), cv2.warpAffine(shade, turn, SHAPE, flags=cv2.INTER_NEAREST))
+
+
+def on_wheels(load: Cutout, vehicle: Cutout, rng: Generator) -> Cutout:
+    """A trailer or machine: the lowest part of an ordinary vehicle, under something that no vehicle has."""
+    colour, alpha = np.zeros((*SHAPE, 3), np.float32), np.zeros(SHAPE, np.float32)
+    deck = round(SIDE * rng.uniform(0.5, 0.7))
+    for (layer, mask), share, rows in ((vehicle, 0.45, slice(deck - 16, SIDE)), (load, 1, slice(0, deck))):
+        x, y, width, height = cv2.boundingRect((mask > 0.5).astype(np.uint8))
+        window = np.s_[y + int(height * (1 - share)) : y + height, x : x + width]
+        layer, mask = (cv2.resize(each[window], (SIDE, rows.stop - rows.start)) for each in (layer, mask))
+        colour[rows] = np.where(mask[..., None] > 0.5, layer, colour[rows])
+        alpha[rows] = np.maximum(alpha[rows], mask)
+    size = (SIDE, round(SIDE * rng.uniform(0.55, 0.95)))
+    return cv2.resize(colour, size), cv2.resize(alpha, size)
+
+
 def rock(rng: Generator, photo: Array) -> Cutout:
     """One faceted stone, or a heap of them."""
     count = 1 if rng.random() < 0.7 else int(rng.integers(3, 25))

@@ -11,6 +11,8 @@ from torch.nn import functional as F
 
 FAR_SHARE = 16
 """The far road is the highest of this many equal parts of the road's area."""
+SURE = 8
+"""The weight of a cell that is surely road."""
 
 
 def far_window(rows: int, columns: int, shares: Sequence[int]) -> tuple[int, int]:
@@ -18,11 +20,19 @@ def far_window(rows: int, columns: int, shares: Sequence[int]) -> tuple[int, int
     return (rows * shares[0] + 31) // 32, (columns * shares[1] + 31) // 32
 
 
-def far_road_corner(road: Tensor, grid: Sequence[int], window: Sequence[int]) -> Tensor:
-    """N×2: the top left cell of a `window` in `grid`, centred on the far part of the N×h×w mask `road`."""
-    road = road.long()
+def far_road_corner(
+    road: Tensor, grid: Sequence[int], window: Sequence[int], *, steady: bool = False
+) -> Tensor:
+    """N×2: the top left cell of a `window` in `grid`, centred on the far part of `road`, N×h×w from 0 to SURE.
+
+    With `steady`, the row in which that part ends counts by its share in it.
+    """
     widths = road.sum(2)
-    far = road * ((widths.cumsum(1) - widths) * FAR_SHARE <= widths.sum(1, keepdim=True))[:, :, None]
+    left = widths.sum(1, keepdim=True) - (widths.cumsum(1) - widths) * FAR_SHARE
+    if steady:
+        far = road * (left.clamp(min=0) * SURE // (widths * FAR_SHARE + 1)).clamp(max=SURE)[:, :, None]
+    else:
+        far = road // SURE * (left >= 0).long()[:, :, None]
     corner = []
     for axis, profile in enumerate((far.sum(2), far.sum(1))):
         length = profile.shape[1]

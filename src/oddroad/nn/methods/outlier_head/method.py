@@ -5,7 +5,7 @@ under an outlier, so that the road stays whole. At inference a global pass sees 
 enlarges the far road, and the refiner scores close-ups of the peaks that are still uncertain.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 import torch
@@ -13,15 +13,22 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from oddroad.core.labels import EGO, LABELS, OUTLIER, ROAD, layout_of
+from oddroad.core.labels import EGO, EGO_VEHICLE, LABELS, OUTLIER, ROAD, layout_of
 from oddroad.models.info import CutPoints, MemoryCut, RefinerCut
 from oddroad.nn.floats import quickest_floats
 from oddroad.nn.methods.base import Batch, Maps
 from oddroad.nn.methods.emphasis import emphasis
 from oddroad.nn.methods.outlier_head.camera_memory import CameraMemory
-from oddroad.nn.methods.outlier_head.far_road import far_road_corner, far_window, place_window, take_window
+from oddroad.nn.methods.outlier_head.distillation import distilled
+from oddroad.nn.methods.outlier_head.far_road import (
+    SURE,
+    far_road_corner,
+    far_window,
+    place_window,
+    take_window,
+)
 from oddroad.nn.methods.outlier_head.head import CELLS, Cues, Head, find_cues
-from oddroad.nn.methods.outlier_head.peak_loss import peak_loss
+from oddroad.nn.methods.outlier_head.peak_loss import TOP, peak_loss
 from oddroad.nn.methods.outlier_head.refinement import refine_peaks, refiner_examples
 from oddroad.nn.methods.outlier_head.refiner import BATCH, Refiner
 from oddroad.nn.methods.segmenter import Wrapper, WrapperSettings, class_colours, is_label, shrink_labels
@@ -30,6 +37,8 @@ from oddroad.nn.networks.edges import follow_edges
 from oddroad.nn.networks.layers import resize, shares
 
 NO_LAYOUT = -100
+SMALL_VIEW_TOP = 32
+"""Cells below which a thing cannot be made out in a crop's small view."""
 REFINER_PASSES, REFINER_RATE = 6, 1e-3
 REFINER_CUT = RefinerCut(score="unrefined_score", count="uncertain_peaks")
 Share = Annotated[int, Field(ge=6, le=32)]
@@ -42,6 +51,8 @@ class OutlierHeadSettings(WrapperSettings):
     uncertainty: bool = True
     grouping: bool = True
     edges: bool = True
+    fine_edges: tuple[PositiveInt, PositiveInt] = (2, 1)
+    """The reach and the rounds of the edge filter on the global pass's score, once that is enlarged."""
     second_look: bool = True
     """See the whole image smaller, then the far road at full size."""
     first_look: int = Field(16, ge=8, le=16)
@@ -56,6 +67,8 @@ class OutlierHeadSettings(WrapperSettings):
     """Aim the far pass by the road that the segmenter sees. The layout's also runs under and behind things."""
     close_ups: NonNegativeInt = 0
     """The most doubtful peaks of a frame that are enlarged and refined."""
+    steady: bool = False
+    """Fade where the far pass and the close-ups would otherwise switch, so that rounding moves no score far."""
     own_vehicle: bool = False
     """Tell the ego vehicle from the rest, in the layout."""
     unsure: tuple[str, ...] = ()
@@ -159,6 +172,10 @@ class OutlierHead(Wrapper):
             return score
         return follow_edges(score, resize(_halved(image), score.shape[2:]), (1, 2), rounds=2)
 
+    def _enlarged(self, score: Tensor, picture: Tensor, size: Sequence[int]) -> Tensor:
+        score, (reach, rounds) = resize(score, size), self.settings.fine_edges
+        return follow_edges(score, resize(picture, size), (reach,), rounds) if self.settings.edges else score
+
     def _global_view(self, image: Tensor) -> Tensor:
         if not self.settings.second_look:
             return image
@@ -182,6 +199,8 @@ class OutlierHead(Wrapper):
         cut_points = {"plain_score": score, "plain_layout": layout}
         if self.settings.visible_road:
             cut_points["plain_classes"] = stages["logits"].argmax(1)
+        if self.settings.steady:
+            cut_points["plain_road"] = (stages["logits"].float().softmax(1)[:, 0] * SURE).long()
         score, layout = self.memory(tokens, score, layout)
         return Maps(score, layout, tokens, shown, cut_points)
 
@@ -190,7 +209,13 @@ class OutlierHead(Wrapper):
         if not (self.refiner and self.settings.close_ups):
             return maps
         change, count = refine_peaks(
-            self.backbone, self.refiner, image, maps.score, maps.layout, self.settings.close_ups
+            self.backbone,
+            self.refiner,
+            image,
+            maps.score,
+            maps.layout,
+            self.settings.close_ups,
+            self.settings.steady,
         )
         assert maps.cut_points
         return maps._replace(
@@ -199,6 +224,16 @@ class OutlierHead(Wrapper):
             cut_points=maps.cut_points | {REFINER_CUT.score: maps.score, REFINER_CUT.count: count},
         )
 
+    def _road(self, maps: Maps) -> Tensor:
+        """By which the far pass is aimed, from 0 to SURE."""
+        road, plain = (maps.layout == ROAD).long() * SURE, maps.cut_points
+        assert plain
+        if not self.settings.visible_road:
+            return road
+        seen = plain["plain_road"] if self.settings.steady else (plain["plain_classes"] == 0).long() * SURE
+        # Wherever the camera's memory changed the layout, it knows best.
+        return torch.where(maps.layout == plain["plain_layout"], seen, road)
+
     def _both_passes(self, image: Tensor) -> Maps:
         small = self._global_view(image)
         global_pass = self._pass(small, self.settings.bands)
@@ -206,25 +241,16 @@ class OutlierHead(Wrapper):
             return global_pass
         rows, columns = (side // PATCH for side in image.shape[2:])
         window = far_window(rows, columns, self.settings.far_look)
-        road = global_pass.layout == ROAD
-        assert global_pass.cut_points
-        if self.settings.visible_road:
-            # Wherever the camera's memory changed the layout, it knows best.
-            road = torch.where(
-                global_pass.layout == global_pass.cut_points["plain_layout"],
-                (global_pass.cut_points["plain_classes"] == 0).long(),
-                road.long(),
-            )
-        corner = far_road_corner(road, (rows, columns), window)
+        corner = far_road_corner(
+            self._road(global_pass), (rows, columns), window, steady=self.settings.steady
+        )
         far_pass = self._pass(take_window(image, corner * PATCH, (window[0] * PATCH, window[1] * PATCH)))
         size = (rows * CELLS, columns * CELLS)
-        score = resize(global_pass.score, size)
-        if self.settings.edges:
-            score = follow_edges(score, resize(small, size), (2,), rounds=1)
+        score = self._enlarged(global_pass.score, small, size)
         closer, weight = place_window(far_pass.score, corner * CELLS, size, self.settings.feather)
         if not self.settings.overrule:
             closer = closer + score.clamp(0, 1) * (score - closer).clamp(min=0)
-        assert far_pass.cut_points and far_pass.tokens is not None
+        assert global_pass.cut_points and far_pass.cut_points and far_pass.tokens is not None
         cut_points = {
             "far_corner": corner,
             "far_tokens": far_pass.tokens,
@@ -237,29 +263,53 @@ class OutlierHead(Wrapper):
     def _is_taught(self, labels: Tensor) -> Tensor:
         return ~is_label(labels, ("ignore", "void object", *self.settings.unsure))
 
-    def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        stages = self.stages(batch["image"], batch.get("tokens"))
-        score, labels = stages["score"].float(), batch["labels"]
-        # The object heads' crops come first.
-        first = sum(map(len, score.chunk(self.settings.heads)[: self.settings.object_heads])) * self.training
-        if first:
-            score = torch.cat([self._follow_edges(score[:first], batch["image"][:first]), score[first:]])
-        target = shares((labels == OUTLIER)[:, None], score.shape[2:])
-        labels = shrink_labels(labels, score.shape[2:])[:, None]
-        taught = self._is_taught(labels)
-        weight = taught * emphasis(target, self.settings.small_object_weight, self.settings.rim_weight)
+    def crop_score(self, batch: Batch) -> Tensor:
+        return self.stages(batch["image"], batch.get("tokens"))["score"]
 
-        under = shrink_labels(batch["under"], score.shape[2:])
+    def losses(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+        image, size = batch["image"], [side // PATCH * CELLS for side in batch["image"].shape[2:]]
+        labels, under = (shrink_labels(batch[name], size)[:, None] for name in ("labels", "under"))
+        outlier, taught = shares((batch["labels"] == OUTLIER)[:, None], size), self._is_taught(labels)
+        weight = taught * emphasis(outlier, self.settings.small_object_weight, self.settings.rim_weight)
+        target = outlier
+        if "teacher" in batch:
+            target, weight = distilled(outlier, weight, taught, batch["teacher"].float())
+            weight = weight * (labels != EGO_VEHICLE)
         layout = under.new_tensor([layout_of(name) for name in LABELS])[under]
         layout[is_label(under, ("ignore", "outlier", "scenery", "void object", "normal"))] = NO_LAYOUT
         layout[layout >= self.layouts] = NO_LAYOUT
-        layout_loss = F.cross_entropy(stages["layout"], layout, ignore_index=NO_LAYOUT, reduction="none")
-        peaks = peak_loss(score[:first], target[:first], taught[:first]) if first else score.new_zeros(())
-        return {
-            "peaks": 0.03 * peaks / len(score),
-            "outliers": 4 * F.binary_cross_entropy_with_logits(score, target, weight),
-            "layout": 0.5 * layout_loss.mean(),
-        }
+
+        def terms(view: Tensor, tokens: Tensor | None, smallest: int) -> dict[str, Tensor]:
+            stages = self.stages(view, tokens)
+            score = stages["score"].float()
+            # The object heads' crops come first.
+            first = (
+                sum(map(len, score.chunk(self.settings.heads)[: self.settings.object_heads])) * self.training
+            )
+            parts = [self._follow_edges(score[:first], view[:first])] if first else []
+            if first and view is not image:
+                parts = [self._enlarged(parts[0], view[:first], size)]
+            score = torch.cat([*parts, resize(score[first:], size)])
+            peaks = (
+                peak_loss(score[:first], outlier[:first], taught[:first], smallest)
+                if first
+                else score.new_zeros(())
+            )
+            shown = shrink_labels(layout[:, 0], stages["layout"].shape[2:])
+            wrong = F.cross_entropy(stages["layout"], shown, ignore_index=NO_LAYOUT, reduction="none")
+            return {
+                "peaks": 0.03 * peaks / len(score),
+                "outliers": 4 * F.binary_cross_entropy_with_logits(score, target, weight),
+                "layout": 0.5 * wrong.mean(),
+            }
+
+        losses = terms(image, batch.get("tokens"), TOP)
+        if (small := batch.get("small_tokens")) is not None:
+            view = resize(_halved(image), [side * PATCH for side in small.shape[2:]])
+            losses |= {
+                f"small view's {name}": loss for name, loss in terms(view, small, SMALL_VIEW_TOP).items()
+            }
+        return losses
 
     def finish(self, batches: Iterable[Batch]) -> None:
         if self.refiner is None:

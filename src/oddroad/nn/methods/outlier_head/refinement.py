@@ -41,14 +41,21 @@ def _near_ground(layout: Tensor, grid: tuple[int, int]) -> Tensor:
 
 
 def refine_peaks(
-    backbone: Backbone, refiner: Refiner, image: Tensor, score: Tensor, layout: Tensor, most: int
+    backbone: Backbone,
+    refiner: Refiner,
+    image: Tensor,
+    score: Tensor,
+    layout: Tensor,
+    most: int,
+    steady: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """The change to a `score` of four cells a token, and the number of close-ups that it took."""
     count, _, height, width = score.shape
     peaks = torch.where(
         _near_ground(layout, (height // CELLS, width // CELLS)), local_peaks(score, 1), NO_PEAK
     )
-    nearness, token = (DOUBT_REACH - (peaks - DOUBT).abs()).topk(most, 1)
+    nearness, token = (DOUBT_REACH - (peaks - DOUBT).abs()).topk(most + 1, 1)
+    nearness, token, runner_up = nearness[:, :most], token[:, :most], nearness[:, most:].clamp(min=0)
     owner = (torch.zeros_like(token) + torch.arange(count, device=score.device)[:, None]).flatten()
     peak = peaks.flatten()[token.flatten() + owner * peaks.shape[1]]
     spots = measure_spots(score, owner, token.flatten(), peak)
@@ -65,6 +72,11 @@ def refine_peaks(
     odds = refiner(describe(tokens.expand(-1, -1, SIDE // PATCH, SIDE // PATCH)))
     own_odds = odds[(seen.long().cumsum(0) - 1).clamp(min=0)]
     change = (PEAK_SHARE - 1) * peak + REFINER_SHARE * own_odds + LIFT
+    if steady:
+        # The change fades out towards each limit above.
+        widest = LARGE + (WIDEST - LARGE) * peak.clamp(0, 1)
+        margins = (nearness - runner_up).flatten() * 2, (spots.area - SPECK) / 4, (widest - spots.span) / 42
+        change = change * torch.stack(margins).clamp(0, 1).amin(0)
     span = (spots.span * doubtful).reshape(count, most)
     changes = spread(change.reshape(count, most), spots.centre.reshape(count, most, 2), span, (height, width))
     return changes, doubts
