@@ -54,7 +54,7 @@ def accuracy_against_speed():
     title = "Lost & Found"
     seconds, accuracy = (
         column("Speed", "Seconds a frame"),
-        column("Accuracy", title) | column("The papers", title),
+        column("Accuracy", title),
     )
     figure, axes = plt.subplots(figsize=(8, 3.6), layout="constrained")
     points = [(name, seconds[name], accuracy[name], "o") for name in accuracy if name in seconds]
@@ -62,22 +62,21 @@ def accuracy_against_speed():
         (name, seconds["Mask2Former"], ap, "s") for name, ap in column("Published records", title).items()
     ]
     for name, time, ap, marker in points:
-        colour = "grey" if marker == "s" else "tab:red" if name in column("Accuracy", title) else "tab:blue"
-        axes.plot(1 / time, ap, marker, color=colour)
-        axes.annotate(name, (1 / time, ap), (6, -3), textcoords="offset points")
+        axes.plot(1 / time, ap, marker, color="grey" if marker == "s" else "tab:red")
+        axes.annotate(
+            name, (1 / time, ap), (6, -9 if name.startswith("UNO") else -1), textcoords="offset points"
+        )
     for colour, marker, label in (
         ("tab:red", "o", "oddroad's own, on half of the set"),
-        ("tab:blue", "o", "Published methods as oddroad trains them, likewise"),
-        ("grey", "s", "The published record on the whole set, at Mask2Former's speed"),
+        ("grey", "s", "Published records on the whole set, at Mask2Former's speed"),
     ):
         axes.plot([], [], marker, color=colour, label=label)
     axes.set(
         xscale="log",
         xlabel="Frames a second on two CPU cores",
         ylabel=f"AP on Fishyscapes {title}",
-        ylim=(-25, 100),
+        ylim=(60, 100),
     )
-    axes.set_yticks(range(0, 101, 20))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(x=0.12)
     axes.spines[["top", "right"]].set_visible(False)
