@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from oddroad.core.decision import Decision
-from oddroad.core.detected_object import DetectedObject
+from oddroad.core.detected_object import DetectedObject, union_mask
 from oddroad.core.labels import TRAFFIC
 from oddroad.core.masks import Mask, area_of, resized
 from oddroad.core.objects import build_result, find_things, regions
@@ -79,10 +79,7 @@ class _Counter:
 
 
 def _fragments(objects: Sequence[DetectedObject], result: Result) -> Iterator[DetectedObject]:
-    flagged = np.zeros(result.score.shape, bool)
-    for found in objects:
-        flagged[area_of(found.box)] |= found.box_mask
-    for box, mask in regions(flagged):
+    for box, mask in regions(union_mask(objects, result.score.shape)):
         yield replace(objects[0], box=box, box_mask=mask, score=float(result.score[area_of(box)][mask].max()))
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from oddroad.core.decision import Decision
 from oddroad.core.detected_object import DetectedObject
+from oddroad.core.masks import area_of
 
 VALLEY = 0.3
 """Between two things, a column holds at most this share of the score in the fullest column of either."""
@@ -25,8 +26,8 @@ def _part(found: DetectedObject, columns: slice, score: NDArray[np.float32]) -> 
     mask[:, columns] = found.box_mask[:, columns]
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     mask, left, top = mask[y : y + height, x : x + width], found.box[0] + x, found.box[1] + y
-    peak = float(score[top : top + height, left : left + width][mask].max())
-    return replace(found, box=(left, top, left + width, top + height), box_mask=mask, score=peak)
+    box = left, top, left + width, top + height
+    return replace(found, box=box, box_mask=mask, score=float(score[area_of(box)][mask].max()))
 
 
 def split_neighbours(

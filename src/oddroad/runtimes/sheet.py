@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from oddroad.core.boxes import square_around
 from oddroad.core.masks import Box, area_of, resized
 from oddroad.core.scorer import Rgb
 from oddroad.runtimes.quantisation import Floats
@@ -56,10 +57,10 @@ def lay_out(frame: Rgb, boxes: Sequence[Box]) -> tuple[Rgb, list[View]]:
         span = min(max(round(CONTEXT * max(x1 - x0, y1 - y0)), width // 32), height, width)
         view = next((tile for tile in tiles if tile.shows(box, span)), whole)
         if view is whole and span * SIDE * LEAST_ZOOM < TILE * width and len(tiles) < len(TILES):
-            left = min(max((x0 + x1 - span) // 2, 0), width - span)
-            top = min(max((y0 + y1 - span) // 2, 0), height - span)
+            rows, columns = square_around(box, frame.shape, context=0, least=span)
+            window = columns.start, rows.start, columns.stop, rows.stop
             x, y = TILES[len(tiles)]
-            tiles.append(view := View((left, top, left + span, top + span), (x, y, x + TILE, y + TILE)))
+            tiles.append(view := View(window, (x, y, x + TILE, y + TILE)))
         views.append(view)
     sheet = np.zeros((SIDE, SIDE, 3), np.uint8)
     for view in (whole, *tiles):
